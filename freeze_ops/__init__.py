@@ -1,0 +1,83 @@
+"""Precompiled native ops for frozen PyTorch apps.
+
+The names in ``__all__`` are the whole public API, with ``freeze_ops.freezers.cx_freeze.setup``.
+"""
+
+from __future__ import annotations
+
+from . import runtime as _runtime
+from .errors import BuildError, FreezeOpsError, OpUnavailableError, PackError, SettingsError
+
+TYPE_CHECKING = False  # typing costs milliseconds, and this module runs before every frozen app
+if TYPE_CHECKING:
+    import os
+    from pathlib import Path
+    from typing import Any
+
+    from .runtime.session import LoadedOp
+
+__all__ = [
+    "BuildError",
+    "FreezeOpsError",
+    "OpUnavailableError",
+    "PackError",
+    "SettingsError",
+    "build_pack",
+    "install",
+    "load",
+    "loaded",
+]
+
+
+def install(pack: str | os.PathLike[str] | None = None) -> None:
+    """Answer DeepSpeed's, torch's and Triton's loaders from a pack, and never compile.
+
+    With no argument that is the app's own pack: the bundle's when frozen, else the one that
+    ``freeze-ops path pack`` names.
+    """
+    if pack is None:
+        pack = _runtime.bundled_pack() or _build_side().project_pack()
+    _runtime.install(pack)
+
+
+def load(name: str) -> Any:
+    """Return an op's module. Unfrozen and with no pack installed, build it into the cache first."""
+    if _runtime.is_started():
+        return _runtime.current().load_named(name)
+    from .runtime.session import Session
+
+    return Session(_build_side().build_on_demand(name)).load_named(name)
+
+
+def loaded() -> list[LoadedOp]:
+    """The ops loaded so far, oldest first. Each has ``name``, ``provider``, ``variant`` and ``file``."""
+    from .runtime.session import LOADED
+
+    return list(LOADED)
+
+
+def build_pack(
+    ops: str | list[str] | None = None,
+    *,
+    project: str | os.PathLike[str] | None = None,
+    **settings: object,
+) -> Path:
+    """Compile a pack as ``freeze-ops prebuild`` does, and return its folder.
+
+    ``project`` is where to look for pyproject.toml, by default the current folder. Other keywords
+    are settings, with ``_`` for ``-``.
+    """
+    folder: Path = _build_side().build_pack(project, {"ops": ops, **settings})
+    return folder
+
+
+def _build_side() -> Any:
+    import importlib
+
+    if _runtime.is_frozen():
+        raise OpUnavailableError(
+            "this app was frozen with no ops, and a frozen app never compiles.\n"
+            "Name them in ops under [tool.freeze-ops] and build the app again."
+        )
+    # Imported by name, so that freezers do not follow it into the bundle.
+    return importlib.import_module(f"{__name__}.prebuild.api")

@@ -1,0 +1,1 @@
+"""Knowing before shipping: `freeze-ops inspect` and `freeze-ops verify`."""

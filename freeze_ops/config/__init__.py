@@ -1,0 +1,1 @@
+"""pyproject.toml, the environment and flags, read into one Settings value."""

@@ -1,0 +1,1 @@
+"""PyInstaller: hook.py does the work, and staleness.py makes sure that it is run when it must be."""

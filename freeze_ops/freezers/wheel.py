@@ -1,0 +1,139 @@
+"""A pack as a platform wheel, with its own copy of the runtime and a .pth file that starts it."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import io
+import re
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+from packaging import tags
+from packaging.version import InvalidVersion, Version
+
+from ..errors import SettingsError
+from ..pack.manifest import MANIFEST
+from ..pack.model import Manifest
+from ..prebuild.build import Built
+from ..prebuild.files import write_atomically
+from .modules import run_side_modules
+
+# Nothing here may raise or be slow: it runs before every Python program in the environment.
+_PACKAGE = '''"""Precompiled ops, made by freeze-ops. FREEZE_OPS_STRICT=1 makes a missing op an error."""
+
+
+def start():
+    import os
+
+    from . import runtime
+
+    strict = os.environ.get("FREEZE_OPS_STRICT", {strict!r}).lower() not in ("", "0", "false", "no", "off")
+    if not runtime.is_started():
+        runtime.start(os.path.join(os.path.dirname(__file__), "ops"), {packages!a}, strict=strict)
+'''
+_PTH = 'import sys; exec("try: import {package}; {package}.start()\\nexcept Exception: pass")\n'
+
+
+def check_names(name: str, version: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", name):
+        raise SettingsError(f"{name!r} cannot name a wheel.\nUse ASCII letters, digits, - and _ in --name.")
+    try:
+        Version(version)
+    except InvalidVersion:
+        raise SettingsError(f"{version!r} is not a version such as 1.0.\nCorrect --version.") from None
+
+
+def write_wheel(built: Built, folder: Path, name: str, version: str, *, strict: bool) -> Path:
+    version = str(Version(version))
+    stem = re.sub(r"[-_.]+", "_", name).lower()
+    package, info, manifest = f"_freeze_ops_{stem}", f"{stem}-{version}.dist-info", built.manifest
+    # A script's own code runs before any import that could wake us, and torch's is the first that matters.
+    watched = [habits.package.replace("__main__", "torch") for habits in manifest.habits]
+    files = {
+        f"{package}.pth": _PTH.format(package=package).encode(),
+        f"{package}/__init__.py": _PACKAGE.format(strict=str(int(strict)), packages=watched).encode(),
+    }
+    for module, path in run_side_modules().items():
+        parts = [package, *module.split(".")[1:], *(["__init__"] if path.stem == "__init__" else [])]
+        files["/".join(parts) + ".py"] = path.read_bytes()
+    for place in (MANIFEST, *(file.path for file in manifest.files)):
+        files[f"{package}/ops/{place}"] = (built.folder / place).read_bytes()
+    tag = wheel_tag(built)
+    files[f"{info}/METADATA"] = _metadata(name, version, manifest).encode()
+    files[f"{info}/WHEEL"] = (
+        f"Wheel-Version: 1.0\nGenerator: freeze-ops\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
+    )
+    record = [f"{place},sha256={_digest(content)},{len(content)}\n" for place, content in files.items()]
+    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
+
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as wheel:
+        for place, content in files.items():
+            entry = zipfile.ZipInfo(place)  # with a fixed date, so that the wheel is reproducible
+            entry.external_attr = (0o100755 if f"{package}/ops/" in place else 0o100644) << 16
+            wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    path = folder / f"{stem}-{version}-{tag}.whl"
+    write_atomically(path, archive.getvalue())
+    return path
+
+
+def wheel_tag(built: Built) -> str:
+    """On Linux, the oldest manylinux whose glibc and libstdc++ have every symbol that the binaries ask for."""
+    interpreter = next(iter(tags.cpython_tags(platforms=["any"])))
+    platform = re.sub(r"[-.]", "_", sysconfig.get_platform())
+    if sys.platform == "darwin":  # a universal2 Python still builds ops for one processor
+        platform = platform.replace(
+            "universal2", built.manifest.built_for.machine.replace("aarch64", "arm64")
+        )
+    if built.manifest.built_for.system == "linux":
+        from ..prebuild.elf import read_elf
+
+        binaries = [facts for file in built.manifest.files if (facts := read_elf(built.folder / file.path))]
+        glibc = max((facts.floor("GLIBC") for facts in binaries), default=())
+        glibcxx = max((facts.floor("GLIBCXX") for facts in binaries), default=())
+        if minor := manylinux_minor(glibc, glibcxx):
+            platform = f"manylinux_2_{minor}_{built.manifest.built_for.machine}"
+    return f"{interpreter.interpreter}-{interpreter.abi}-{platform}"
+
+
+# The newest GLIBCXX_3.4.N that every mainstream distribution with glibc 2.M has, as (M, N).
+_MANYLINUX = ((17, 19), (24, 22), (28, 24), (31, 28), (34, 29), (35, 30), (39, 33))
+
+
+def manylinux_minor(glibc: tuple[int, ...], glibcxx: tuple[int, ...]) -> int | None:
+    fitting = [minor for minor, newest in _MANYLINUX if glibcxx <= (3, 4, newest)]
+    return max([fitting[0], *glibc[1:2]]) if fitting else None
+
+
+def _metadata(name: str, version: str, manifest: Manifest) -> str:
+    pins = {package: getattr(manifest.built_for, package) for package in ("torch", "deepspeed", "triton")}
+    lines = [
+        "Metadata-Version: 2.1",
+        f"Name: {name}",
+        f"Version: {version}",
+        f"Summary: Precompiled ops: {', '.join(dict.fromkeys(op.name for op in manifest.ops))}",
+        "Requires-Python: =={}.{}.*".format(*sys.version_info),
+        *(
+            f"Requires-Dist: {package}=={_installed_version(package, pin)}"
+            for package, pin in pins.items()
+            if pin
+        ),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _installed_version(package: str, fallback: str) -> str:
+    """As pip knows it. PyPI's torch calls itself 2.11.0+cu130, and is 2.11.0 to pip."""
+    import importlib_metadata
+
+    try:
+        return importlib_metadata.version(package)
+    except importlib_metadata.PackageNotFoundError:
+        return fallback
+
+
+def _digest(content: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()

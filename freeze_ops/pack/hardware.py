@@ -1,0 +1,98 @@
+"""CPU levels and CUDA architectures, as both sides name them."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+NATIVE = "native"
+
+# Features go by GCC's -m names. The x86-64 levels are those of the psABI.
+_V2 = frozenset({"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt", "cx16", "sahf"})
+_V3 = _V2 | {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"}
+_V4 = _V3 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+
+
+class CpuLevel(NamedTuple):
+    machine: str
+    features: frozenset[str]
+
+
+# Worst to best within a machine.
+CPU_LEVELS = {
+    "x86-64-v2": CpuLevel("x86_64", _V2),
+    "x86-64-v3": CpuLevel("x86_64", _V3),
+    "x86-64-v4": CpuLevel("x86_64", _V4),
+    "armv8-a": CpuLevel("aarch64", frozenset()),
+}
+
+
+class CpuidBit(NamedTuple):
+    leaf: int
+    subleaf: int
+    register: int  # eax, ebx, ecx, edx
+    bit: int
+    state: int  # the XCR0 bits by which the operating system allows the feature's registers
+
+
+def _bits(leaf: int, subleaf: int, register: int, state: int, bits: dict[str, int]) -> dict[str, CpuidBit]:
+    return {name: CpuidBit(leaf, subleaf, register, bit, state) for name, bit in bits.items()}
+
+
+_YMM, _ZMM, _TILES = 0x6, 0xE6, 0x60000
+X86_FEATURES = {
+    **_bits(1, 0, 2, 0, {"sse3": 0, "pclmul": 1, "ssse3": 9, "cx16": 13, "sse4.1": 19, "sse4.2": 20}),
+    **_bits(1, 0, 2, 0, {"movbe": 22, "popcnt": 23, "aes": 25, "xsave": 27, "rdrnd": 30}),
+    **_bits(1, 0, 2, _YMM, {"fma": 12, "avx": 28, "f16c": 29}),
+    **_bits(7, 0, 1, 0, {"bmi": 3, "bmi2": 8, "adx": 19, "sha": 29}),
+    **_bits(7, 0, 1, _YMM, {"avx2": 5}),
+    **_bits(7, 0, 1, _ZMM, {"avx512f": 16, "avx512dq": 17, "avx512ifma": 21, "avx512cd": 28}),
+    **_bits(7, 0, 1, _ZMM, {"avx512bw": 30, "avx512vl": 31}),
+    **_bits(7, 0, 2, 0, {"gfni": 8}),
+    **_bits(7, 0, 2, _YMM, {"vaes": 9, "vpclmulqdq": 10}),
+    **_bits(7, 0, 2, _ZMM, {"avx512vbmi": 1, "avx512vbmi2": 6, "avx512vnni": 11, "avx512bitalg": 12}),
+    **_bits(7, 0, 2, _ZMM, {"avx512vpopcntdq": 14}),
+    **_bits(7, 0, 3, _ZMM, {"avx512fp16": 23}),
+    **_bits(7, 0, 3, _TILES, {"amx-bf16": 22, "amx-tile": 24, "amx-int8": 25}),
+    **_bits(7, 1, 0, _YMM, {"avxvnni": 4}),
+    **_bits(7, 1, 0, _ZMM, {"avx512bf16": 5}),
+    **_bits(0x80000001, 0, 2, 0, {"sahf": 0, "lzcnt": 5, "sse4a": 6}),
+    **_bits(0x80000001, 0, 2, _YMM, {"xop": 11, "fma4": 16}),
+}
+
+
+def levels_of(machine: str) -> tuple[str, ...]:
+    return tuple(name for name, level in CPU_LEVELS.items() if level.machine == machine)
+
+
+def canonical_machine(name: str) -> str:
+    """One spelling for what Linux, Windows and macOS each call the same processor."""
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(name.lower(), name.lower())
+
+
+class CudaArch(NamedTuple):
+    major: int
+    minor: int
+    suffix: str = ""  # "a": this GPU only. "f": this GPU's family only.
+
+    @classmethod
+    def parse(cls, text: str) -> CudaArch:
+        match = re.fullmatch(r"([0-9]{1,2})\.([0-9])([af]?)", text)
+        if not match:
+            raise ValueError(f"{text[:40]!r} is not a CUDA architecture such as 8.0 or 9.0a")
+        return cls(int(match[1]), int(match[2]), match[3])
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}{self.suffix}"
+
+    @property
+    def number(self) -> str:
+        return f"{self.major}{self.minor}{self.suffix}"
+
+    def binary_runs_on(self, gpu: CudaArch) -> bool:
+        if self.suffix == "a":
+            return self[:2] == gpu[:2]
+        return self.major == gpu.major and self.minor <= gpu.minor
+
+    def ptx_runs_on(self, gpu: CudaArch) -> bool:
+        return self.binary_runs_on(gpu) if self.suffix else self[:2] <= gpu[:2]

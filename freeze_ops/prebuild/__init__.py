@@ -1,0 +1,1 @@
+"""The build side: selection -> Recipe -> x Target -> compile -> audit -> Pack. build.py tells the story."""

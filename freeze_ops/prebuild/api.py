@@ -1,0 +1,89 @@
+"""A project's own pack: what `freeze-ops prebuild` and the functions in ``freeze_ops`` do."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ..config import values
+from ..config.last_prebuild import dump_last_prebuild
+from ..config.project import LAST_PREBUILD, TRACE_RECORD, find_root
+from ..config.settings import REMEMBERED, Settings, file_table, load_settings
+from ..errors import SettingsError
+from ..pack.model import fold_name
+from .build import Built, build
+from .context import Context
+from .deepspeed_config import ADAM_TRAINING
+from .files import write_atomically
+from .record import Record, read_record
+from .reporter import Reporter
+from .selection import Need, Want, build_variables, stated_wants
+
+
+def prebuild(
+    root: Path, flags: Mapping[str, object], reporter: Reporter, where: str = "the command line"
+) -> Built:
+    settings = load_settings(root, flags, where=where)
+    built = build_project(settings, reporter, settings.out)
+    given = {key.replace("_", "-"): value for key, value in flags.items() if value is not None}
+    kept = {key: ",".join(values.words(given[key])) for key in REMEMBERED if key in given}
+    if "out" in kept:
+        kept["out"] = values.path(given["out"])
+    # What the file or the record asks for need not be remembered, and must go when it is taken out of them.
+    unstated = [
+        name for name, reason in built.reasons.items() if reason == _DEFAULT or reason.startswith("DS_BUILD_")
+    ]
+    named = settings.ops if "ops" in given or os.environ.get("FREEZE_OPS_OPS") else None
+    content = dump_last_prebuild((*(named or ()), *unstated), kept, file_table(root))
+    path = root / LAST_PREBUILD
+    if not path.is_file() or path.read_bytes() != content:
+        write_atomically(path, content)
+    return built
+
+
+_DEFAULT = "the default"
+
+
+def build_project(settings: Settings, reporter: Reporter, folder: Path | None) -> Built:
+    """With nothing asked for at all, that is the ops for training with Adam."""
+    if settings.is_off:
+        raise SettingsError(
+            "ops is empty, which turns freeze-ops off.\nName some ops, or remove the setting."
+        )
+    record = read_record(settings.root / TRACE_RECORD)
+    wants = stated_wants(settings, record)
+    if not wants and not record.loads and "1" not in build_variables().values():
+        wants = [Want(name, _DEFAULT, Need.IF_OFFERED) for name in ADAM_TRAINING]
+    return build(Context(settings, reporter), wants, record, folder)
+
+
+def build_pack(project: str | os.PathLike[str] | None, flags: Mapping[str, object]) -> Path:
+    if project is not None and not os.path.isdir(project):
+        raise SettingsError(f"the project {project} is not a folder.")
+    if flags.get("out") is not None:
+        flags = {**flags, "out": os.path.abspath(values.path(flags["out"]))}
+    root = find_root(start=None if project is None else Path(project))
+    return prebuild(root, flags, Reporter(), "the call to build_pack").folder
+
+
+def project_pack() -> Path:
+    settings = load_settings(_running_project(), after_prebuild=True)
+    return settings.prebuilt or settings.out
+
+
+def build_on_demand(name: str) -> Path:
+    """A pack in the cache with this one op. It has every variant, so that a freeze finds them compiled."""
+    settings = load_settings(_running_project(), after_prebuild=True)
+    loads = read_record(settings.root / TRACE_RECORD).loads
+    record = Record(loads=tuple(load for load in loads if fold_name(load.name) == fold_name(name)))
+    context = Context(replace(settings, ops=(name,), exclude=()), Reporter())
+    return build(context, [Want(fold_name(name), "freeze_ops.load")], record, None).folder
+
+
+def _running_project() -> Path:
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    is_own = script and not {"site-packages", "dist-packages"} & set(Path(script).parts)
+    return find_root(Path(script) if script and is_own else None)

@@ -1,0 +1,83 @@
+"""Running an app once, and adding what its processes loaded to the project's record."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..config.project import TRACE_RECORD, find_root
+from ..config.settings import load_settings
+from ..errors import PackError, SettingsError
+from ..prebuild.cache import Cache
+from ..prebuild.context import Context
+from ..prebuild.files import key_of
+from ..prebuild.probe import TRACE_VARIABLE
+from ..prebuild.record import Record, merge, read_record, write_record
+from ..prebuild.reporter import Reporter
+
+
+@dataclass(frozen=True)
+class Traced:
+    path: Path
+    status: int
+    # What this run loaded.
+    seen: Record
+    # Loads that freeze-ops itself could not handle.
+    problems: list[str]
+
+
+def trace(command: Sequence[str], reporter: Reporter, *, fresh: bool = False) -> Traced:
+    """`command` is what would follow `python`: a script or `-m module`, and its arguments."""
+    script = None if command[0] == "-m" else Path(command[0])
+    if script is not None and not script.exists():
+        raise SettingsError(f"{script} does not exist.")
+    root = find_root(script)
+    path = root / TRACE_RECORD
+    Context(load_settings(root, after_prebuild=True), reporter).check()
+    if not fresh:
+        read_record(path)  # refuse a damaged one before the app has run for an hour
+    cache = Cache()
+    with cache.workspace() as spool:
+        status = _run(command, root, spool)
+        seen = merge(map(read_record, sorted(spool.glob("*.record"))))
+        problems = list(dict.fromkeys(file.read_text("utf-8") for file in sorted(spool.glob("*.problem"))))
+    if status != 0:  # nothing shows that the library caught these
+        seen = replace(seen, loads=tuple(load for load in seen.loads if load.failure is None))
+    with cache.lock(key_of(path)):
+        earlier = Record() if fresh and status == 0 else _readable(path, fresh)
+        if seen != Record() or (fresh and status == 0 and path.exists()):
+            write_record(path, merge([earlier, seen]))
+    return Traced(path, status, seen, problems)
+
+
+def _readable(path: Path, fresh: bool) -> Record:
+    """A run that fails replaces nothing, even with --fresh, unless the old record is beyond reading."""
+    try:
+        return read_record(path)
+    except PackError:
+        if fresh:
+            return Record()
+        raise
+
+
+def _run(command: Sequence[str], root: Path, spool: Path) -> int:
+    (spool / "started").touch()
+    task = {"root": str(root), "spool": str(spool), "started": (spool / "started").stat().st_mtime_ns}
+    startup = str(Path(__file__).with_name("startup"))
+    search_path = os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, TRACE_VARIABLE: json.dumps(task), "PYTHONPATH": search_path}
+    environment["FREEZE_OPS_CACHE"] = str(Cache().folder.parent)  # the app may change HOME or its folder
+    with subprocess.Popen([sys.executable, *command], env=environment) as app:
+        try:
+            return app.wait()
+        except KeyboardInterrupt:  # the usual way to end a server or a long training run
+            try:
+                return app.wait(timeout=3) or 130
+            except (subprocess.TimeoutExpired, KeyboardInterrupt):
+                app.terminate()
+                return app.wait() or 130
