@@ -75,7 +75,7 @@ def inspect(bundle: Bundle) -> dict[str, Any]:
         "missing": [name for file in manifest.files if (name := bundle.pack_prefix + file.path) not in sizes],
         "glibc": glibc,
         "glibcxx": glibcxx,
-        "runs_on": "; ".join([", ".join(platform), cpus_in_words(ops), *filter(None, [gpus_in_words(ops)])]),
+        "runs_on": "; ".join([", ".join(platform), cpus_in_words(ops), gpus_in_words(ops)]),
     }
 
 
@@ -122,8 +122,7 @@ def gpus_in_words(ops: list[Op]) -> str:
         [v for v in op.variants if v.has_kernels] for op in ops if any(v.has_kernels for v in op.variants)
     ]
     if not with_kernels:
-        lacking = [op.name for op in ops if not any("cuda" in v.accelerators for v in op.variants)]
-        return f"no GPU build of {', '.join(lacking)}" if lacking else ""
+        return "no GPU ops"
 
     def runs(variant: Variant, gpu: CudaArch) -> bool:
         binary = any(CudaArch.parse(arch).binary_runs_on(gpu) for arch in variant.cuda_binary)
@@ -141,12 +140,7 @@ def gpus_in_words(ops: list[Op]) -> str:
     def in_words(span: list[CudaArch]) -> str:
         if span[-1] == gpus[-1]:
             return f"{span[0]} and newer"
-        return (
-            str(span[0])
-            if len(span) == 1
-            else f"{span[0]} to {span[-1].major}.x"
-            if span[-1].minor == 9
-            else f"{span[0]} to {span[-1]}"
-        )
+        last = f"{span[-1].major}.x" if span[-1].minor == 9 else str(span[-1])
+        return str(span[0]) if len(span) == 1 else f"{span[0]} to {last}"
 
     return "NVIDIA " + ", ".join(map(in_words, spans)) if spans else "no GPU that suits every CUDA op"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -72,4 +73,6 @@ def read_pyproject(root: Path) -> dict[str, Any]:
 def mentions_us(root: Path) -> bool:
     """Whether a pyproject.toml could hold settings of ours, even if it cannot be parsed."""
     path = root / PYPROJECT
-    return path.is_file() and b"tool.freeze" in schema.read_limited(path).replace(b"\0", b"").lower()
+    return path.is_file() and bool(
+        re.search(rb"(?i)freeze[-_]?op", schema.read_limited(path).replace(b"\0", b""))
+    )

@@ -65,20 +65,6 @@ def check_bundle(plan: Plan, binaries: Mapping[str, Path]) -> None:
                 raise BuildError(f"'{op.name}' could not be loaded in this bundle: it needs {problems[0]}.")
 
 
-def finish_folder(plan: Plan, bundle: Path, packages: Path) -> None:
-    """For a freezer that gives us its finished folder. `packages` is the folder in it that holds those."""
-    binaries = {}
-    for path in sorted(path for path in bundle.rglob("*") if path.is_file()):
-        place = path.relative_to(packages if path.is_relative_to(packages) else bundle).as_posix()
-        if (plan.built and is_driver(place)) or (plan.settings.prune and is_unused(place)):
-            path.unlink()
-            continue
-        if plan.settings.prune and not path.is_symlink():
-            stripped_copy(place, path, path.parent)
-        binaries[place] = path
-    check_bundle(plan, binaries)
-
-
 def _in_torch(place: str, patterns: tuple[str, ...]) -> bool:
     place = place.replace(os.sep, "/")
     return place.startswith("torch/") and any(

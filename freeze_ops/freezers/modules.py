@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -65,7 +66,9 @@ def _walk(package: str) -> Iterator[tuple[Path, Path]]:
                 yield Path(parent, name), Path(package) / Path(parent, name).relative_to(folder)
 
 
-def reachable_modules(scripts: Sequence[Path], also: Sequence[str] = ()) -> dict[str, Path]:
+def reachable_modules(
+    scripts: Sequence[Path], also: Sequence[str] = (), excluded: Sequence[str] = ()
+) -> dict[str, Path]:
     """For a freezer that has no module graph to offer: the app's own modules, and the whole of each package
     that they import."""
     folders = [
@@ -87,8 +90,15 @@ def reachable_modules(scripts: Sequence[Path], also: Sequence[str] = ()) -> dict
             elif name not in modules:
                 modules[name] = found
                 unread.append((name if found.stem == "__init__" else name.rpartition(".")[0], found))
-    for library in sorted(libraries - set(sys.stdlib_module_names) - set(modules)):
+    libraries -= {*sys.stdlib_module_names, *modules, *excluded}
+    for library in sorted(libraries):
         modules |= package_modules(library)
+    # Those that matter to us, where they come in only through another library.
+    for name in (name for name in ("deepspeed", "torch", "triton") if name not in (*libraries, *excluded)):
+        statement = re.compile(rf"^\s*(from|import) {name}\b".encode(), re.M)
+        users = (path for module, path in modules.items() if not module.startswith("freeze_ops"))
+        if package_folders(name) and any(statement.search(path.read_bytes()) for path in users):
+            modules |= package_modules(name)
     return modules
 
 

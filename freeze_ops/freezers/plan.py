@@ -31,6 +31,8 @@ class Plan:
     # None for an app that has no ops, whose bundle we leave alone.
     built: Built | None = None
     needs: Needs = field(default_factory=Needs)
+    # The top-level packages that the app is known to use.
+    packages: set[str] = field(default_factory=set)
     # DeepSpeed configs that the choice of ops rests on.
     configs: list[Path] = field(default_factory=list)
 
@@ -45,7 +47,7 @@ class Plan:
     def start_code(self, packages_folder: str, script: str = "", *, compiled: bool = False) -> str:
         """One statement that starts the runtime, and leaves no name behind.
 
-        `packages_folder` is an expression, in which `sys` and `os` can be used.
+        `packages_folder` is the first arguments of os.path.join, in which `sys` and `os` can be used.
         """
         assert self.built is not None
         packages = [habits.package for habits in self.built.manifest.habits]
@@ -71,7 +73,7 @@ def plan_freeze(
         return plan
     found = survey(scripts, modules, root)
     record = read_record(root / TRACE_RECORD)
-    packages = {name.partition(".")[0] for name in modules}
+    packages = plan.packages = {name.partition(".")[0] for name in modules}
     own = {MAIN, *(name.partition(".")[0] for name, path in modules.items() if is_own(name, path))}
     plan.configs += found.configs
     _warn_of_untraced(found, record, own, reporter)

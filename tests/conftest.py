@@ -1,0 +1,52 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support import TINY, Project
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_folder(tmp_path_factory):
+    """One cache for the whole run, so that each op is compiled once. FREEZE_OPS_TEST_CACHE keeps it between runs."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder = Path(os.environ.get("FREEZE_OPS_TEST_CACHE", base / "shared"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("FREEZE_OPS_", "DS_", "TORCH_CUDA", "MAX_JOBS")) and "_TEST_" not in name:
+                patch.delenv(name)
+        patch.setenv("FREEZE_OPS_CACHE", str(folder / "cache"))
+        patch.setenv("FREEZE_OPS_ACCELERATOR", "cpu")
+        patch.setenv("TORCH_EXTENSIONS_DIR", str(folder / "jit"))
+        patch.setenv("PYTHONUTF8", "1")
+        patch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
+        yield folder
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """A project with one op that includes only Python.h, and so compiles in a moment."""
+    project = Project(tmp_path / "project", "tiny")
+    project.settings(TINY)
+    return project
+
+
+@pytest.fixture(scope="session")
+def torch_answers(tmp_path_factory):
+    project = Project(
+        tmp_path_factory.mktemp("warm"), "tiny", FREEZE_OPS_CACHE=tmp_path_factory.mktemp("answers")
+    )
+    project.settings(TINY)
+    project.cli("prebuild")
+    return Path(project.variables["FREEZE_OPS_CACHE"], "v1", "answers")
+
+
+@pytest.fixture
+def cold(tiny, tmp_path, torch_answers):
+    """`tiny` with a cache of its own, which knows torch's flags and holds nothing compiled."""
+    tiny.cache = tmp_path / "cache"
+    shutil.copytree(torch_answers, tiny.cache / "v1" / "answers")
+    tiny.variables["FREEZE_OPS_CACHE"] = str(tiny.cache)
+    return tiny

@@ -1,0 +1,207 @@
+"""What the tests share: a project folder to run commands in, and a clean room."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from freeze_ops.pack.manifest import read_manifest
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+FIXTURES = CHECKOUT / "tests" / "fixtures"
+TINY = '[tool.freeze-ops.extensions.tiny]\nsources = ["tiny.cpp"]\n'
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX system")
+
+
+def need(program):
+    path = shutil.which(program)
+    if path is None:
+        pytest.skip(f"needs {program}")
+    return path
+
+
+def finished(command, status=0, **options):
+    """Run a command that must end with `status` (None: any), and without a traceback if that is a failure."""
+    result = subprocess.run(
+        list(map(str, command)),
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=3000,
+        **options,
+    )
+    result.output = result.stdout + result.stderr
+    assert status is None or result.returncode == status, result.output[-6000:]
+    return result
+
+
+def results(output):
+    return [line[line.index("RESULT ") + 7 :] for line in output.splitlines() if "RESULT " in line]
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+class Project:
+    def __init__(self, root, fixture=None, python=sys.executable, **variables):
+        self.root, self.interpreter = Path(root), str(python)
+        self.variables = {name: str(value) for name, value in variables.items()}
+        self.root.mkdir(parents=True, exist_ok=True)
+        if fixture:
+            shutil.copytree(FIXTURES / fixture, self.root, dirs_exist_ok=True)
+
+    @property
+    def pack(self):
+        return self.root / "build" / "freeze-ops"
+
+    @property
+    def manifest(self):
+        return read_manifest(self.pack)
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    def settings(self, text):
+        self.write("pyproject.toml", text)
+
+    def environment(self, **variables):
+        return {**os.environ, **self.variables, **{name: str(value) for name, value in variables.items()}}
+
+    def python(self, *arguments, status=0, **variables):
+        return finished(
+            [self.interpreter, *arguments], status, cwd=self.root, env=self.environment(**variables)
+        )
+
+    def cli(self, *arguments, status=0, **variables):
+        result = self.python("-m", "freeze_ops", *arguments, status=status, **variables)
+        assert arguments[0] in ("trace", "verify") or "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def start(self, *arguments, **variables):
+        command = [self.interpreter, "-m", "freeze_ops", *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, cwd=self.root, env=self.environment(**variables), **pipes)
+
+    def compiles(self, *arguments, **variables):
+        """Whether a prebuild had anything to compile or link."""
+        return "nothing to compile" not in self.cli("prebuild", *arguments, **variables).stdout
+
+    def evaluate(self, expression, pack=None, **variables):
+        """An expression's value, in a new process that has the pack installed."""
+        code = f"import freeze_ops, json; freeze_ops.install({str(pack or self.pack)!r}); load = freeze_ops.load\n"
+        return json.loads(
+            self.python("-c", f"{code}print(json.dumps({expression}))", **variables).stdout.splitlines()[-1]
+        )
+
+    def freeze(self, *arguments, status=0, **variables):
+        return self.python("-m", "PyInstaller", "-y", *arguments, status=status, **variables)
+
+
+def snapshot(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def clone_environment(folder, without=(), only=None):
+    """A venv of its own with this one's packages, less freeze-ops and those whose names start with `without`."""
+    finished([sys.executable, "-m", "venv", "--without-pip", folder])
+    source = Path(sysconfig.get_path("purelib"))
+    target = folder / source.relative_to(sys.prefix)
+
+    def link(old, new):
+        try:
+            os.link(old, new)
+        except OSError:
+            shutil.copy2(old, new)
+
+    for entry in source.iterdir():
+        name = entry.name.lower()
+        if (
+            "freeze_ops" in name
+            or name.startswith(tuple(without))
+            or (only is not None and not name.startswith(only))
+        ):
+            continue
+        shutil.copytree(entry, target / entry.name, copy_function=link) if entry.is_dir() else link(
+            entry, target / entry.name
+        )
+    return folder / Path(sys.executable).relative_to(sys.prefix)
+
+
+def pip_into(python, *arguments):
+    return finished([sys.executable, "-m", "pip", "--python", python, *arguments])
+
+
+def clean_room(folder, program, *arguments, status=0, cpu=None, **variables):
+    """Run `folder/program` as /app/program, read-only, with glibc and zlib and nothing else."""
+    if sys.platform != "linux":
+        nowhere = dict.fromkeys(("PATH", "HOME"), str(folder / "nowhere"))
+        kept = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMPDIR") if name in os.environ}
+        return finished([folder / program, *arguments], status, env={**kept, **nowhere, **variables})
+    command = [
+        need("bwrap"),
+        "--unshare-all",
+        "--die-with-parent",
+        "--uid",
+        "4321",
+        "--gid",
+        "4321",
+        "--clearenv",
+    ]
+    command += [
+        "--ro-bind",
+        folder,
+        "/app",
+        "--tmpfs",
+        "/tmp",
+        "--chdir",
+        "/tmp",
+        "--dev",
+        "/dev",
+        "--proc",
+        "/proc",
+    ]
+    maps = Path("/proc/self/maps").read_text().split()
+    libc, loader = (Path(next(word for word in maps if name in word)) for name in ("/libc.so.6", "/ld-linux"))
+    names = [
+        "c.so.6",
+        "m.so.6",
+        "mvec.so.1",
+        "dl.so.2",
+        "pthread.so.0",
+        "rt.so.1",
+        "util.so.1",
+        "resolv.so.2",
+        "z.so.1",
+    ]
+    for name in names:
+        command += ["--ro-bind-try", libc.with_name(f"lib{name}"), libc.with_name(f"lib{name}")]
+    command += ["--ro-bind", loader, f"/lib64/{loader.name}", "--ro-bind", loader, f"/lib/{loader.name}"]
+    for name, value in {"HOME": "/nowhere", "PATH": "/nowhere", "QEMU_CPU": cpu or "", **variables}.items():
+        command += ["--setenv", name, value]
+    command += ["--remount-ro", "/", f"/app/{program}", *arguments]
+    if cpu:
+        # The bootloader executes itself again, so qemu has to be the kernel's handler for it.
+        handler = rf":cpu:M:16:\x02\x00\x3e\x00::{need('qemu-x86_64-static')}:F"
+        table = "/proc/sys/fs/binfmt_misc"
+        script = f'mount -t binfmt_misc none {table} && printf %s "$0" > {table}/register && exec "$@"'
+        namespace = ["unshare", "-Urm", "sh", "-c", script, handler]
+        if finished([*namespace, "true"], None).returncode:
+            pytest.skip("needs a private binfmt table, which came with Linux 6.7")
+        command = namespace + command
+    return finished(command, status)

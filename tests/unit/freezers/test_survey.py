@@ -1,0 +1,86 @@
+import pytest
+
+from freeze_ops.freezers.finish import is_driver, is_unused
+from freeze_ops.freezers.modules import reachable_modules
+from freeze_ops.freezers.survey import survey
+from freeze_ops.freezers.wheel import manylinux_minor
+
+
+def of(folder, code):
+    (folder / "app.py").write_text(code)
+    return survey([folder / "app.py"], {}, folder)
+
+
+@pytest.mark.parametrize(
+    ("code", "ops"),
+    [
+        ("from deepspeed.ops.lion import DeepSpeedCPULion as L", {"cpu_lion"}),
+        ("deepspeed.ops.lamb.FusedLamb(p)", {"fused_lamb"}),
+        ("c = {'optimizer': {'type': 'Lion', 'params': f(x)}, **more}", {"cpu_lion", "fused_lion"}),
+        ("c = dict(optimizer=dict(type='Adagrad'))", {"cpu_adagrad"}),
+        ("c['optimizer']['type'] = 'lamb'", {"fused_lamb"}),
+        ("""c = '{"optimizer": {"type": "Lamb"}}'""", {"fused_lamb"}),
+        ("TrainingArguments(deepspeed='ds.json')", {"cpu_adagrad"}),
+        ("c = {'zero_optimization': {'offload_param': {'device': 'nvme'}}}", {"async_io"}),
+        ("# DeepSpeedCPULion\nanimal = {'type': 'Lion'}; f('absent.json')", set()),
+    ],
+)
+def test_the_ops_that_code_implies(tmp_path, code, ops):
+    (tmp_path / "ds.json").write_text('\ufeff{"optimizer": {"type": "Adagrad"}}', encoding="utf-8")
+    assert set(of(tmp_path, code).implied_ops) == ops
+
+
+@pytest.mark.parametrize(
+    ("code", "calls"),
+    [
+        ("from torch.utils.cpp_extension import load_inline", True),
+        ("import torch.utils.cpp_extension as ext\next.load('a', [])", True),
+        ("torch.utils.cpp_extension._jit_compile()", True),
+        ("from torch.utils.cpp_extension import CUDA_HOME\njson.load(f)", False),
+    ],
+)
+def test_calls_to_the_jit_loader(tmp_path, code, calls):
+    assert bool(of(tmp_path, code).jit_callers) is calls
+
+
+def test_our_own_load(tmp_path):
+    code = "import freeze_ops as f\nfrom freeze_ops import load\nf.load('a'); load('b'); json.load('c'); load(name)"
+    assert set(of(tmp_path, code).loaded_ops) == {"a", "b"}
+
+
+def test_the_script_is_shipped_as_text_only_if_a_compiler_reads_it(tmp_path):
+    assert of(tmp_path, "@triton.jit\ndef kernel(): ...").own_sources == {"__main__"}
+    assert of(tmp_path, "torch.compile(model)").own_sources == set()
+
+
+def test_following_the_apps_own_imports(tmp_path):
+    (tmp_path / "mine").mkdir()
+    for name, code in {
+        "app": "import mine.a, json",
+        "mine/__init__": "",
+        "mine/a": "from . import b",
+        "mine/b": "",
+        "mine/c": "",
+    }.items():
+        (tmp_path / f"{name}.py").write_text(code)
+    assert set(reachable_modules([tmp_path / "app.py"])) == {"mine", "mine.a", "mine.b"}
+
+
+def test_what_leaves_a_bundle():
+    assert all(map(is_unused, ["torch/test/basic", "torch/bin/protoc", "torch/lib/libtorchbind_test.so"]))
+    assert not any(map(is_unused, ["torch/bin/torch_shm_manager", "torch/testing/x.py", "mine/test/x"]))
+    assert is_driver("libcuda.so.1") and not is_driver("nvidia/cu13/lib/libcudart.so.13")
+
+
+@pytest.mark.parametrize(
+    ("glibc", "glibcxx", "minor"),
+    [
+        ((2, 2, 5), (), 17),
+        ((2, 34), (3, 4, 30), 35),
+        ((2, 28), (3, 4, 22), 28),
+        ((2, 38), (3, 4, 21), 38),
+        ((2, 17), (3, 4, 40), None),
+    ],
+)
+def test_a_wheels_tag_covers_libstdcxx_too(glibc, glibcxx, minor):
+    assert manylinux_minor(glibc, glibcxx) == minor

@@ -1,0 +1,112 @@
+import copy
+import json
+import random
+import shutil
+
+import pytest
+from support import FIXTURES, posix_only
+
+from freeze_ops import PackError
+from freeze_ops.pack import schema
+from freeze_ops.pack.manifest import dump_manifest, locate, parse_manifest, read_manifest
+from freeze_ops.pack.model import File
+from freeze_ops.prebuild.record import merge, read_record, write_record
+
+FORMATS = FIXTURES / "formats"
+MANIFEST = json.loads((FORMATS / "manifest-1.json").read_text())
+RECORD = json.loads((FORMATS / "trace-1.json").read_text())
+
+
+def parse(data):
+    return parse_manifest(json.dumps(data).encode(), "here")
+
+
+def test_a_format_1_manifest_opens_whole():
+    manifest = parse(MANIFEST)
+    assert manifest.ops[0].variants[0].label == "x86-64-v3 +aes cuda sm_80, sm_90a, PTX 8.0"
+    assert json.loads(dump_manifest(manifest)) == MANIFEST
+
+
+def test_a_format_1_record_opens_whole(tmp_path):
+    record = read_record(FORMATS / "trace-1.json")
+    write_record(tmp_path / "again", merge([record, record]))
+    assert json.loads((tmp_path / "again").read_text()) == RECORD
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_record_survives_an_editor(tmp_path, encoding):
+    (tmp_path / "r").write_bytes(json.dumps(RECORD, indent=1).replace("\n", "\r\n").encode(encoding))
+    assert read_record(tmp_path / "r") == read_record(FORMATS / "trace-1.json")
+
+
+@pytest.mark.parametrize(
+    ("raw", "message"),
+    [
+        (b"", "malformed"),
+        (b"[]", "no format number"),
+        (b'{"format": true}', "no format number"),
+        (b'{"format": 2, "new": 1}', "Upgrade freeze-ops"),
+        (b'{"format": 1, "surprise": 1}', "surprise is not a known field"),
+        (b"[" * 200_000, "malformed"),
+        (b"\xff\xfe\xfd", "malformed"),
+        (b" " * (schema.MAX_BYTES + 1), "limit of 16 MiB"),
+    ],
+    ids=range(8),
+)
+def test_both_readers_refuse_clearly(tmp_path, raw, message):
+    (tmp_path / "manifest.json").write_bytes(raw)
+    with pytest.raises(PackError, match=message):
+        read_manifest(tmp_path)
+    with pytest.raises(PackError, match=message):
+        read_record(tmp_path / "manifest.json")
+
+
+@pytest.mark.parametrize("path", ["../x.so", "/x.so", "a/../../x", "C:/x", "a\\..\\x", "", "a//b", "a/.. /b"])
+def test_no_path_leaves_the_pack(path):
+    data = copy.deepcopy(MANIFEST)
+    data["ops"][0]["variants"][0]["file"]["path"] = path
+    with pytest.raises(PackError, match="not a plain relative path"):
+        parse(data)
+
+
+@posix_only
+def test_no_link_leaves_the_pack(tmp_path):
+    (tmp_path / "pack").mkdir()
+    (tmp_path / "pack" / "op.so").symlink_to(shutil.which("sh"))
+    with pytest.raises(PackError, match="leads out of its pack"):
+        locate(tmp_path / "pack", File("op.so", ""))
+
+
+def mutate(data, rng):
+    junk = [None, True, -1, 1.5, "", "../..", "\0", "é" * 300, [], [[]], {}, {"x": 1}, ["9.x"]]
+    node = data
+    while True:
+        key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        if isinstance(node[key], dict | list) and node[key] and rng.random() < 0.8:
+            node = node[key]
+        elif rng.random() < 0.3:
+            del node[key]
+            return data
+        else:
+            node[key] = rng.choice(junk)
+            return data
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_damaged_document_is_refused_or_reads_back_the_same(tmp_path, seed):
+    rng, refused = random.Random(seed), 0
+    for _ in range(250):
+        try:
+            manifest = parse(mutate(copy.deepcopy(MANIFEST), rng))
+            assert parse_manifest(dump_manifest(manifest), "again") == manifest
+            assert all(variant.label for op in manifest.ops for variant in op.variants)
+        except PackError:
+            refused += 1
+        (tmp_path / "r").write_text(json.dumps(mutate(copy.deepcopy(RECORD), rng)))
+        try:
+            record = merge([read_record(tmp_path / "r")])
+            write_record(tmp_path / "r", record)
+            assert read_record(tmp_path / "r") == record
+        except PackError:
+            refused += 1
+    assert 100 < refused < 500

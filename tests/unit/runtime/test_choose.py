@@ -1,0 +1,119 @@
+import random
+import re
+from dataclasses import replace
+
+import pytest
+
+from freeze_ops.pack.hardware import CPU_LEVELS, CudaArch
+from freeze_ops.pack.model import BuiltFor, File, Op, Variant
+from freeze_ops.runtime.choose import choose
+from freeze_ops.runtime.host import Host
+
+BUILT = BuiltFor("linux", "x86_64", "cpython-311", "2.13.0", "0.20.3")
+LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
+
+
+def host(level="x86-64-v3", gpu=None, **changes):
+    found = Host(
+        "linux", "x86_64", "cpython-311", CPU_LEVELS[level].features, torch="2.13.0", deepspeed="0.20.3"
+    )
+    return replace(found, **({"gpu": CudaArch.parse(gpu), "accelerator": "cuda"} if gpu else {}), **changes)
+
+
+def op(*variants):
+    return Op(
+        "adam", "deepspeed", tuple(Variant(File(f"{n}.so", ""), **each) for n, each in enumerate(variants))
+    )
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_the_best_level_that_the_cpu_has(level):
+    assert choose(op(*({"cpu": each} for each in LEVELS)), BUILT, host(level)).variant.cpu == level
+
+
+@pytest.mark.parametrize(
+    ("binary", "ptx", "gpu", "runs"),
+    [
+        ("8.0", "", "8.6", True),
+        ("8.6", "", "8.0", False),
+        ("8.0", "", "9.0", False),
+        ("8.0", "8.0", "12.0", True),
+        ("9.0", "9.0", "8.9", False),
+        ("9.0a", "9.0a", "9.0", True),
+        ("9.0a", "9.0a", "10.0", False),
+        ("10.0a", "", "10.3", False),
+        ("10.0f", "10.0f", "10.3", True),
+        ("10.0f", "10.0f", "12.0", False),
+    ],
+)
+def test_cudas_compatibility_rules(binary, ptx, gpu, runs):
+    candidate = op({"cuda_binary": (binary,), "cuda_ptx": tuple(ptx.split())})
+    assert (choose(candidate, BUILT, host(gpu=gpu)).variant is not None) is runs
+
+
+@pytest.mark.parametrize(
+    ("variant", "machine", "message"),
+    [
+        ({"cpu": "x86-64-v4"}, host(), 'lacks avx512bw.*\nAdd "x86-64-v3" to cpu'),
+        ({"cpu_features": ("avx2",)}, host("x86-64-v2"), "lacks avx2\nThe op's own compiler flags"),
+        ({}, host(torch="2.14.0"), "built for torch 2.13.0, and this is 2.14.0"),
+        ({}, host(python="cpython-312"), "built for Python cpython-311"),
+        ({}, host(deepspeed="0.19.0"), "built for DeepSpeed 0.20.3"),
+        ({}, host(machine="aarch64"), "built for the platform linux x86_64"),
+        ({}, host(accelerator="xpu"), "xpu accelerator is not supported"),
+        ({"accelerators": ("cpu",)}, host(gpu="9.0"), 'Add "cuda" to accelerator'),
+        (
+            {"cuda_binary": ("8.0", "8.6")},
+            host(gpu="7.5"),
+            'cuda sm_80, sm_86: this GPU is sm_75\nAdd "7.5" to cuda-arch',
+        ),
+        (
+            {"cuda_ptx": ("8.0",), "cuda_version": 12080},
+            host(gpu="9.0", driver=12040),
+            "too old for CUDA 12.8's PTX",
+        ),
+    ],
+)
+def test_a_refusal_names_the_op_the_reason_and_the_fix(variant, machine, message):
+    choice = choose(op(variant), BUILT, machine)
+    assert choice.variant is None
+    assert re.search(f"'adam'.*{message}", choice.explain(op(variant)), re.S)
+
+
+def test_machine_code_beats_ptx():
+    candidates = op(
+        {"cuda_binary": ("7.5",), "cuda_ptx": ("7.5",), "cpu": LEVELS[1]}, {"cuda_binary": ("9.0",)}
+    )
+    assert choose(candidates, BUILT, host(gpu="9.0")).variant.cuda_binary == ("9.0",)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_properties_of_any_choice(seed):
+    rng, archs = random.Random(seed), ["7.5", "8.0", "8.6", "9.0", "12.0"]
+    for _ in range(500):
+        variants = [
+            {
+                "cpu": rng.choice(["", *LEVELS]),
+                "accelerators": rng.choice([("cpu",), ("cuda",), ("cpu", "cuda")]),
+                "cuda_binary": tuple(rng.sample(archs, rng.randrange(3))),
+                "cuda_ptx": tuple(rng.sample(archs, rng.randrange(2))),
+            }
+            for _ in range(rng.randrange(1, 6))
+        ]
+        level, gpu = rng.choice(LEVELS), rng.choice([None, *archs])
+        candidate, machine = op(*variants), host(level, gpu)
+
+        def fits(variant, level=level, gpu=gpu, machine=machine):
+            on_gpu = (
+                not gpu or not variant.has_kernels or any(float(a) <= float(gpu) for a in variant.cuda_ptx)
+            )
+            on_gpu = on_gpu or any(int(float(gpu)) <= float(a) <= float(gpu) for a in variant.cuda_binary)
+            return on_gpu and variant.cpu <= level and machine.accelerator in variant.accelerators
+
+        choice = choose(candidate, BUILT, machine)
+        fitting = list(filter(fits, candidate.variants))
+        assert {r.variant for r in choice.rejections} == set(candidate.variants) - set(fitting)
+        assert choice.variant in (fitting or [None])
+        assert gpu or not fitting or choice.variant.cpu == max(variant.cpu for variant in fitting)
+        shuffled = replace(candidate, variants=tuple(rng.sample(candidate.variants, len(variants))))
+        assert choose(shuffled, BUILT, machine).variant == choice.variant
