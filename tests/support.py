@@ -205,3 +205,27 @@ def clean_room(folder, program, *arguments, status=0, cpu=None, **variables):
             pytest.skip("needs a private binfmt table, which came with Linux 6.7")
         command = namespace + command
     return finished(command, status)
+
+
+def hazard_project(root, **variables):
+    """hazards.py, with the packages that it uses installed beside it and a home folder of its own."""
+    project = Project(root / "project", **variables)
+    site = shutil.copytree(FIXTURES / "hazards" / "site-packages", root / "site-packages")
+    shutil.copy(FIXTURES / "hazards" / "hazards.py", project.root)
+    for folder in (project.root, *(path for path in site.iterdir() if path.is_dir())):
+        shutil.copytree(FIXTURES / "tiny", folder / "csrc", ignore=shutil.ignore_patterns("*.py"))
+    (root / "home").mkdir()
+    project.variables |= {"PYTHONPATH": str(site), "HOME": str(root / "home")}
+    return project
+
+
+HAZARD_RESULTS = [
+    "globs_sources 41",
+    "builds_inside 42",
+    "builds_at_home 3",
+    "asks_for_tools 42",
+    "clears_build_folder 42",
+    "swallows_failure python",
+    "same_name [45, 46, 3, 4, 45]",
+    "registers_only True",
+]

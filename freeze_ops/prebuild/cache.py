@@ -58,9 +58,8 @@ class Cache:
 
     def store(self, key: str, output: Path, reads: Mapping[str, str]) -> Output:
         state = self.folder / "steps" / key / key_of(reads)
-        state.mkdir(parents=True, exist_ok=True)
         sha256 = file_digest(output)
-        os.replace(output, state / _OUTPUT)
+        write_atomically(state / _OUTPUT, output.read_bytes(), executable=True)
         _write_checked(state / _ENTRY, {"sha256": sha256, "reads": reads})
         return Output(state / _OUTPUT, sha256, reads)
 

@@ -1,0 +1,161 @@
+"""One real freeze of a DeepSpeed app with traced packages, run in the clean room in many ways."""
+
+import re
+import shutil
+
+import pytest
+from support import (
+    FIXTURES,
+    HAZARD_RESULTS,
+    clean_room,
+    finished,
+    free_port,
+    hazard_project,
+    linux_only,
+    results,
+)
+
+pytestmark = linux_only
+PACK = "/app/_internal/freeze_ops_pack/ops"
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    pytest.importorskip("deepspeed")
+    project = hazard_project(tmp_path_factory.mktemp("app"))
+    shutil.copy(FIXTURES / "apps" / "trainer.py", project.root)
+    project.cli("trace", "trainer.py", "hazards", "main")
+    project.log = project.freeze("trainer.py", "--exclude-module=pytest").output
+    project.bundle = project.root / "dist" / "trainer"
+    return project
+
+
+def frozen(app, *arguments, **options):
+    return clean_room(app.bundle, "trainer", *arguments, MASTER_PORT="29500", **options)
+
+
+def unfrozen(app, *arguments):
+    """With DeepSpeed's own JIT."""
+    return results(app.python("trainer.py", *arguments, MASTER_PORT=free_port()).stdout)
+
+
+def test_the_hook_says_what_it_chose_and_what_is_untraced(app):
+    assert "deepspeed:cpu_adam (trainer.py names DeepSpeedCPUAdam)" in app.log
+    assert "deepspeed:deepspeed_shm_comm (deepspeed.initialize loads it)" in app.log
+    assert re.findall(r"(\w+)/__init__.py calls torch's JIT loader", app.log) == ["never_traced"]
+    assert not re.search(r"\] (same_name|globs_sources) ", app.log), "traced ops were compiled again"
+
+
+def test_optimizers_load_from_the_bundle_and_give_the_same_numbers(app):
+    output = frozen(app, "optimizers").stdout
+    assert results(output) == unfrozen(app, "optimizers")
+    files = output.partition("FILES ")[2].split()
+    assert [re.sub(r"\..*", "", file) for file in files] == [
+        f"{PACK}/cpu_adam",
+        f"{PACK}/fused_adam",
+        "/app/_internal/torch/lib/libgomp",
+    ]
+
+
+@pytest.mark.parametrize("stage", ["2", "3"])
+def test_zero_with_a_checkpoint(app, stage):
+    assert results(frozen(app, "zero", stage).stdout) == unfrozen(app, "zero", stage) != []
+
+
+@pytest.mark.parametrize(
+    ("cpu", "level"), [("Nehalem", "v2"), pytest.param("Haswell", "v3", marks=pytest.mark.slow)]
+)
+def test_an_older_cpu_gets_its_own_level(app, cpu, level):
+    output = frozen(app, "optimizers", cpu=cpu).stdout
+    assert f"{PACK}/cpu_adam.x86-64-{level}." in output and f"{PACK}/fused_adam.x86-64-{level}." in output
+    losses = [
+        [float(line.split()[1]) for line in results(text)]
+        for text in (output, frozen(app, "optimizers").stdout)
+    ]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
+
+
+def test_ds_report_and_is_compatible_tell_the_truth(app):
+    output = re.sub(r"\x1b\[\d+m", "", frozen(app, "report").stdout)
+    assert re.search(r"^cpu_adam \.+ \[YES\] \.+ \[OKAY\]", output, re.M)
+    assert re.search(r"^cpu_lion \.+ \[NO\] \.+ \[NO\]", output, re.M)
+    assert results(output)[0] == "True False"
+    assert re.match(
+        "OpUnavailableError 'cpu_lion' is not in this app.*Add \"cpu_lion\" to ops", results(output)[1]
+    )
+
+
+@pytest.fixture(scope="module")
+def two_ranks(app):
+    return sorted(unfrozen(app, "spawn"))
+
+
+@pytest.mark.parametrize("launcher", ["spawn", "by_deepspeed", "by_torchrun"])
+def test_two_ranks(app, two_ranks, launcher):
+    assert sorted(results(frozen(app, launcher).stdout)) == two_ranks and len(two_ranks) == 3
+
+
+def test_as_a_rank_of_an_outside_launcher(app, two_ranks):
+    launch = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        f"--master-port={free_port()}",
+        "--no-python",
+    ]
+    assert sorted(results(app.python(*launch, app.bundle / "trainer", "zero").stdout)) == two_ranks[1:]
+
+
+def test_deepspeeds_launcher_starts_nothing_but_the_app(app):
+    launch = ["-u", "-m", "deepspeed.launcher.launch", "--world_info=e30=", "--module", "json.tool"]
+    assert (
+        "can run only its own script"
+        in frozen(app, *launch, status=1, PYTHON_FREEZE_OPS_PARENT="trainer").stderr
+    )
+
+
+def test_dataloader_workers(app):
+    assert results(frozen(app, "workers").stdout) == ["[[0, 1, 4], [9, 16, 25]]"]
+
+
+def test_torchscript_works_and_torch_compile_runs_eagerly_after_one_warning(app):
+    output = frozen(app, "compilers")
+    assert results(output.stdout) == ["[3.0, 3.0]", "[1.0, 1.0]", "[3.0, 3.0]"]
+    assert output.stderr.count("runs eagerly") == 1
+
+
+def test_every_hazard_on_a_read_only_install_with_no_home(app):
+    output = frozen(app, "hazards", "main").stdout
+    assert results(output) == HAZARD_RESULTS and output.count(f"FILE {PACK}/") == 5
+    assert (app.bundle / "_internal/csrc/tiny.cpp").read_bytes() == b"", (
+        "the project's own source was shipped"
+    )
+
+
+def test_the_rest_of_the_app_sees_the_machine_as_it_is(app):
+    output = frozen(app, "hazards", "as_the_app_sees_it").stdout
+    assert results(output) == ["loaded True True", "ninja None build folder False", "refused", "refused"]
+
+
+def test_an_untraced_call_never_gets_anothers_binary(app):
+    output = frozen(app, "hazards", "untraced")
+    assert (
+        results(output.stdout)
+        == ["OpUnavailableError 'same_name' was built from other sources or flags than this call's."] * 2
+    )
+    assert output.stderr.count("'never_traced' is not in this app") == 1
+    assert (
+        "failed  never_traced" in app.cli("verify", app.bundle, "--", "hazards", "untraced", status=1).stdout
+    )
+
+
+def test_it_starts_no_compiler_and_writes_no_file_of_its_own(app, tmp_path):
+    for tool in ("c++", "g++", "gcc", "cc", "ninja", "nvcc"):
+        (tmp_path / tool).write_text(f"#!/bin/sh\necho {tool} >> {tmp_path}/ran\n")
+        (tmp_path / tool).chmod(0o755)
+    (tmp_path / "home").mkdir()
+    variables = {"PATH": str(tmp_path), "HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "home")}
+    assert len(results(finished([app.bundle / "trainer", "optimizers"], env=variables).stdout)) == 2
+    assert not (tmp_path / "ran").exists() and not [
+        path for path in (tmp_path / "home").rglob("*") if path.is_file()
+    ]

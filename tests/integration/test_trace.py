@@ -1,0 +1,107 @@
+"""`freeze-ops trace`, and the torch adapter answering from a pack. test_frozen_app.py has these frozen."""
+
+import json
+import re
+import shutil
+import sys
+
+import pytest
+from support import HAZARD_RESULTS, hazard_project, posix_only, results
+
+pytestmark = posix_only
+LOAD = "from torch.utils.cpp_extension import load\n"
+
+
+def record(project):
+    return json.loads((project.root / "freeze-ops.trace.json").read_text())
+
+
+def from_pack(project, script, **options):
+    code = f"import freeze_ops, runpy, sys; freeze_ops.install(); sys.argv[:1] = []; runpy.run_path({str(project.root / script)!r}, run_name='__main__')"
+    return project.python("-c", code, script, *options.pop("arguments", ()), PATH="/nowhere", **options)
+
+
+def test_a_record_works_in_another_checkout_and_venv(tmp_path):
+    first, second = hazard_project(tmp_path / "first"), hazard_project(tmp_path / "second")
+    assert results(first.cli("trace", "hazards.py", "main").stdout) == HAZARD_RESULTS
+    text = (first.root / "freeze-ops.trace.json").read_text()
+    assert str(tmp_path) not in text and sys.prefix not in text
+    shutil.rmtree(tmp_path / "first")
+    second.write("freeze-ops.trace.json", text)
+    assert not second.compiles()
+    output = from_pack(second, "hazards.py", arguments=["main"]).stdout
+    assert results(output) == HAZARD_RESULTS and output.count(f"FILE {second.pack}") == 5
+
+    second.write("csrc/tiny.h", "#define BASE 0")  # an edit needs no new trace
+    assert second.compiles()
+    assert "same_name [5, 6, 3, 4, 5]" in results(from_pack(second, "hazards.py", arguments=["main"]).stdout)
+
+
+def test_children_modules_further_runs_and_a_failing_app(tiny):
+    tiny.settings("")
+    tiny.write("child.py", LOAD + "import sys; load(sys.argv[1], ['tiny.cpp'])")
+    tiny.write(
+        "parent.py",
+        "import subprocess, sys\nprint(sys.argv[1:])\nsubprocess.run([sys.executable, 'child.py', 'a'])",
+    )
+    assert "['--fresh', '--', '-m']" in tiny.cli("trace", "-m", "parent", "--fresh", "--", "-m").stdout
+    tiny.write("bad.cpp", "not C++")
+    tiny.write("failing.py", LOAD + "load('b', ['tiny.cpp']); load('uncaught', ['bad.cpp'])")
+    assert (
+        "ended with status 1. What it loaded until then is kept"
+        in tiny.cli("trace", "failing.py", status=1).stderr
+    )
+    assert [load["name"] for load in record(tiny)["loads"]] == ["a", "b"]
+    tiny.cli("trace", "--fresh", "child.py", "c")
+    assert [load["name"] for load in record(tiny)["loads"]] == ["c"]
+
+
+def test_one_file_rewritten_between_loads(tiny):
+    tiny.settings("")
+    tiny.write(
+        "gen.py",
+        LOAD + "for extra in (1, 2):\n"
+        "    open('made.cpp', 'w').write(f'#define EXTRA {extra}\\n' + open('tiny.cpp').read())\n"
+        "    print('RESULT', load('gen', ['made.cpp']).value())",
+    )
+    assert results(tiny.cli("trace", "gen.py").stdout) == ["41", "42"]
+    tiny.cli("prebuild")
+    assert results(from_pack(tiny, "gen.py").stdout) == ["41", "42"]
+
+
+def test_torchs_own_signatures_and_argument_errors(tiny):
+    tiny.cli("prebuild")
+    tiny.write(
+        "errors.py",
+        "import inspect\nfrom torch.utils import cpp_extension as ext\n"
+        "for f in (ext.load, ext.load_inline, ext._jit_compile): print('RESULT', inspect.signature(f))\n"
+        "for call in (lambda: ext.load('a'), lambda: ext.load('a', 'a.cpp', is_standalone=True),\n"
+        "             lambda: ext.load_inline('a', '', functions=3)):\n"
+        "    try: call()\n"
+        "    except Exception as error: print('RESULT', repr(error))",
+    )
+    plain = results(tiny.python("errors.py").stdout)
+    assert results(from_pack(tiny, "errors.py").stdout) == plain and len(plain) == 6
+
+
+def test_a_standalone_program_is_refused(tiny):
+    tiny.write("main.cpp", "int main() {}")
+    tiny.write(
+        "program.py", LOAD + "print(load('program', 'main.cpp', is_standalone=True, is_python_module=False))"
+    )
+    assert "is_standalone" in tiny.cli("trace", "program.py", status=1).stderr
+    assert re.search(
+        "'program' is built with is_standalone.*exclude", tiny.cli("prebuild", status=1).stderr, re.S
+    )
+    tiny.cli("prebuild", "--exclude", "program")
+
+
+def test_the_environments_own_sitecustomize_still_runs(tiny):
+    tiny.write("site/sitecustomize.py", "print('RESULT theirs')")
+    assert "theirs" in results(tiny.cli("trace", "app.py", PYTHONPATH=tiny.root / "site").stdout)
+    assert record(tiny)["ops"] == ["tiny"]
+
+
+@pytest.mark.parametrize("arguments", [[], ["-m"], ["absent.py"]])
+def test_wrong_usage(tiny, arguments):
+    assert tiny.cli("trace", *arguments, status=2).stderr.startswith("error: ")
