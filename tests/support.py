@@ -28,14 +28,14 @@ def need(program):
     return path
 
 
-def finished(command, status=0, **options):
+def finished(command, status=0, timeout=3000, **options):
     """Run a command that must end with `status` (None: any), and without a traceback if that is a failure."""
     result = subprocess.run(
         list(map(str, command)),
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        timeout=3000,
+        timeout=timeout,
         **options,
     )
     result.output = result.stdout + result.stderr
@@ -204,7 +204,7 @@ def clean_room(folder, program, *arguments, status=0, cpu=None, **variables):
         if finished([*namespace, "true"], None).returncode:
             pytest.skip("needs a private binfmt table, which came with Linux 6.7")
         command = namespace + command
-    return finished(command, status)
+    return finished(command, status, timeout=1200 if cpu else 180)
 
 
 def hazard_project(root, **variables):
@@ -229,3 +229,17 @@ HAZARD_RESULTS = [
     "same_name [45, 46, 3, 4, 45]",
     "registers_only True",
 ]
+
+
+def without_toolchain(program, *arguments, status=0, **variables):
+    """Run a program with the GPU's driver in reach, and empty folders over Python, the toolkit and the compilers."""
+    hidden = {sys.prefix, sys.base_prefix, "/usr/lib/gcc", "/usr/libexec/gcc", "/usr/include", Path.home()}
+    hidden |= {*Path("/usr/local").glob("cuda*"), *Path("/usr/lib").glob("python3*"), "/usr/local/bin"}
+    folders = sorted({os.path.realpath(path) for path in hidden if os.path.isdir(path)} - {"/usr", "/"}, reverse=True)
+    # /usr/bin goes last, since it holds mount.
+    script = 'while [ "$1" != -- ]; do /bin/mount -t tmpfs -o ro none "$1"; shift; done; shift; exec "$@"'
+    environment = {"PATH": "/nowhere", "HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo", **variables}
+    environment["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
+    namespace = [need("unshare"), "-m" if os.getuid() == 0 else "-Urm", "/bin/sh", "-ec", script, "sh"]
+    command = [*namespace, *folders, "/usr/bin", "--", program, *arguments]
+    return finished(command, status, timeout=240, env=environment, cwd="/")

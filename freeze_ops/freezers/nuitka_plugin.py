@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from nuitka.options import Options
-from nuitka.OutputDirectories import getSourceDirectoryPath
 from nuitka.plugins import PluginBase
 
 from freeze_ops.errors import FreezeOpsError
@@ -49,7 +48,7 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
     def _plan(self) -> Plan:
         if not Options.isStandaloneMode():
             self.sysexit("freeze-ops needs --mode=standalone or --mode=onefile.")
-        work = Path(getSourceDirectoryPath(onefile=False, create=True), "freeze-ops").absolute()
+        work = Path(Options.getOutputDir(), "build", f"freeze-ops-{self._scripts[-1].stem}").absolute()
         try:
             return plan_freeze(self._scripts, self._modules, work, _Announcer(self))
         except FreezeOpsError as error:

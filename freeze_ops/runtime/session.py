@@ -105,9 +105,9 @@ class Session:
     def _fall_back(self, name: str, miss: str, jit: Callable[[], Any]) -> Any:
         # Several ops wheels each wrap the loader. They share this record, by way of the one logger, so
         # that only the last of them to miss says so.
-        waiting: dict[str, int] = vars(log).setdefault("freeze_ops_misses", {})
-        waiting[name] = waiting.get(name, 0) + 1
-        if waiting[name] == _copies_running():
+        missed_by: set[str] = vars(log).setdefault("freeze_ops_misses", {}).setdefault(name, set())
+        missed_by.add(__name__)
+        if len(missed_by) == _copies_running():
             self._note_miss(name, miss)
         return jit()
 

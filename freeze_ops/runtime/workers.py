@@ -59,9 +59,10 @@ def _serve_forks(script: CodeType | None, command: re.Match[str], arguments: lis
 
 def _spawn_with(script: CodeType | None) -> Any:
     """multiprocessing.spawn, taught to import the app's script as ``__mp_main__`` as it does unfrozen."""
-    del sys.argv[1:]  # or the freezer's own freeze_support() would take over too
+    arguments, sys.argv[1:] = sys.argv[1:], []  # or cx_Freeze's multiprocessing takes over as it is imported
     from multiprocessing import spawn
 
+    sys.argv[1:] = arguments
     prepare = spawn.prepare
 
     def prepare_with_script(data: Any) -> None:

@@ -5,7 +5,7 @@ import shutil
 import zipfile
 
 import pytest
-from support import FIXTURES, TINY, Project, clone_environment, free_port, linux_only, pip_into, results
+from support import FIXTURES, TINY, Project, clone_environment, free_port, linux_only, pip_into, results, snapshot
 
 pytestmark = linux_only
 LOADS = "from torch.utils.cpp_extension import load\nimport sys\nfor _ in 1, 2: print('RESULT', load(sys.argv[1], ['tiny.cpp']).__file__)"
@@ -88,9 +88,9 @@ def test_damage_never_breaks_python_and_uninstalling_leaves_nothing(tiny, tmp_pa
     tiny.settings(TINY)
     tiny.cli("wheel")
     python = clone_environment(tmp_path / "venv", only=())
-    before = set((tmp_path / "venv").rglob("*"))
+    before = set(snapshot(tmp_path / "venv"))
     pip_into(python, "install", "--no-index", *tiny.root.glob("dist/*.whl"))
     next((tmp_path / "venv").glob("lib/*/site-packages/_freeze_ops_*/runtime/imports.py")).write_text("!")
     assert Project(tiny.root, python=python).python("-c", "print(1)").output == "1\n"
     pip_into(python, "uninstall", "-y", "project-ops")
-    assert set((tmp_path / "venv").rglob("*")) == before
+    assert set(snapshot(tmp_path / "venv")) == before and not list((tmp_path / "venv").rglob("_freeze*"))

@@ -1,0 +1,37 @@
+"""What the runtime adds to the start of a frozen app, and what an ops wheel adds to the start of Python."""
+
+from __future__ import annotations
+
+import functools
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import FREEZE_OPS, medians, report, run, tiny_project
+
+
+def added(commands: dict[str, list[str | Path]]) -> str:
+    took = medians({name: functools.partial(subprocess.run, command, check=True) for name, command in commands.items()}, 200)
+    return f"{(took['with'] - took['without']) * 1e3:+.1f} ms on {took['without'] * 1e3:.0f} ms"
+
+
+def main(folder: Path) -> None:
+    project = tiny_project(folder / "project", 3)
+    # The import is there to bring in the hook, and never runs.
+    (project / "app.py").write_text("def unused():\n    import freeze_ops\n")
+    freeze = [sys.executable, "-m", "PyInstaller", "app.py", "--name"]
+    run([*freeze, "with"], project)
+    run([*freeze, "without", "--exclude-module", "freeze_ops"], project)
+    report("a frozen app", added({name: [project / "dist" / name / name] for name in ("with", "without")}), "< 10 ms")
+
+    run([*FREEZE_OPS, "wheel", "--out", "wheels"], project)
+    for name in ("with", "without"):
+        run([sys.executable, "-m", "venv", "--without-pip", name], folder)
+    run([sys.executable, "-m", "pip", "--python", folder / "with/bin/python", "install", *project.glob("wheels/*")], folder)
+    report("Python, with an ops wheel", added({name: [folder / name / "bin/python", "-c", ""] for name in ("with", "without")}), "< 5 ms")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
