@@ -10,7 +10,14 @@ from pathlib import Path
 
 from measure import FREEZE_OPS, report, run
 
-PREBUILD = (*FREEZE_OPS, "prebuild", "--ops", "deepspeed:cpu_adam,deepspeed:fused_adam", "--accelerator", "cpu")
+PREBUILD = (
+    *FREEZE_OPS,
+    "prebuild",
+    "--ops",
+    "deepspeed:cpu_adam,deepspeed:fused_adam",
+    "--accelerator",
+    "cpu",
+)
 IMPORT = "from deepspeed.ops.op_builder import CPUAdamBuilder, FusedAdamBuilder"
 
 
@@ -33,7 +40,11 @@ def main(folder: Path) -> None:
     settings = {"FREEZE_OPS_CACHE": str(cache), "FREEZE_OPS_OPS": "cpu_adam,fused_adam"}
     freeze = run([sys.executable, "-m", "PyInstaller", "app.py"], folder, **settings)
     hook = float(re.findall(r"freeze-ops: done in ([\d.]+) s", freeze.output)[0])
-    report("a warm hook's share of a freeze", f"{hook:.1f} of {freeze.wall:.0f} s, {hook / freeze.wall:.1%}", "<= 5%, aim 1%")
+    report(
+        "a warm hook's share of a freeze",
+        f"{hook:.1f} of {freeze.wall:.0f} s, {hook / freeze.wall:.1%}",
+        "<= 5%, aim 1%",
+    )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,11 @@ def main(folder: Path) -> None:
     _, few, many = (costs(folder / str(ops), ops, folder / "cache") for ops in (1, 10, 100))
     for name, small in few.items():
         large = many[name]
-        report(f"{name}: CPU time, {small.cpu:.2f} s to {large.cpu:.2f} s", f"{large.cpu / small.cpu:.1f}x", "<= 10x")
+        report(
+            f"{name}: CPU time, {small.cpu:.2f} s to {large.cpu:.2f} s",
+            f"{large.cpu / small.cpu:.1f}x",
+            "<= 10x",
+        )
         memory = f"{name}: peak memory, {small.peak_megabytes:.0f} MB to {large.peak_megabytes:.0f} MB"
         report(memory, f"{large.peak_megabytes / small.peak_megabytes:.1f}x", "<= 10x")
 

@@ -67,7 +67,11 @@ def main(device: str) -> None:
         for dtype in (torch.float32, torch.bfloat16):
             took = compare(ops, sizes, device, dtype)
             print(f"\n{label}, {dtype}: " + ", ".join(f"{key} {value * 1e3:.2f} ms" for key, value in took.items()))
-            report("speed of the prebuilt op against the JIT's", f"{took['jit'] / took['prebuilt']:.2f}x", ">= 0.97x")
+            report(
+                "speed of the prebuilt op against the JIT's",
+                f"{took['jit'] / took['prebuilt']:.2f}x",
+                ">= 0.97x",
+            )
             report("speed of the built-in op against the JIT's", f"{took['jit'] / took['builtin']:.2f}x", ">= 1x")
             report("speed of the built-in op against torch's", f"{took['torch'] / took['builtin']:.2f}x", ">= 1x")
 

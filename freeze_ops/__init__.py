@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from . import runtime as _runtime
 from .errors import BuildError, FreezeOpsError, OpUnavailableError, PackError, SettingsError
+from .runtime.imports import by_name as _by_name
 
 TYPE_CHECKING = False  # typing costs milliseconds, and this module runs before every frozen app
 if TYPE_CHECKING:
@@ -72,12 +73,9 @@ def build_pack(
 
 
 def _build_side() -> Any:
-    import importlib
-
     if _runtime.is_frozen():
         raise OpUnavailableError(
             "this app was frozen with no ops, and a frozen app never compiles.\n"
             "Name them in ops under [tool.freeze-ops] and build the app again."
         )
-    # Imported by name, so that freezers do not follow it into the bundle.
-    return importlib.import_module(f"{__name__}.prebuild.api")
+    return _by_name(f"{__name__}.prebuild.api")

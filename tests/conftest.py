@@ -35,9 +35,7 @@ def tiny(tmp_path):
 
 @pytest.fixture(scope="session")
 def torch_answers(tmp_path_factory):
-    project = Project(
-        tmp_path_factory.mktemp("warm"), "tiny", FREEZE_OPS_CACHE=tmp_path_factory.mktemp("answers")
-    )
+    project = Project(tmp_path_factory.mktemp("warm"), "tiny", FREEZE_OPS_CACHE=tmp_path_factory.mktemp("answers"))
     project.settings(TINY)
     project.cli("prebuild")
     return Path(project.variables["FREEZE_OPS_CACHE"], "v1", "answers")

@@ -82,9 +82,7 @@ class Project:
         return {**os.environ, **self.variables, **{name: str(value) for name, value in variables.items()}}
 
     def python(self, *arguments, status=0, **variables):
-        return finished(
-            [self.interpreter, *arguments], status, cwd=self.root, env=self.environment(**variables)
-        )
+        return finished([self.interpreter, *arguments], status, cwd=self.root, env=self.environment(**variables))
 
     def cli(self, *arguments, status=0, **variables):
         result = self.python("-m", "freeze_ops", *arguments, status=status, **variables)
@@ -112,9 +110,7 @@ class Project:
 
 
 def snapshot(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def clone_environment(folder, without=(), only=None):
@@ -131,11 +127,7 @@ def clone_environment(folder, without=(), only=None):
 
     for entry in source.iterdir():
         name = entry.name.lower()
-        if (
-            "freeze_ops" in name
-            or name.startswith(tuple(without))
-            or (only is not None and not name.startswith(only))
-        ):
+        if "freeze_ops" in name or name.startswith(tuple(without)) or (only is not None and not name.startswith(only)):
             continue
         shutil.copytree(entry, target / entry.name, copy_function=link) if entry.is_dir() else link(
             entry, target / entry.name

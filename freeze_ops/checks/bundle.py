@@ -36,13 +36,9 @@ def open_bundle(path: Path) -> Bundle:
         members = {name.replace("\\", "/"): name for name, entry in archive.toc.items() if entry[-1] in "bx"}
         if prefix + MANIFEST in members:
             files = {name: _extractor(archive, member) for name, member in members.items()}
-            return Bundle(
-                "onefile", path, parse_manifest(files[prefix + MANIFEST]().read(), path), prefix, files
-            )
+            return Bundle("onefile", path, parse_manifest(files[prefix + MANIFEST]().read(), path), prefix, files)
     folder = path if path.is_dir() else path.parent
-    packs = [
-        pack for place in _PACK_PLACES for pack in sorted(folder.glob(place)) if (pack / MANIFEST).exists()
-    ]
+    packs = [pack for place in _PACK_PLACES for pack in sorted(folder.glob(place)) if (pack / MANIFEST).exists()]
     if packs:
         prefix = packs[0].relative_to(folder).as_posix() + "/"
         return Bundle("onedir", folder, read_manifest(packs[0]), prefix, _files_in(folder))
@@ -77,8 +73,6 @@ def _extractor(archive: Any, member: str) -> Callable[[], IO[bytes]]:
         try:
             return io.BytesIO(archive.extract(member))
         except Exception as error:
-            raise PackError(
-                f"{member} cannot be read from the executable: {error}.\nBuild the app again."
-            ) from None
+            raise PackError(f"{member} cannot be read from the executable: {error}.\nBuild the app again.") from None
 
     return extract

@@ -96,9 +96,7 @@ def _floor(binaries: dict[str, Elf], family: str) -> dict[str, Any] | None:
 
 
 def _culprits(files: list[str]) -> str:
-    names = list(
-        dict.fromkeys(re.sub(r"\.(so|x86|any|armv8|cpython).*", "", os.path.basename(name)) for name in files)
-    )
+    names = list(dict.fromkeys(re.sub(r"\.(so|x86|any|armv8|cpython).*", "", os.path.basename(name)) for name in files))
     return " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} others"
 
 
@@ -111,16 +109,12 @@ def cpus_in_words(ops: list[Op]) -> str:
     extras = sorted({feature for variant in plainest for feature in variant.cpu_features} - implied)
     if level == NATIVE:
         return "only CPUs with every feature of the build machine's"
-    return (f"any CPU since {level}" if level else "any CPU") + (
-        f" that has {', '.join(extras)}" if extras else ""
-    )
+    return (f"any CPU since {level}" if level else "any CPU") + (f" that has {', '.join(extras)}" if extras else "")
 
 
 def gpus_in_words(ops: list[Op]) -> str:
     """The GPUs on which every op that has kernels has a variant."""
-    with_kernels = [
-        [v for v in op.variants if v.has_kernels] for op in ops if any(v.has_kernels for v in op.variants)
-    ]
+    with_kernels = [[v for v in op.variants if v.has_kernels] for op in ops if any(v.has_kernels for v in op.variants)]
     if not with_kernels:
         return "no GPU ops"
 

@@ -108,9 +108,7 @@ class Sandbox:
         with open(self.executable, "rb") as file:
             header = file.read(20)
         if header[16:] != b"\x02\x00\x3e\x00":
-            raise FreezeOpsError(
-                f"--cpu works for PyInstaller's x86-64 executables, and {self.executable} is not one."
-            )
+            raise FreezeOpsError(f"--cpu works for PyInstaller's x86-64 executables, and {self.executable} is not one.")
         command = [unshare, "--user", "--map-root-user", "--mount", shell, "-c", mount + _EMULATE[5:], qemu]
         if subprocess.run([*command, shell, "-c", ":"], capture_output=True).returncode:
             raise FreezeOpsError("--cpu needs Linux 6.7 or newer, with user namespaces allowed.")

@@ -37,36 +37,26 @@ def verify(
         status, printed, reports = _run(sandbox, [], {SELFCHECK_VARIABLE: "1"})
         findings = [report for report in reports if report.status in ("loaded", "skipped", "failed")]
         if not any(report.status == "done" for report in reports):
-            said = "\n".join(
-                [f"it ended with status {status} before its ops were checked", *printed.splitlines()[-8:]]
-            )
+            said = "\n".join([f"it ended with status {status} before its ops were checked", *printed.splitlines()[-8:]])
             findings.append(Finding("failed", executable.name, said))
         if arguments is not None:
             status, _, reports = _run(sandbox, arguments, {})
             misses = {report.subject: report.detail for report in reports if report.status == "missed"}
-            findings += [
-                Finding("failed", op, f"the app asked for it: {detail}") for op, detail in misses.items()
-            ]
+            findings += [Finding("failed", op, f"the app asked for it: {detail}") for op, detail in misses.items()]
             findings.append(Finding("failed" if status else "ran", executable.name, f"exit status {status}"))
     return findings
 
 
-def _run(
-    sandbox: Sandbox, arguments: Sequence[str], variables: dict[str, str]
-) -> tuple[int, str, list[Finding]]:
+def _run(sandbox: Sandbox, arguments: Sequence[str], variables: dict[str, str]) -> tuple[int, str, list[Finding]]:
     report = sandbox.scratch / ".freeze-ops-report"
     report.write_bytes(b"")
-    status, printed = sandbox.run(
-        arguments, {**variables, REPORT_VARIABLE: str(report)}, quiet=bool(variables)
-    )
+    status, printed = sandbox.run(arguments, {**variables, REPORT_VARIABLE: str(report)}, quiet=bool(variables))
     return status, printed, [Finding(*json.loads(line)) for line in report.read_bytes().splitlines()]
 
 
 def _executable(bundle: Bundle, given: Path) -> Path:
     if bundle.kind == "pack":
-        raise PackError(
-            f"{given} is a pack, and verify runs a frozen app.\nGive the app's folder or executable."
-        )
+        raise PackError(f"{given} is a pack, and verify runs a frozen app.\nGive the app's folder or executable.")
     if given.is_file():
         return given
     folder = given / "Contents/MacOS" if (given / "Contents/MacOS").is_dir() else given

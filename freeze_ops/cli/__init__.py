@@ -30,9 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
-        module.configure(
-            commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
-        )
+        module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False))
     ours, apps = _split(list(sys.argv[1:] if arguments is None else arguments))
     options = parser.parse_args(ours)
     options.app_arguments = apps

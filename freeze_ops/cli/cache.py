@@ -16,9 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "action", nargs="?", choices=("show", "prune", "clear"), help="with no limit, prune keeps 30 days"
     )
     parser.add_argument("--days", type=_days, help="prune what has not been used for this long")
-    parser.add_argument(
-        "--max-size", type=_size, metavar="SIZE", help="prune the oldest down to this, as in 500M"
-    )
+    parser.add_argument("--max-size", type=_size, metavar="SIZE", help="prune the oldest down to this, as in 500M")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -31,9 +29,7 @@ def run(options: argparse.Namespace) -> int:
         freed = cache.prune(days=0 if options.action == "clear" else days, max_bytes=options.max_size)
         print(f"removed {megabytes(freed)}")
     usage = cache.usage()
-    print_table(
-        ("kind", "entries", "size"), ((k, str(n), megabytes(size)) for k, (n, size) in usage.items() if n)
-    )
+    print_table(("kind", "entries", "size"), ((k, str(n), megabytes(size)) for k, (n, size) in usage.items() if n))
     print(f"{megabytes(sum(size for _, size in usage.values()))} in {cache_folder()}")
     return 0
 

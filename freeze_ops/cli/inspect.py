@@ -31,9 +31,7 @@ def run(options: argparse.Namespace) -> int:
                 size = "MISSING" if variant["size"] is None else megabytes(variant["size"])
                 rows.append((name, variant["label"], size, variant["glibc"] or ""))
         print_table(("op", "variant", "size", "glibc"), rows)
-        versions = (
-            f"{key} {value}" for key, value in found["built_for"].items() if key not in ("system", "machine")
-        )
+        versions = (f"{key} {value}" for key, value in found["built_for"].items() if key not in ("system", "machine"))
         print(f"\nBuilt for {', '.join(versions)}.\nRuns on {found['runs_on']}.")
     if found["missing"]:
         raise PackError(f"{options.path} lacks {', '.join(found['missing'])}.\nBuild it again.")

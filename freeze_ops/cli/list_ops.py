@@ -52,9 +52,7 @@ def run(options: argparse.Namespace) -> int:
     loads = read_record(context.settings.root / TRACE_RECORD).loads
     rows = [row("project", load.name, functools.partial(plan_traced, context, load)) for load in loads]
     for provider in Catalog(context).providers:
-        rows += [
-            row(provider.name, name, functools.partial(provider.plan, name)) for name in provider.names()
-        ]
+        rows += [row(provider.name, name, functools.partial(provider.plan, name)) for name in provider.names()]
     if options.json:
         print(json.dumps({"ops": rows}, indent=2))
     else:

@@ -43,9 +43,7 @@ class Terminal(Reporter):
             self.__exit__()
             columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
             text = progress.TextColumn("{task.description}", markup=False)
-            self._bar = progress.Progress(
-                *columns, text, console=console.Console(stderr=True), transient=True
-            )
+            self._bar = progress.Progress(*columns, text, console=console.Console(stderr=True), transient=True)
             self._bar.add_task(label, total=total)
             self._bar.start()
         if self._bar is not None:

@@ -26,9 +26,7 @@ def run(options: argparse.Namespace) -> int:
     # On standard error, because standard output is the app's.
     terminal.note(f"recorded in {traced.path}: {', '.join(names)}" if names else "this run loaded no ops")
     if traced.status:
-        traced.problems.append(
-            f"the app ended with status {traced.status}. What it loaded until then is kept."
-        )
+        traced.problems.append(f"the app ended with status {traced.status}. What it loaded until then is kept.")
     if traced.problems:
         raise FreezeOpsError("\n".join(traced.problems))
     return 0

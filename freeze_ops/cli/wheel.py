@@ -14,9 +14,7 @@ from .output import Terminal, print_built
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=Path, default=Path("dist"), metavar="DIR", help="where to put it (default: dist)"
-    )
+    parser.add_argument("--out", type=Path, default=Path("dist"), metavar="DIR", help="where to put it (default: dist)")
     parser.add_argument("--name", help="the wheel's name (default: the project's, with -ops)")
     parser.add_argument("--version", help="the wheel's version (default: the project's, or 0)")
     parser.add_argument(

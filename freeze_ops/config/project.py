@@ -73,6 +73,4 @@ def read_pyproject(root: Path) -> dict[str, Any]:
 def mentions_us(root: Path) -> bool:
     """Whether a pyproject.toml could hold settings of ours, even if it cannot be parsed."""
     path = root / PYPROJECT
-    return path.is_file() and bool(
-        re.search(rb"(?i)freeze[-_]?op", schema.read_limited(path).replace(b"\0", b""))
-    )
+    return path.is_file() and bool(re.search(rb"(?i)freeze[-_]?op", schema.read_limited(path).replace(b"\0", b"")))

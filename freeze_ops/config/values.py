@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..pack.hardware import CPU_LEVELS, NATIVE, CudaArch
 from ..pack.model import ACCELERATORS, fold_name
@@ -34,7 +34,7 @@ class ArchRequest(NamedTuple):
 def strings(value: object) -> tuple[str, ...]:
     """A list of strings, or one string standing for a list of one."""
     items = value if isinstance(value, list | tuple) else [value]
-    texts = tuple(item.__fspath__() if hasattr(item, "__fspath__") else item for item in items)
+    texts: tuple[Any, ...] = tuple(item.__fspath__() if hasattr(item, "__fspath__") else item for item in items)
     if not all(isinstance(text, str) and "\0" not in text for text in texts):
         raise ValueError("expected a string or a list of strings")
     return texts

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import sys
-import sysconfig
 from pathlib import Path
 from typing import Any
 
 import cx_Freeze
 
 from ..errors import FreezeOpsError
-from ..prebuild import libraries
-from ..prebuild.elf import read_elf
 from ..prebuild.files import write_atomically
 from ..prebuild.reporter import Reporter
 from .folder import complete_folder
@@ -61,35 +58,20 @@ def _extend_options(command: Any, plan: Plan) -> None:
     needs = plan.needs
     if "torch" in plan.packages:
         # torch imports much of itself by name, and reads its own source. PyInstaller's hook does the same.
-        needs.modules |= {
-            name for name in package_modules("torch") if not name.startswith("torch.testing._internal")
-        }
+        needs.modules |= {name for name in package_modules("torch") if not name.startswith("torch.testing._internal")}
         needs.sources.add("torch")
+        # cx_Freeze follows imports by recursion, and torch's go deeper than Python's default allows.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
     excluded = tuple(f"{name}." for name in command.excludes)
     command.includes += sorted(name for name in needs.modules if not f"{name}.".startswith(excluded))
-    on_disk = {
-        name.partition(".")[0] for name in (*needs.sources, *(place.split("/")[0] for place in needs.files))
-    }
+    on_disk = {name.partition(".")[0] for name in (*needs.sources, *(place.split("/")[0] for place in needs.files))}
     on_disk &= plan.packages
     command.zip_include_packages = [name for name in command.zip_include_packages if name not in on_disk]
     command.zip_exclude_packages = [*command.zip_exclude_packages, *sorted(on_disk)]
     if plan.script.name in needs.files:  # linecache finds a relative file name along sys.path
         command.replace_paths = [*command.replace_paths, ("*", "")]
-    if sys.platform == "linux":
-        command.bin_includes += [*libraries.CPP_RUNTIME, *_pythons_libraries()]
-
-
-def _pythons_libraries() -> list[str]:
-    """cx_Freeze leaves out whatever is in /usr/lib, such as libffi, without which torch cannot start."""
-    unread = list(Path(sysconfig.get_config_var("DESTSHARED") or "").glob("*.so"))
-    names: set[str] = set()
-    while unread:
-        facts = read_elf(unread.pop())
-        for name in set(facts.needed if facts else ()) - names:
-            if not libraries.GLIBC.fullmatch(name) and (path := libraries.find_library(name)):
-                names.add(name)
-                unread.append(path)
-    return sorted(names)
+    # cx_Freeze leaves out whatever is in /usr/lib, and a bare machine need not have these.
+    command.bin_includes += [f"{name}*" for name in needs.system_libraries]
 
 
 def _start_runtime(executable: Any, start: str, work: Path) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import fnmatch
 import os
 import shutil
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePath
 
 from ..errors import BuildError
 from ..prebuild import libraries
@@ -15,8 +15,17 @@ from ..prebuild.toolchain import ask
 from .plan import Plan
 
 # torch's C++ tests, its build tools, and what only a compiler reads.
-_UNUSED = ("test/*", "bin/*", "include/*", "share/*", "lib/*.a", "lib/*.lib", "lib/lib*_test.so")
-_UNUSED += ("lib/libbackend_with_compiler.so", "lib/libaoti_custom_ops.so")  # type: ignore[assignment]
+_UNUSED = (
+    "test/*",
+    "bin/*",
+    "include/*",
+    "share/*",
+    "lib/*.a",
+    "lib/*.lib",
+    "lib/lib*_test.so",
+    "lib/libbackend_with_compiler.so",
+    "lib/libaoti_custom_ops.so",
+)
 # `import torch` insists on the first, and torch.compile may use the second.
 _KEPT = ("bin/torch_shm_manager*", "bin/ptxas*", "bin/*.dll")
 _STRIPPED = ("lib/libtorch_cpu.so", "lib/libtorch_python.so", "lib/libtorch_cuda.so")
@@ -29,6 +38,13 @@ def is_unused(place: str) -> bool:
 def is_driver(place: str) -> bool:
     """The driver's libraries must match the kernel of the machine that runs them."""
     return bool(libraries.DRIVER.fullmatch(os.path.basename(place)))
+
+
+def displacing(places: Collection[str]) -> dict[str, str]:
+    """Libraries at the top of a bundle that would be loaded instead of torch's own, each with torch's."""
+    paths = (PurePath(place) for place in places)
+    torchs = {path.name: str(path) for path in paths if path.parts[:2] == ("torch", "lib") or path.parts[0] == "nvidia"}
+    return {place: torchs[place] for place in places if place in torchs}
 
 
 def stripped_copy(place: str, source: Path, folder: Path) -> Path:
@@ -67,6 +83,4 @@ def check_bundle(plan: Plan, binaries: Mapping[str, Path]) -> None:
 
 def _in_torch(place: str, patterns: tuple[str, ...]) -> bool:
     place = place.replace(os.sep, "/")
-    return place.startswith("torch/") and any(
-        fnmatch.fnmatchcase(place, f"torch/{each}") for each in patterns
-    )
+    return place.startswith("torch/") and any(fnmatch.fnmatchcase(place, f"torch/{each}") for each in patterns)

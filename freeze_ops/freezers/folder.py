@@ -7,11 +7,10 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-import importlib_metadata
-
 from ..pack.manifest import BUNDLED_PACK
 from ..prebuild.store import LIBRARIES
 from . import finish
+from .distributions import metadata_files
 from .modules import package_modules
 from .plan import Plan
 
@@ -25,22 +24,16 @@ def complete_folder(plan: Plan, modules: Mapping[str, Path], bundle: Path, packa
     files |= {place: path for place, path in needs.libraries.items() if path.name not in present}
     files |= {f"{BUNDLED_PACK}/{LIBRARIES}/{name}": path for name, path in needs.system_libraries.items()}
     for name in needs.distributions:
-        distribution = importlib_metadata.distribution(name)
-        listed = (file for file in distribution.files or () if file.parts[0].endswith(".dist-info"))
-        files |= {file.as_posix(): Path(str(file.locate())) for file in listed}
+        files |= metadata_files(name)
     for place, path in files.items():
         _copy(path, packages / place)
     for name in needs.sources:
-        for module, path in (
-            package_modules(name) or {n: p for n, p in modules.items() if n == name}
-        ).items():
+        for module, path in (package_modules(name) or {n: p for n, p in modules.items() if n == name}).items():
             parts = [*module.split("."), *(["__init__"] if path.stem == "__init__" else [])]
             _add_source(path, packages.joinpath(*parts).with_suffix(".py"))
 
     binaries = {}
-    for path in sorted(
-        path for path in bundle.rglob("*") if path.is_file() and path.suffix not in (".py", ".pyc")
-    ):
+    for path in sorted(path for path in bundle.rglob("*") if path.is_file() and path.suffix not in (".py", ".pyc")):
         place = path.relative_to(packages if path.is_relative_to(packages) else bundle).as_posix()
         if (plan.built and finish.is_driver(place)) or (plan.settings.prune and finish.is_unused(place)):
             path.unlink()

@@ -82,9 +82,7 @@ def reachable_modules(
         package, path = unread.pop()
         for name in _imported(parse(path), package):
             stems = (folder.joinpath(*name.split(".")) for folder in folders)
-            found = next(
-                (p for s in stems for p in (s / "__init__.py", s.with_suffix(".py")) if p.is_file()), None
-            )
+            found = next((p for s in stems for p in (s / "__init__.py", s.with_suffix(".py")) if p.is_file()), None)
             if found is None or not is_own(name, found):
                 libraries.add(name.partition(".")[0])
             elif name not in modules:
@@ -110,8 +108,6 @@ def _imported(tree: ast.AST, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom):
             parents = package.split(".") if package else []
             base = parents[: len(parents) - node.level + 1] if node.level else []
-            names = [
-                ".".join(filter(None, [*base, node.module, alias.name.strip("*")])) for alias in node.names
-            ]
+            names = [".".join(filter(None, [*base, node.module, alias.name.strip("*")])) for alias in node.names]
         for parts in (name.split(".") for name in names if name):
             yield from (".".join(parts[: count + 1]) for count in range(len(parts)))

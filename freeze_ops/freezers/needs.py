@@ -12,6 +12,7 @@ from ..pack.model import Manifest
 from ..prebuild import installed, libraries
 from ..prebuild.record import Record
 from ..prebuild.references import References
+from .distributions import distributions_of
 from .modules import package_data, package_modules, run_side_modules
 
 # They read their own metadata or data files, and hooks-contrib does not know.
@@ -51,7 +52,7 @@ def needs_of(manifest: Manifest, record: Record, packages: Collection[str], root
     for package in set(_HAVE_DATA) & set(packages):
         needs.files |= package_data(package)
     traced = {load.package for load in record.loads}
-    needs.distributions |= _distributions({*_ASK_FOR_METADATA, *traced} & {*packages, *whole})
+    needs.distributions |= distributions_of({*_ASK_FOR_METADATA, *traced} & {*packages, *whole})
     needs.files |= _traced_files(record, root, work)
 
     sites = installed.site_folders()
@@ -62,22 +63,6 @@ def needs_of(manifest: Manifest, record: Record, packages: Collection[str], root
         found = {name: libraries.find_library(name) for name in libraries.CPP_RUNTIME}
         needs.system_libraries |= {name: path for name, path in found.items() if path}
     return needs
-
-
-def _distributions(packages: set[str]) -> set[str]:
-    """Those that provide these packages."""
-    import importlib_metadata
-
-    names, unknown = set(), set()
-    for package in packages:
-        try:
-            names.add(importlib_metadata.distribution(package).name)
-        except importlib_metadata.PackageNotFoundError:
-            unknown.add(package)
-    if unknown - {"__main__"}:  # this reads the file list of everything installed
-        providers = importlib_metadata.packages_distributions()
-        names |= {name for package in unknown for name in providers.get(package, ())}
-    return names
 
 
 def _traced_files(record: Record, root: Path, work: Path) -> dict[str, Path]:

@@ -58,9 +58,7 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
     def createPreModuleLoadCode(self, module: Any) -> tuple[str, str] | None:
         if not module.isMainModule() or self._plan.built is None:
             return None
-        return "import freeze_ops.runtime\n" + self._plan.start_code(
-            "sys.prefix", compiled=True
-        ), "freeze-ops"
+        return "import freeze_ops.runtime\n" + self._plan.start_code("sys.prefix", compiled=True), "freeze-ops"
 
     def getImplicitImports(self, module: Any) -> Iterator[str]:
         if module.isMainModule():

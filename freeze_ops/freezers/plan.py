@@ -92,15 +92,11 @@ def plan_freeze(
 
     if settings.prebuilt:
         plan.built = Built(settings.prebuilt, open_prebuilt(settings.prebuilt))
-        _warn_of_lacking(
-            plan.built.manifest, [w.name for w in wants] + [load.name for load in record.loads], reporter
-        )
+        _warn_of_lacking(plan.built.manifest, [w.name for w in wants] + [load.name for load in record.loads], reporter)
     else:
         context = Context(settings, reporter)
         wants += _inferred_wants(context, found, packages, compiles)
-        plan.built = (
-            build(context, wants, record, work / "pack") if wants or record.loads else _empty(work / "pack")
-        )
+        plan.built = build(context, wants, record, work / "pack") if wants or record.loads else _empty(work / "pack")
     for line in plan.built.summary():
         reporter.note(f"bundling {line}")
     for name, reason in plan.built.left_out.items():
@@ -124,8 +120,7 @@ def _inferred_wants(context: Context, found: Survey, packages: set[str], compile
         if found.builder_classes and found.imports_deepspeed:
             builders = DeepSpeed(context).builder_classes()
             implied |= {
-                builders[name]: f"the app names {name}"
-                for name in sorted(found.builder_classes & set(builders))
+                builders[name]: f"the app names {name}" for name in sorted(found.builder_classes & set(builders))
             }
         for name in ADAM_TRAINING:
             implied.setdefault(name, "deepspeed.initialize loads it")

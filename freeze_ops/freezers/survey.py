@@ -76,9 +76,7 @@ def _calls_loader(tree: ast.AST) -> bool:
             from_loader = (getattr(node, "module", None) or "").endswith("utils.cpp_extension")
             if from_loader and any(alias.name in _LOADERS for alias in node.names):
                 return True
-            aliases |= {
-                alias.asname for alias in node.names if alias.asname and alias.name.endswith("cpp_extension")
-            }
+            aliases |= {alias.asname for alias in node.names if alias.asname and alias.name.endswith("cpp_extension")}
     uses = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and node.attr in _LOADERS)
     return any(_last_name(use.value) in aliases for use in uses)
 
@@ -89,9 +87,7 @@ def _survey_tree(found: Survey, tree: ast.AST, path: Path, root: Path) -> None:
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
                 full = ".".join(filter(None, [getattr(node, "module", None), alias.name]))
-                found.imports_deepspeed |= full.partition(".")[0] == "deepspeed" and not getattr(
-                    node, "level", 0
-                )
+                found.imports_deepspeed |= full.partition(".")[0] == "deepspeed" and not getattr(node, "level", 0)
                 if full in ("freeze_ops", "freeze_ops.load"):
                     our_loads.add((alias.asname or alias.name) + (".load" if full == "freeze_ops" else ""))
     for node in ast.walk(tree):
@@ -101,13 +97,8 @@ def _survey_tree(found: Survey, tree: ast.AST, path: Path, root: Path) -> None:
         if name.endswith("Builder"):
             found.builder_classes.add(name)
         is_load = isinstance(node, ast.Call) and _last_name(node.func) and ast.unparse(node.func) in our_loads
-        if (
-            is_load
-            and isinstance(node, ast.Call)
-            and node.args
-            and isinstance(op := _literal(node.args[0]), str)
-        ):
-            found.loaded_ops.setdefault(op, f"{path.name} loads it")
+        if is_load and isinstance(node, ast.Call) and node.args and isinstance(asked := _literal(node.args[0]), str):
+            found.loaded_ops.setdefault(asked, f"{path.name} loads it")
         for op in _ops_of_node(found, node, (path.parent, root)):
             found.implied_ops.setdefault(op, f"a config in {path.name} calls for it")
 

@@ -19,6 +19,7 @@ from ..pack.manifest import MANIFEST
 from ..pack.model import Manifest
 from ..prebuild.build import Built
 from ..prebuild.files import write_atomically
+from .distributions import version_of
 from .modules import run_side_modules
 
 # Nothing here may raise or be slow: it runs before every Python program in the environment.
@@ -63,9 +64,7 @@ def write_wheel(built: Built, folder: Path, name: str, version: str, *, strict: 
         files[f"{package}/ops/{place}"] = (built.folder / place).read_bytes()
     tag = wheel_tag(built)
     files[f"{info}/METADATA"] = _metadata(name, version, manifest).encode()
-    files[f"{info}/WHEEL"] = (
-        f"Wheel-Version: 1.0\nGenerator: freeze-ops\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
-    )
+    files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: freeze-ops\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
     record = [f"{place},sha256={_digest(content)},{len(content)}\n" for place, content in files.items()]
     files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
 
@@ -85,9 +84,7 @@ def wheel_tag(built: Built) -> str:
     interpreter = next(iter(tags.cpython_tags(platforms=["any"])))
     platform = re.sub(r"[-.]", "_", sysconfig.get_platform())
     if sys.platform == "darwin":  # a universal2 Python still builds ops for one processor
-        platform = platform.replace(
-            "universal2", built.manifest.built_for.machine.replace("aarch64", "arm64")
-        )
+        platform = platform.replace("universal2", built.manifest.built_for.machine.replace("aarch64", "arm64"))
     if built.manifest.built_for.system == "linux":
         from ..prebuild.elf import read_elf
 
@@ -116,23 +113,9 @@ def _metadata(name: str, version: str, manifest: Manifest) -> str:
         f"Version: {version}",
         f"Summary: Precompiled ops: {', '.join(dict.fromkeys(op.name for op in manifest.ops))}",
         "Requires-Python: =={}.{}.*".format(*sys.version_info),
-        *(
-            f"Requires-Dist: {package}=={_installed_version(package, pin)}"
-            for package, pin in pins.items()
-            if pin
-        ),
+        *(f"Requires-Dist: {package}=={version_of(package) or pin}" for package, pin in pins.items() if pin),
     ]
     return "\n".join(lines) + "\n"
-
-
-def _installed_version(package: str, fallback: str) -> str:
-    """As pip knows it. PyPI's torch calls itself 2.11.0+cu130, and is 2.11.0 to pip."""
-    import importlib_metadata
-
-    try:
-        return importlib_metadata.version(package)
-    except importlib_metadata.PackageNotFoundError:
-        return fallback
 
 
 def _digest(content: bytes) -> str:

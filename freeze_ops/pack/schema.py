@@ -49,8 +49,7 @@ def loads(kind: type[T], raw: bytes, version: int, source: object, remedy: str) 
             raise ValueError("it has no format number")
         if found > version:
             raise PackError(
-                f"{source} has format {found}, and this freeze-ops reads formats up to {version}.\n"
-                "Upgrade freeze-ops."
+                f"{source} has format {found}, and this freeze-ops reads formats up to {version}.\nUpgrade freeze-ops."
             )
         return decode(kind, data)
     except (ValueError, RecursionError) as error:

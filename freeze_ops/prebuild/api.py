@@ -23,9 +23,7 @@ from .reporter import Reporter
 from .selection import Need, Want, build_variables, stated_wants
 
 
-def prebuild(
-    root: Path, flags: Mapping[str, object], reporter: Reporter, where: str = "the command line"
-) -> Built:
+def prebuild(root: Path, flags: Mapping[str, object], reporter: Reporter, where: str = "the command line") -> Built:
     settings = load_settings(root, flags, where=where)
     built = build_project(settings, reporter, settings.out)
     given = {key.replace("_", "-"): value for key, value in flags.items() if value is not None}
@@ -33,9 +31,7 @@ def prebuild(
     if "out" in kept:
         kept["out"] = values.path(given["out"])
     # What the file or the record asks for need not be remembered, and must go when it is taken out of them.
-    unstated = [
-        name for name, reason in built.reasons.items() if reason == _DEFAULT or reason.startswith("DS_BUILD_")
-    ]
+    unstated = [name for name, reason in built.reasons.items() if reason == _DEFAULT or reason.startswith("DS_BUILD_")]
     named = settings.ops if "ops" in given or os.environ.get("FREEZE_OPS_OPS") else None
     content = dump_last_prebuild((*(named or ()), *unstated), kept, file_table(root))
     path = root / LAST_PREBUILD
@@ -50,9 +46,7 @@ _DEFAULT = "the default"
 def build_project(settings: Settings, reporter: Reporter, folder: Path | None) -> Built:
     """With nothing asked for at all, that is the ops for training with Adam."""
     if settings.is_off:
-        raise SettingsError(
-            "ops is empty, which turns freeze-ops off.\nName some ops, or remove the setting."
-        )
+        raise SettingsError("ops is empty, which turns freeze-ops off.\nName some ops, or remove the setting.")
     record = read_record(settings.root / TRACE_RECORD)
     wants = stated_wants(settings, record)
     if not wants and not record.loads and "1" not in build_variables().values():

@@ -20,16 +20,12 @@ from .recipe import OpPlan
 class CompileError(BuildError):
     def __init__(self, plan: OpPlan, failed: Failed) -> None:
         what = failed.step.label.partition(" ")[2]
-        super().__init__(
-            f"{plan.full_name} {what} failed:\n{failed.first_errors}\nThe whole log is {failed.log}"
-        )
+        super().__init__(f"{plan.full_name} {what} failed:\n{failed.first_errors}\nThe whole log is {failed.log}")
         self.first_errors = failed.first_errors
 
 
 class Assembler:
-    def __init__(
-        self, context: Context, results: Mapping[Build, Binary | Failed], plans: list[OpPlan]
-    ) -> None:
+    def __init__(self, context: Context, results: Mapping[Build, Binary | Failed], plans: list[OpPlan]) -> None:
         self._context, self._results = context, results
         self._auditor = Auditor(context)
         self._plans = {plan.full_name: plan for plan in plans}

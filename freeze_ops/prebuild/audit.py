@@ -48,9 +48,7 @@ class Auditor:
         machine = [context.torch.folder, context.torch.version_text, os.environ.get("LD_LIBRARY_PATH")]
         digests = [each.output.sha256 for each in (binary, *loaded_first)]
         key = key_of("audit", file_digest(__file__), digests, is_python_module, folders, machine)
-        if (known := context.cache.recall(key)) and known["digests"] == list(
-            map(file_digest, known["libraries"])
-        ):
+        if (known := context.cache.recall(key)) and known["digests"] == list(map(file_digest, known["libraries"])):
             return schema.decode(Findings, known["findings"])
         findings = self._examine(binary, is_python_module, loaded_first, folders)
         copied = list(findings.other_libraries)
@@ -86,9 +84,7 @@ class Auditor:
         for library in providers:
             unresolved -= self._contents(library)[1] if unresolved else set()
         # `import torch` puts its OpenMP, and its CUDA libraries, where every later library finds them.
-        for shared in (
-            (self._context.torch.folder / "lib").glob("libtorch_global_deps.so") if unresolved else ()
-        ):
+        for shared in (self._context.torch.folder / "lib").glob("libtorch_global_deps.so") if unresolved else ():
             for library in self._closure(recipe.name, shared, folders, strict=False).values():
                 needs_torch = needs_torch or bool(unresolved & self._contents(library)[1])
                 unresolved -= self._contents(library)[1]

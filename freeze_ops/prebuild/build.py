@@ -32,10 +32,7 @@ class Built:
     def summary(self) -> list[str]:
         return [
             f"{op.full_name} ({self.reasons.get(op.full_name, 'prebuilt')}): "
-            + (
-                "; ".join(dict.fromkeys(variant.label for variant in op.variants))
-                or "fails, as it did when traced"
-            )
+            + ("; ".join(dict.fromkeys(variant.label for variant in op.variants)) or "fails, as it did when traced")
             for op in self.manifest.ops
         ]
 
@@ -46,9 +43,7 @@ def build(context: Context, wants: Iterable[Want], record: Record, folder: Path 
         return _build(context, wants, record, folder)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        raise BuildError(
-            f"{where}{error.strerror or error}.\nThe previous pack, if any, is as it was."
-        ) from error
+        raise BuildError(f"{where}{error.strerror or error}.\nThe previous pack, if any, is as it was.") from error
 
 
 def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path | None) -> Built:
@@ -100,7 +95,5 @@ def _relevant(built_for: BuiltFor, ops: list[Op]) -> BuiltFor:
     """A pack is tied only to the packages that its ops use."""
     variants = [variant for op in ops for variant in op.variants]
     used = {op.provider for op in ops}
-    used |= (
-        {"torch"} if any(variant.needs_torch or variant.package_libraries for variant in variants) else set()
-    )
+    used |= {"torch"} if any(variant.needs_torch or variant.package_libraries for variant in variants) else set()
     return replace(built_for, **{name: "" for name in ("torch", "deepspeed", "triton") if name not in used})

@@ -17,9 +17,7 @@ def default_jobs(root: Path = Path("/")) -> int:
     if available := re.search(r"MemAvailable:\s*(\d+)", _read(root / "proc/meminfo")):
         limits.append(int(available[1]) * 1024 // BYTES_PER_JOB)
     for group in _control_groups(root):
-        quota = _read(group / "cpu.max").split() or [
-            _read(group / f"cpu.cfs_{n}_us") for n in ("quota", "period")
-        ]
+        quota = _read(group / "cpu.max").split() or [_read(group / f"cpu.cfs_{n}_us") for n in ("quota", "period")]
         if len(quota) == 2 and all(number.isdigit() for number in quota):
             limits.append(math.ceil(int(quota[0]) / int(quota[1])))
         memory = _read(group / "memory.max") or _read(group / "memory.limit_in_bytes")

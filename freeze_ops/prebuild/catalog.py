@@ -36,11 +36,7 @@ class Catalog:
         prefix, _, bare = name.rpartition(":")
         names = [*also, *(op for provider in self.providers for op in provider.names())]
         if prefix == "deepspeed" and not self.deepspeed.names():
-            return SettingsError(
-                f"'{name}' is asked for, and DeepSpeed is not installed.\nInstall deepspeed."
-            )
+            return SettingsError(f"'{name}' is asked for, and DeepSpeed is not installed.\nInstall deepspeed.")
         near = list(dict.fromkeys(difflib.get_close_matches(bare, names, n=4, cutoff=0.6)))
         advice = f"Did you mean {' or '.join(near)}? " if near else ""
-        return SettingsError(
-            f"there is no op named '{name}'.\n{advice}`freeze-ops list` shows the ops on offer."
-        )
+        return SettingsError(f"there is no op named '{name}'.\n{advice}`freeze-ops list` shows the ops on offer.")

@@ -33,9 +33,7 @@ class Commands:
         self._links = Links((*folders, (SOURCE_LINK, recipe.root)))
         python = (context.built_for.python, context.built_for.machine, sys.version_info[:3])
         toolkit = self._toolkit and self._toolkit.identity
-        self._versions = key_of(
-            context.compiler.identity, python, context.torch.version_text, recipe.origin, toolkit
-        )
+        self._versions = key_of(context.compiler.identity, python, context.torch.version_text, recipe.origin, toolkit)
 
     def compiles(self) -> list[Step]:
         return [self._compile(source) for source in self.recipe.sources]
@@ -53,9 +51,7 @@ class Commands:
             words += [f"{option}{folder}" for folder in self._toolkit.library_folders]
         if self._platform.is_elf:
             words = [word for flag in words for word in self._torchs_copy(flag)]
-        command = self._platform.link_command(
-            self.context.compiler.command, [name for name, *_ in named], words
-        )
+        command = self._platform.link_command(self.context.compiler.command, [name for name, *_ in named], words)
         return Step(
             label=f"{self.recipe.name} ({self.target}): link",
             program=tuple(command[:1]),
@@ -80,12 +76,8 @@ class Commands:
 
     def cpu_features(self) -> frozenset[str]:
         """What the op's own flags, such as -mavx2, and the Target's together allow the compiler to use."""
-        host_flags = self._host_flags(self.target.cpu) + (
-            list(self.recipe.cuda_cflags) if self._toolkit else []
-        )
-        wanted = [
-            f for f in instruction_flags(host_flags) if self.target.cpu == NATIVE or not flags.is_native(f)
-        ]
+        host_flags = self._host_flags(self.target.cpu) + (list(self.recipe.cuda_cflags) if self._toolkit else [])
+        wanted = [f for f in instruction_flags(host_flags) if self.target.cpu == NATIVE or not flags.is_native(f)]
         if not wanted or (self.target.cpu != NATIVE and wanted == self._platform.cpu_flags(self.target.cpu)):
             return frozenset()
         return self._features(wanted)
@@ -111,9 +103,7 @@ class Commands:
         else:
             program, launcher = compiler.command, compiler.launcher
             as_c = source.endswith(".c") and not self.recipe.c_as_cpp
-            arguments = self._platform.compile_arguments(
-                self._fill("cflags", self._host_flags(cpu)), path, as_c=as_c
-            )
+            arguments = self._platform.compile_arguments(self._fill("cflags", self._host_flags(cpu)), path, as_c=as_c)
         # "native" means something else on the next machine that this cache is restored on.
         native = sorted(self._features(self._platform.cpu_flags(cpu))) if cpu == NATIVE else None
         return Step(
@@ -159,9 +149,7 @@ class Commands:
         if kind == "cuda_cflags":
             # torch names a standard only if the op does not.
             has_standard = any(re.match(r"--?std\b", flag) for flag in own)
-            template = [
-                f for f in template if not f.startswith(("-gencode", "-std=") if has_standard else "-gencode")
-            ]
+            template = [f for f in template if not f.startswith(("-gencode", "-std=") if has_standard else "-gencode")]
         words: list[str] = []
         for word in template:
             if word == MARKERS["flags"]:

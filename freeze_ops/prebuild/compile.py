@@ -38,9 +38,7 @@ def compile_all(context: Context, pool: Pool, builds: Mapping[Build, bool]) -> d
     if any(build in vital and build not in quick for build in failed):
         return {build: result for build, result in results.items() if build not in again}
     for recipe, target in again:
-        context.reporter.note(
-            f"the shortcut for {recipe.name} ({target}) did not compile; building it plainly"
-        )
+        context.reporter.note(f"the shortcut for {recipe.name} ({target}) did not compile; building it plainly")
         del results[recipe, target]
     results |= _attempt(pool, {build: Commands(context, *build) for build in again}, vital)
     for build in again:

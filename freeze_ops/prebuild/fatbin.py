@@ -24,7 +24,7 @@ def read_archs(content: bytes) -> tuple[list[CudaArch], list[CudaArch]]:
         while offset + _ENTRY.size <= end:
             kind, header, size, number, flags = _ENTRY.unpack_from(content, offset)
             suffix = "".join(letter for bit, letter in _SUFFIXES.items() if flags & bit)
-            entries.add((kind, CudaArch(*divmod(number, 10), suffix[:1])))
+            entries.add((kind, CudaArch(number // 10, number % 10, suffix[:1])))
             offset += max(header, _ENTRY.size) + size
         containers += [entries] if entries else []
     common = set.intersection(*containers) if containers else set()

@@ -70,15 +70,11 @@ def find_package(name: str) -> Package | None:
 def require_torch() -> Package:
     torch = find_package("torch")
     if torch is None:
-        raise BuildError(
-            "torch is not installed, and ops are built against it.\nInstall the app's torch here."
-        )
+        raise BuildError("torch is not installed, and ops are built against it.\nInstall the app's torch here.")
     torch.check_supported()
     if torch.states("hip") or torch.states("xpu"):
         kind = "ROCm" if torch.states("hip") else "XPU"
-        raise BuildError(
-            f"torch {torch.version} is a {kind} build, which is not supported.\nUse a CPU or CUDA one."
-        )
+        raise BuildError(f"torch {torch.version} is a {kind} build, which is not supported.\nUse a CPU or CUDA one.")
     return torch
 
 

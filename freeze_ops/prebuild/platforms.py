@@ -57,9 +57,7 @@ class Platform:
     def compiler_advice(self) -> str:
         if self.is_msvc:
             return "Install Visual Studio's C++ build tools, and build from their x64 Native Tools prompt."
-        return (
-            "Run `xcode-select --install`." if self.system == "darwin" else "Install g++, or name one in CXX."
-        )
+        return "Run `xcode-select --install`." if self.system == "darwin" else "Install g++, or name one in CXX."
 
     @property
     def version_arguments(self) -> list[str]:
@@ -100,9 +98,7 @@ class Platform:
         # The binary is stripped, so debug information would only cost time.
         return [*flags, "-g0", "-MD", "-MF", DEPENDENCY_FILE, *language, "-c", source, "-o", "out.o"]
 
-    def link_command(
-        self, compiler: Sequence[str], objects: Sequence[str], flags: Sequence[str]
-    ) -> list[str]:
+    def link_command(self, compiler: Sequence[str], objects: Sequence[str], flags: Sequence[str]) -> list[str]:
         if self.is_msvc:
             linker = str(Path(compiler[0]).with_name("link.exe"))
             return [linker, "/nologo", "/Brepro", *objects, *flags, "/out:out.pyd"]
@@ -114,9 +110,7 @@ class Platform:
 
     def files_read(self, workspace: Path, printed: str, *, is_link: bool) -> list[str]:
         if is_link:
-            names = (
-                re.sub(r"^\((.*)\)[^/]*$|^-l\S+ \((.*)\)$", r"\1\2", line) for line in printed.splitlines()
-            )
+            names = (re.sub(r"^\((.*)\)[^/]*$|^-l\S+ \((.*)\)$", r"\1\2", line) for line in printed.splitlines())
             return [name for name in dict.fromkeys(names) if self.is_elf and os.path.isfile(workspace / name)]
         text = os.fsdecode((workspace / DEPENDENCY_FILE).read_bytes())
         if text.lstrip("\ufeff").startswith("{"):

@@ -100,9 +100,7 @@ class Pool:
                     drop_absolute_rpaths(workspace / step.output)  # conda's compilers add their own
                 names = self._context.platform.files_read(workspace, printed, is_link=bool(step.objects))
                 inside = re.compile("^" + re.escape(f"{workspace}{os.sep}"), re.I)
-                reads = self._digests(
-                    step, [inside.sub("", name).replace(os.sep, "/") for name in names], started
-                )
+                reads = self._digests(step, [inside.sub("", name).replace(os.sep, "/") for name in names], started)
                 return self._cache.store(step.key, workspace / step.output, reads)
 
     def _execute(self, step: Step, workspace: Path) -> tuple[int, str]:
@@ -141,14 +139,10 @@ class Pool:
 
     def _failure(self, step: Step, status: int, printed: str) -> Failed:
         for name, folder in step.links.folders:
-            printed = re.sub(
-                rf"(?<![\w/])({GENERATED}/\.\./)?{name}/", str(folder).replace("\\", "/") + "/", printed
-            )
+            printed = re.sub(rf"(?<![\w/])({GENERATED}/\.\./)?{name}/", str(folder).replace("\\", "/") + "/", printed)
         command = shlex.join([*step.launcher, *step.program, *step.arguments])
         links = "".join(f"# {name} is {folder}\n" for name, folder in step.links.folders)
-        log = self._cache.log(
-            f"{step.label.partition(' ')[0]}-{step.key[:8]}", f"{links}{command}\n\n{printed}"
-        )
+        log = self._cache.log(f"{step.label.partition(' ')[0]}-{step.key[:8]}", f"{links}{command}\n\n{printed}")
         lines = printed.strip().splitlines()
         errors = [line for line in lines if _ERROR_LINE.search(line)][:5] or lines[-5:]
         return Failed(step, "\n".join(f"  {line[:400]}" for line in errors or [f"status {status}"]), log)

@@ -45,9 +45,7 @@ class TracedLoad:
 
     def __post_init__(self) -> None:
         check_name(self.name)
-        if len(self.places) != len(self.sources) or not {s.place for s in self.signature.sources} <= set(
-            self.places
-        ):
+        if len(self.places) != len(self.sources) or not {s.place for s in self.signature.sources} <= set(self.places):
             raise ValueError(f"the sources and places of {self.name} do not correspond")
 
     @property

@@ -55,9 +55,7 @@ def stated_wants(settings: Settings, record: Record) -> list[Want]:
     wants += [Want(name, "in the last prebuild") for name in settings.last_prebuild_ops]
     wants += [Want(name, "traced") for name in record.ops]
     for path in settings.deepspeed_config:
-        wants += [
-            Want(f"deepspeed:{op}", f"{path.name} calls for it", Need.IF_OFFERED) for op in ops_of_file(path)
-        ]
+        wants += [Want(f"deepspeed:{op}", f"{path.name} calls for it", Need.IF_OFFERED) for op in ops_of_file(path)]
     return [*wants, Want("triton:all", "traced")] if record.uses_triton else wants
 
 

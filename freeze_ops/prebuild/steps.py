@@ -61,11 +61,7 @@ class Step:
     def watched(self, names: list[str]) -> tuple[list[str], list[str]]:
         """Of the files that the step read: those whose content matters, and the files that would be
         found instead of them if they came to exist."""
-        folders = [
-            word[2:]
-            for word in self.arguments
-            if word.startswith("-I") and not word[2:].startswith(GENERATED)
-        ]
+        folders = [word[2:] for word in self.arguments if word.startswith("-I") and not word[2:].startswith(GENERATED)]
         objects = {name for name, _, _ in self.objects}
         tidy = (re.sub(rf"^(\./)?({GENERATED}/\.\./)?", "", self.links.relative(name)) for name in names)
         read = [name for name in dict.fromkeys(tidy) if not name.startswith(_COVERED) and name not in objects]

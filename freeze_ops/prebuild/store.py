@@ -84,9 +84,7 @@ def damaged_files(folder: Path, manifest: Manifest) -> list[File]:
 def _leftovers(folder: Path, manifest: Manifest) -> list[Path]:
     keep = {folder / file.path for file in manifest.files}
     paths = (
-        path
-        for pattern in (f"{TEMPORARY_PREFIX}*", f"{OPS}/*", f"{LIBRARIES}/*")
-        for path in folder.glob(pattern)
+        path for pattern in (f"{TEMPORARY_PREFIX}*", f"{OPS}/*", f"{LIBRARIES}/*") for path in folder.glob(pattern)
     )
     return [path for path in paths if path not in keep and _is_ours(path)]
 

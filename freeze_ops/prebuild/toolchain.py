@@ -17,8 +17,18 @@ from .platforms import Platform, split_command
 
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache")
 # The compiler reads these by itself.
-COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
-COMPILER_VARIABLES += ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "INCLUDE", "LIB", "CL")  # type: ignore[assignment]
+COMPILER_VARIABLES = (
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "C_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "COMPILER_PATH",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "INCLUDE",
+    "LIB",
+    "CL",
+)
 _MACROS = {"cx16": "GCC_HAVE_SYNC_COMPARE_AND_SWAP_16", "sahf": "LAHF_SAHF__"}
 
 
@@ -44,9 +54,7 @@ def find_compiler(platform: Platform, launcher: Sequence[str] = ()) -> Compiler:
     if launcher:
         program = shutil.which(launcher[0])
         if program is None:
-            raise BuildError(
-                f"the compiler launcher {launcher[0]} is not a program.\nInstall it, or unset it."
-            )
+            raise BuildError(f"the compiler launcher {launcher[0]} is not a program.\nInstall it, or unset it.")
         launcher = [os.path.abspath(program), *launcher[1:]]
     command = (os.path.abspath(path), *words[1:])
     version = ask([*command, *platform.version_arguments])

@@ -51,9 +51,7 @@ _INCLUDE_OPTIONS = ("-I", "-isystem")
 def import_roots() -> list[str]:
     """The folders that a place is relative to. Frozen, they all become the bundle's."""
     script = getattr(sys.modules.get("__main__"), "__file__", None)
-    roots = [entry for entry in sys.path if entry] + (
-        [os.path.dirname(os.path.abspath(script))] if script else []
-    )
+    roots = [entry for entry in sys.path if entry] + ([os.path.dirname(os.path.abspath(script))] if script else [])
     spellings = (spelling for root in roots for spelling in (os.path.abspath(root), os.path.realpath(root)))
     return sorted(set(spellings), key=len, reverse=True)
 
@@ -80,9 +78,7 @@ def signature_of(call: Call, describe: Callable[[str, bool], Input]) -> Signatur
         cflags = [flag for flag in cflags if flag not in flags.SIMD_DEFINES]
     sources = (describe(source, True) for source in call.sources)
     return Signature(
-        sources=tuple(
-            sorted(sources, key=lambda source: (source.place, source.digest))
-        ),  # globs have no order
+        sources=tuple(sorted(sources, key=lambda source: (source.place, source.digest))),  # globs have no order
         includes=tuple(describe(folder, False) for folder in call.all_includes),
         cflags=portable(cflags),
         cuda_cflags=portable(flags.without_gpu_flags(call.cuda_cflags)) if call.with_cuda else (),

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import sys
 from dataclasses import dataclass
 
 from ..pack.hardware import CudaArch
 from ..pack.model import Op
 from . import gpu, system
+from .imports import by_name
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Host:
 def host_for(op: Op, accelerator: str | None = None) -> Host:
     """The Host, looked at no more closely than choosing among this op's variants takes."""
     if any(variant.needs_torch for variant in op.variants):
-        importlib.import_module("torch")  # by name, or freezers would bundle torch with every op
+        by_name("torch")
     minds_gpu = any(variant.has_kernels or len(variant.accelerators) == 1 for variant in op.variants)
     found = gpu.visible_gpu() if minds_gpu and accelerator != "cpu" else None
     machine = system.machine()

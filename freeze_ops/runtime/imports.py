@@ -1,4 +1,4 @@
-"""Run a function just before or just after a module is imported, without importing it."""
+"""Running a function just before or just after a module is imported, without importing it."""
 
 from __future__ import annotations
 
@@ -28,6 +28,13 @@ def after(name: str, action: Callable[[ModuleType], None]) -> None:
     _watch()
     if name in sys.modules:
         action(sys.modules[name])
+
+
+def by_name(name: str) -> Any:
+    """Import a module out of the freezers' sight. They would bundle torch with every op, and Nuitka follows
+    importlib.import_module too."""
+    __import__(name)
+    return sys.modules[name]
 
 
 def stop_other_copies() -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 from collections.abc import Callable
 from types import CodeType
+
+from .imports import by_name
 
 _LAUNCH = "deepspeed.launcher.launch"
 
@@ -32,7 +33,7 @@ def recognise(script: str) -> Callable[[CodeType | None], None] | None:
 
 def _launch_node(script: str, arguments: list[str]) -> None:
     sys.argv[1:] = arguments
-    launch = importlib.import_module(_LAUNCH)
+    launch = by_name(_LAUNCH)
     options = launch.parse_args()
     target = options.training_script
     if options.no_python:

@@ -17,7 +17,12 @@ def temporary() -> Path:
     """This process's own folder, removed when it exits."""
     folder = Path(tempfile.mkdtemp(prefix="freeze-ops-"))
     owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # and not a forked child
+            shutil.rmtree(folder, ignore_errors=True)
+
     return folder
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 
 from ..errors import FreezeOpsError
 from ..pack.model import Op
 from . import current, gpu, report
+from .imports import by_name
 from .load import check_files
 from .session import Session
 
@@ -15,7 +15,7 @@ from .session import Session
 def check_every_op() -> None:
     session = current()
     if any(variant.needs_torch for op in session.manifest.ops for variant in op.variants):
-        importlib.import_module("torch")
+        by_name("torch")
     for op in session.manifest.ops:
         # One process an op: it may crash, or claim an operator name that another op claims too.
         child = os.fork() if hasattr(os, "fork") else None

@@ -82,9 +82,7 @@ class Session:
         with _lock:
             if key not in _modules:
                 _modules[key] = load_variant(self.folder, op, variant)
-                LOADED.append(
-                    LoadedOp(op.name, op.provider, variant.label, str(self.folder / variant.file.path))
-                )
+                LOADED.append(LoadedOp(op.name, op.provider, variant.label, str(self.folder / variant.file.path)))
             return _modules[key]
 
     def load_named(self, name: str) -> Any:

@@ -42,7 +42,7 @@ def _track_resources(descriptor: int) -> None:
     del sys.argv[1:]
     from multiprocessing import resource_tracker
 
-    resource_tracker.main(descriptor)  # type: ignore[attr-defined]
+    resource_tracker.main(descriptor)
 
 
 def _serve_forks(script: CodeType | None, command: re.Match[str], arguments: list[str]) -> None:
@@ -71,7 +71,7 @@ def _spawn_with(script: CodeType | None) -> Any:
         old = sys.modules["__main__"]
         main = ModuleType("__mp_main__")
         main.__file__ = getattr(old, "__file__", script.co_filename)
-        spawn.old_main_modules.append(old)  # type: ignore[attr-defined]
+        spawn.old_main_modules.append(old)
         sys.modules["__mp_main__"] = main
         exec(script, vars(main))
         sys.modules["__main__"] = main

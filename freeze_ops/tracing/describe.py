@@ -51,13 +51,10 @@ class Describer:
             is_python_module=call.is_python_module,
             is_standalone=call.is_standalone,
         )
-        files = (
-            GeneratedFile(name, tuple(text.split("\n"))) for name, text in sorted(self._generated.items())
-        )
+        files = (GeneratedFile(name, tuple(text.split("\n"))) for name, text in sorted(self._generated.items()))
         folders = self._folders()
         answers = (
-            replace(a, stdout=self.scrub(a.stdout), stderr=self.scrub(a.stderr))
-            for a in self._doings.all_answers()
+            replace(a, stdout=self.scrub(a.stdout), stderr=self.scrub(a.stderr)) for a in self._doings.all_answers()
         )
         habits = Habits(self._package, folders, tuple(answers), bool(call.with_cuda and call.cuda_home))
         return Record(
@@ -80,9 +77,7 @@ class Describer:
         contents = [absolute] if is_source else [absolute / name for name in digests.headers_in(absolute)]
         if any(file.exists() and file.stat().st_mtime_ns >= self._started for file in contents):
             return True
-        if any(
-            absolute.is_relative_to(home) for home in (self._project, self._root, *self._sites, sys.prefix)
-        ):
+        if any(absolute.is_relative_to(home) for home in (self._project, self._root, *self._sites, Path(sys.prefix))):
             return False
         if self._is_near(absolute) or not absolute.exists():
             return False
@@ -103,7 +98,7 @@ class Describer:
 
     def _place(self, path: Path) -> str:
         # In a bundle the caller's __file__ is under the bundle's root, as it is under `_root` here.
-        roots = [*(site for site in self._sites), self._root, *filter(None, [self._call.cuda_home])]
+        roots = [*self._sites, self._root, *map(Path, filter(None, [self._call.cuda_home]))]
         for root in roots:
             if path.is_relative_to(root):
                 return place_of(str(path), str(root))
@@ -128,9 +123,7 @@ class Describer:
         return self._reference(path)
 
     def _keep(self, folder: str, texts: dict[str, str]) -> str:
-        number = self._generated_folders.setdefault(
-            os.path.abspath(folder), str(len(self._generated_folders))
-        )
+        number = self._generated_folders.setdefault(os.path.abspath(folder), str(len(self._generated_folders)))
         self._generated |= {f"{number}/{name}": text for name, text in texts.items()}
         return f"{GENERATED_REFERENCE}/{number}"
 
@@ -154,9 +147,7 @@ class Describer:
         """Where the package builds, if that is inside itself or in the home folder."""
         call = self._call
         paths = {os.path.abspath(call.build_directory)} if call.build_directory else set()
-        paths |= {
-            os.path.abspath(s) for s in call.sources if s not in call.texts and self._is_generated(s, True)
-        }
+        paths |= {os.path.abspath(s) for s in call.sources if s not in call.texts and self._is_generated(s, True)}
         paths |= {folder for folder in self._generated_folders if folder in self._doings.written}
         if self._is_installed:  # what the app's own code writes is the user's, and must not be diverted
             paths |= self._doings.written
@@ -167,9 +158,7 @@ class Describer:
             elif path.is_relative_to(Path.home()) and path != Path.home():
                 parts = path.relative_to(Path.home()).parts
                 # The package's whole folder there, since the names below it may depend on the machine.
-                depth = {".cache": 2, ".config": 2, ".local": 3}.get(
-                    parts[0], 1 if parts[0][0] == "." else len(parts)
-                )
+                depth = {".cache": 2, ".config": 2, ".local": 3}.get(parts[0], 1 if parts[0][0] == "." else len(parts))
                 places.add(HOME + "/".join(parts[: depth if self._is_installed else None]))
         plain = {place for place in places if _is_plain(place)}
         return tuple(sorted(p for p in plain if not any(p.startswith(other + "/") for other in plain)))
@@ -178,17 +167,13 @@ class Describer:
         named = [*self._call.sources]
         for folder in (*self._doings.listed, *self._call.all_includes):
             if self._is_own(Path(folder)) and os.path.isdir(folder):
-                named += [
-                    os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(_SOURCE_LIKE)
-                ]
+                named += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(_SOURCE_LIKE)]
         read = {path for path in self._doings.read if self._is_installed or path.endswith(_SOURCE_LIKE)}
         files = []
         for path in sorted({Path(os.path.normpath(path)) for path in (*named, *read)}):
             if self._is_own(path) and path.is_file() and not self._is_generated(str(path), True):
                 place = place_of(str(path), str(self._root))
-                is_built_here = path.suffix not in _SOURCE_LIKE and place.startswith(
-                    tuple(f + "/" for f in folders)
-                )
+                is_built_here = path.suffix not in _SOURCE_LIKE and place.startswith(tuple(f + "/" for f in folders))
                 if _is_plain(place) and not is_built_here:
                     is_read = self._is_installed or str(path) in read
                     files.append(NeededFile(self._reference(str(path)), place, is_read))

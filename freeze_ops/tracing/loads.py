@@ -53,9 +53,7 @@ class Loader:
         if (name, accelerator) not in self._from_deepspeed:
             wants = [Want(f"deepspeed:{name}", "traced")]
             try:
-                self._from_deepspeed[name, accelerator] = self._load(
-                    wants, Record(), f"deepspeed:{name}", accelerator
-                )
+                self._from_deepspeed[name, accelerator] = self._load(wants, Record(), f"deepspeed:{name}", accelerator)
             except FreezeOpsError as error:
                 self._problem(str(error))
                 raise
@@ -118,15 +116,11 @@ class Loader:
             here = gpu.visible_gpu()
             archs = (ArchRequest(here, False),) if here else settings.cuda_arch
             result = attempt(replace(settings, cpu=(NATIVE,), cuda_arch=archs, accelerator=()))
-            self._reporter.warn(
-                f"{name} works on this machine, but not with these cpu and cuda-arch settings: {error}"
-            )
+            self._reporter.warn(f"{name} works on this machine, but not with these cpu and cuda-arch settings: {error}")
             return result
 
     def _settings(self) -> Settings:
-        return replace(
-            load_settings(self._root, after_prebuild=True), ops=("traced",), exclude=(), glibc=None
-        )
+        return replace(load_settings(self._root, after_prebuild=True), ops=("traced",), exclude=(), glibc=None)
 
     def _leave(self, record: Record) -> None:
         write_record(self._new_file("record"), record)

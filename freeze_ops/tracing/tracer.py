@@ -49,15 +49,11 @@ def start() -> None:
         vars(module)["compile_fx"] = noting(lambda *_: note())(module.compile_fx)
 
     note_triton = functools.cache(lambda: loader().note(uses_triton=True))
-    imports.after(
-        "torch.utils.cpp_extension", lambda m: torch.intercept(m, lambda *a: loader().for_torch(*a))
-    )
+    imports.after("torch.utils.cpp_extension", lambda m: torch.intercept(m, lambda *a: loader().for_torch(*a)))
     imports.after(
         "deepspeed.ops.op_builder.builder",
         lambda m: deepspeed.intercept(m, lambda *a: loader().for_deepspeed(*a)),
     )
-    imports.after(
-        "triton.backends.nvidia.driver", lambda m: triton.intercept(m, noting(lambda *_: note_triton()))
-    )
+    imports.after("triton.backends.nvidia.driver", lambda m: triton.intercept(m, noting(lambda *_: note_triton())))
     imports.after("torch._inductor.compile_fx", patch_inductor)
     imports.after("freeze_ops.prebuild.api", patch_api)

@@ -19,7 +19,18 @@ PACKS = {
     "sm80": "--ops builtin:fused_adam --cpu v3 --cuda-arch 8.0",
     "ptx80": "--ops builtin:fused_adam --cpu v3 --cuda-arch 8.0+PTX",
 }
-HEAVY = ("transformers", "jax", "jaxlib", "scipy", "pandas", "matplotlib", "sklearn", "pytest", "torchvision", "accelerate")
+HEAVY = (
+    "transformers",
+    "jax",
+    "jaxlib",
+    "scipy",
+    "pandas",
+    "matplotlib",
+    "sklearn",
+    "pytest",
+    "torchvision",
+    "accelerate",
+)
 TOLERANCES = (2e-6, 1e-2, 8e-2)
 
 
@@ -32,9 +43,19 @@ def app(tmp_path_factory, cuda_build):
         if made := os.environ.get("FREEZE_OPS_TEST_PACKS"):
             shutil.copytree(Path(made, name), project.root / name)
         else:
-            project.cli("prebuild", *flags.format(gpu=gpu.visible_gpu()).split(), "--out", name, CUDA_VISIBLE_DEVICES="")
+            project.cli(
+                "prebuild",
+                *flags.format(gpu=gpu.visible_gpu()).split(),
+                "--out",
+                name,
+                CUDA_VISIBLE_DEVICES="",
+            )
     project.settings('[tool.freeze-ops]\nprebuilt = "full"')
-    project.freeze("gpu_app.py", "--hidden-import=triton.tools.tensor_descriptor", *(f"--exclude-module={name}" for name in HEAVY))
+    project.freeze(
+        "gpu_app.py",
+        "--hidden-import=triton.tools.tensor_descriptor",
+        *(f"--exclude-module={name}" for name in HEAVY),
+    )
     return project
 
 
@@ -92,9 +113,11 @@ def test_torch_compile(app):
 
 
 def test_each_library_is_there_once_and_the_drivers_never(app):
-    names = [path.name for path in (app.root / "dist").rglob("lib*.so*") if not path.is_symlink()]
-    assert not [name for name in names if name.startswith(("libcuda.so", "libnvidia-"))]
-    assert sum(name.startswith("libcudart.so") for name in names) == sum(name.startswith("libgomp.so") for name in names) == 1
+    bundle = app.root / "dist/gpu_app/_internal"
+    assert not [*bundle.rglob("libcuda.so*"), *bundle.rglob("libnvidia-*")]
+    for pattern, owner in [("libcudart.so*", "nvidia"), ("libgomp.so*", "torch")]:
+        places = [path.relative_to(bundle) for path in bundle.rglob(pattern) if not path.is_symlink()]
+        assert [place.parts[0] for place in places] == [owner], places
 
 
 def test_verify(app):

@@ -26,9 +26,7 @@ def ops(tmp_path_factory):
         refused = {rejection.variant for rejection in session.choose(op).rejections}
         found[op.name] = [load_variant(project.pack, op, v) for v in op.variants if v not in refused]
         assert all(module.__file__.startswith(str(project.pack)) for module in found[op.name])
-    assert len(found["cpu_adam"]) >= (
-        2 if "avx2" in system.cpu_features(sys.platform, system.machine()) else 1
-    )
+    assert len(found["cpu_adam"]) >= (2 if "avx2" in system.cpu_features(sys.platform, system.machine()) else 1)
     return found
 
 
@@ -98,6 +96,4 @@ def test_a_wrong_tensor_raises_and_changes_nothing(ops, name, grad, message):
 
 def test_an_unknown_optimizer(ops):
     with pytest.raises(RuntimeError, match="call create_adam"):
-        ops["cpu_adam"][0].adam_update(
-            99, 1, LR, *BETAS, EPS, DECAY, True, *(torch.ones(1) for _ in range(4))
-        )
+        ops["cpu_adam"][0].adam_update(99, 1, LR, *BETAS, EPS, DECAY, True, *(torch.ones(1) for _ in range(4)))

@@ -65,8 +65,8 @@ def test_a_static_library_relinks(cold):
     cold.settings(TINY + 'ldflags = ["libhelper.a"]')
     for number in (10, 20):
         cold.write("helper.cpp", f"int helper() {{ return {number}; }}")
-        finished("c++ -fPIC -c helper.cpp".split(), cwd=cold.root)
-        finished("ar rcs libhelper.a helper.o".split(), cwd=cold.root)
+        finished(["c++", "-fPIC", "-c", "helper.cpp"], cwd=cold.root)
+        finished(["ar", "rcs", "libhelper.a", "helper.o"], cwd=cold.root)
         assert cold.compiles() and cold.evaluate(VALUE) == number + 2
 
 
@@ -83,9 +83,7 @@ def test_another_torch_python_or_deepspeed_changes_the_key(tiny, monkeypatch):
         context = Context(load_settings(tiny.root), Reporter())
         _ = context.torch_flags
         context.torch = Package("torch", context.torch.folder, context.torch.version_text + torch)
-        return (
-            Commands(context, Recipe("a", tiny.root, ("a.cpp",), origin=origin), Target()).compiles()[0].key
-        )
+        return Commands(context, Recipe("a", tiny.root, ("a.cpp",), origin=origin), Target()).compiles()[0].key
 
     keys = [key(), key(), key(origin="0.20.4"), key(torch="git_version = 'other'")]
     monkeypatch.setattr("freeze_ops.prebuild.commands.sys", type("sys", (), {"version_info": (3, 99, 0)}))

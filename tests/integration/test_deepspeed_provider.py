@@ -27,9 +27,7 @@ def choose(root, **flags):
 
 def test_each_level_gets_deepspeeds_define_and_nothing_native(tmp_path):
     context, plans, _ = choose(tmp_path, ops="CPU-Adam")
-    commands = [
-        Commands(context, *build).compiles()[0].arguments for build in plans["deepspeed:cpu_adam"].builds
-    ]
+    commands = [Commands(context, *build).compiles()[0].arguments for build in plans["deepspeed:cpu_adam"].builds]
     picked = [[word for word in command if word.startswith(("-march", "-D__"))] for command in commands]
     assert picked == [
         ["-march=x86-64-v2", "-D__SCALAR__"],
@@ -41,10 +39,7 @@ def test_each_level_gets_deepspeeds_define_and_nothing_native(tmp_path):
 def test_all_lists_the_rest_with_reasons(tmp_path):
     _, plans, left_out = choose(tmp_path, ops="all", exclude="cpu_lion")
     assert "deepspeed:cpu_adam" in plans and not {"deepspeed:cpu_lion", "builtin:cpu_adam"} & set(plans)
-    assert (
-        "only for CUDA" in left_out["deepspeed:fused_lamb"]
-        and "oneCCL" in left_out["deepspeed:deepspeed_ccl_comm"]
-    )
+    assert "only for CUDA" in left_out["deepspeed:fused_lamb"] and "oneCCL" in left_out["deepspeed:deepspeed_ccl_comm"]
     assert [target.cpu for _, target in plans["deepspeed:reflow_cpu_adam"].builds] == [
         "x86-64-v3",
         "x86-64-v4",

@@ -25,7 +25,9 @@ def app(tmp_path_factory):
     project = hazard_project(tmp_path_factory.mktemp("app"))
     shutil.copy(FIXTURES / "apps" / "trainer.py", project.root)
     project.cli("trace", "trainer.py", "hazards", "main")
-    project.log = project.freeze("trainer.py", "--exclude-module=pytest").output
+    # As a package that was built on this machine would bring it in.
+    systems = finished(["c++", "-print-file-name=libgomp.so.1"]).stdout.strip()
+    project.log = project.freeze("trainer.py", "--exclude-module=pytest", f"--add-binary={systems}:.").output
     project.bundle = project.root / "dist" / "trainer"
     return project
 
@@ -40,7 +42,7 @@ def unfrozen(app, *arguments):
 
 
 def test_the_hook_says_what_it_chose_and_what_is_untraced(app):
-    assert "deepspeed:cpu_adam (trainer.py names DeepSpeedCPUAdam)" in app.log
+    assert "deepspeed:cpu_adam (a config in trainer.py calls for it)" in app.log
     assert "deepspeed:deepspeed_shm_comm (deepspeed.initialize loads it)" in app.log
     assert re.findall(r"(\w+)/__init__.py calls torch's JIT loader", app.log) == ["never_traced"]
     assert not re.search(r"\] (same_name|globs_sources) ", app.log), "traced ops were compiled again"
@@ -62,16 +64,11 @@ def test_zero_with_a_checkpoint(app, stage):
     assert results(frozen(app, "zero", stage).stdout) == unfrozen(app, "zero", stage) != []
 
 
-@pytest.mark.parametrize(
-    ("cpu", "level"), [("Nehalem", "v2"), pytest.param("Haswell", "v3", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("cpu", "level"), [("Nehalem", "v2"), ("Haswell", "v3")])
 def test_an_older_cpu_gets_its_own_level(app, cpu, level):
     output = frozen(app, "optimizers", cpu=cpu).stdout
     assert f"{PACK}/cpu_adam.x86-64-{level}." in output and f"{PACK}/fused_adam.x86-64-{level}." in output
-    losses = [
-        [float(line.split()[1]) for line in results(text)]
-        for text in (output, frozen(app, "optimizers").stdout)
-    ]
+    losses = [[float(line.split()[1]) for line in results(text)] for text in (output, frozen(app, "optimizers").stdout)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
 
 
@@ -80,9 +77,7 @@ def test_ds_report_and_is_compatible_tell_the_truth(app):
     assert re.search(r"^cpu_adam \.+ \[YES\] \.+ \[OKAY\]", output, re.M)
     assert re.search(r"^cpu_lion \.+ \[NO\] \.+ \[NO\]", output, re.M)
     assert results(output)[0] == "True False"
-    assert re.match(
-        "OpUnavailableError 'cpu_lion' is not in this app.*Add \"cpu_lion\" to ops", results(output)[1]
-    )
+    assert re.match("OpUnavailableError 'cpu_lion' is not in this app.*Add \"cpu_lion\" to ops", results(output)[1])
 
 
 @pytest.fixture(scope="module")
@@ -108,10 +103,7 @@ def test_as_a_rank_of_an_outside_launcher(app, two_ranks):
 
 def test_deepspeeds_launcher_starts_nothing_but_the_app(app):
     launch = ["-u", "-m", "deepspeed.launcher.launch", "--world_info=e30=", "--module", "json.tool"]
-    assert (
-        "can run only its own script"
-        in frozen(app, *launch, status=1, PYTHON_FREEZE_OPS_PARENT="trainer").stderr
-    )
+    assert "can run only its own script" in frozen(app, *launch, status=1, PYTHON_FREEZE_OPS_PARENT="trainer").stderr
 
 
 def test_dataloader_workers(app):
@@ -127,9 +119,7 @@ def test_torchscript_works_and_torch_compile_runs_eagerly_after_one_warning(app)
 def test_every_hazard_on_a_read_only_install_with_no_home(app):
     output = frozen(app, "hazards", "main").stdout
     assert results(output) == HAZARD_RESULTS and output.count(f"FILE {PACK}/") == 5
-    assert (app.bundle / "_internal/csrc/tiny.cpp").read_bytes() == b"", (
-        "the project's own source was shipped"
-    )
+    assert (app.bundle / "_internal/csrc/tiny.cpp").read_bytes() == b"", "the project's own source was shipped"
 
 
 def test_the_rest_of_the_app_sees_the_machine_as_it_is(app):
@@ -144,9 +134,7 @@ def test_an_untraced_call_never_gets_anothers_binary(app):
         == ["OpUnavailableError 'same_name' was built from other sources or flags than this call's."] * 2
     )
     assert output.stderr.count("'never_traced' is not in this app") == 1
-    assert (
-        "failed  never_traced" in app.cli("verify", app.bundle, "--", "hazards", "untraced", status=1).stdout
-    )
+    assert "failed  never_traced" in app.cli("verify", app.bundle, "--", "hazards", "untraced", status=1).stdout
 
 
 def test_it_starts_no_compiler_and_writes_no_file_of_its_own(app, tmp_path):
@@ -156,6 +144,4 @@ def test_it_starts_no_compiler_and_writes_no_file_of_its_own(app, tmp_path):
     (tmp_path / "home").mkdir()
     variables = {"PATH": str(tmp_path), "HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "home")}
     assert len(results(finished([app.bundle / "trainer", "optimizers"], env=variables).stdout)) == 2
-    assert not (tmp_path / "ran").exists() and not [
-        path for path in (tmp_path / "home").rglob("*") if path.is_file()
-    ]
+    assert not (tmp_path / "ran").exists() and not [path for path in (tmp_path / "home").rglob("*") if path.is_file()]

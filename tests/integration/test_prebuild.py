@@ -12,9 +12,7 @@ from freeze_ops.pack.hardware import CPU_LEVELS
 from freeze_ops.runtime import system
 
 FEATURES = system.cpu_features(sys.platform, system.machine())
-x86_only = pytest.mark.skipif(
-    sys.platform != "linux" or system.machine() != "x86_64", reason="needs Linux on x86-64"
-)
+x86_only = pytest.mark.skipif(sys.platform != "linux" or system.machine() != "x86_64", reason="needs Linux on x86-64")
 
 
 def test_build_load_and_build_nothing_again(cold):
@@ -67,9 +65,7 @@ def test_an_explicit_instruction_set_is_checked_before_loading(tiny):
     tiny.settings(TINY + 'cflags = ["-mavx2"]')
     tiny.cli("prebuild")
     code = "import freeze_ops; freeze_ops.install(); freeze_ops.load('tiny')"
-    result = finished(
-        [need("qemu-x86_64-static"), "-cpu", "Nehalem", sys.executable, "-c", code], 1, cwd=tiny.root
-    )
+    result = finished([need("qemu-x86_64-static"), "-cpu", "Nehalem", sys.executable, "-c", code], 1, cwd=tiny.root)
     assert "OpUnavailableError: no build of 'tiny'" in result.stderr and "lacks avx, avx2" in result.stderr
 
 
@@ -117,9 +113,7 @@ def test_a_compile_error_shows_the_op_the_errors_and_the_log(tiny):
 
 
 def test_list(tiny):
-    rows = {
-        (row["provider"], row["name"]): row for row in json.loads(tiny.cli("list", "--json").stdout)["ops"]
-    }
+    rows = {(row["provider"], row["name"]): row for row in json.loads(tiny.cli("list", "--json").stdout)["ops"]}
     assert rows["project", "tiny"]["buildable"] and rows["builtin", "fused_adam"]["buildable"]
     assert re.search(r"tiny +project +yes: any CPU", tiny.cli("list").stdout)
 
@@ -130,9 +124,7 @@ def test_a_pack_for_another_python_is_refused_at_run_time_and_as_prebuilt(tiny):
     manifest.write_text(manifest.read_text().replace("cpython-3", "cpython-4"))
     code = "import freeze_ops; freeze_ops.install(); freeze_ops.load('tiny')"
     assert "built for Python cpython-4" in tiny.python("-c", code, status=1).stderr
-    assert (
-        "was built for python cpython-4" in tiny.cli("wheel", status=1, FREEZE_OPS_PREBUILT=tiny.pack).stderr
-    )
+    assert "was built for python cpython-4" in tiny.cli("wheel", status=1, FREEZE_OPS_PREBUILT=tiny.pack).stderr
 
 
 def test_cache_shows_and_prunes(cold):
@@ -205,7 +197,5 @@ def test_awkward_paths_stay_text_and_packs_are_reproducible(tiny, tmp_path, torc
     assert odd.evaluate("[load('tiny').value(), load('tiny').source()]") == [50, "_src/my $op é.cpp"]
     assert snapshot(odd.pack) == snapshot(tiny.pack) and not odd.compiles()
     assert not any(
-        path.encode() in content
-        for path in (str(tmp_path), sys.prefix)
-        for content in snapshot(odd.pack).values()
+        path.encode() in content for path in (str(tmp_path), sys.prefix) for content in snapshot(odd.pack).values()
     )

@@ -24,9 +24,7 @@ def frozen(tmp_path_factory):
 
 def test_with_the_flag_and_the_entry_point_the_hook_runs_once(frozen):
     assert frozen.log.count("bundling project:tiny (declared)") == 1
-    assert not [
-        line for line in frozen.log.splitlines() if "WARNING" in line and ("freeze" in line or "hook" in line)
-    ]
+    assert not [line for line in frozen.log.splitlines() if "WARNING" in line and ("freeze" in line or "hook" in line)]
 
 
 def test_the_bundle_loads_its_own_op_and_no_other(frozen, tmp_path):
@@ -37,9 +35,7 @@ def test_the_bundle_loads_its_own_op_and_no_other(frozen, tmp_path):
 def test_the_bundle_holds_none_of_the_build_side(frozen):
     modules = (frozen.root / "build/app/PYZ-00.toc").read_text()
     assert "'freeze_ops.runtime.session'" in modules
-    assert not any(
-        f"'{name}" in modules for name in ("freeze_ops.prebuild", "freeze_ops.config", "torch", "rich")
-    )
+    assert not any(f"'{name}" in modules for name in ("freeze_ops.prebuild", "freeze_ops.config", "torch", "rich"))
 
 
 def test_a_swallowed_miss_is_logged_once(frozen):
@@ -144,16 +140,12 @@ class TestInspectAndVerify:
         )
 
     def test_an_older_cpu(self, frozen):
-        assert run(frozen, cpu="Nehalem")[0].startswith("42 plain") and run(frozen, cpu="Haswell")[
-            0
-        ].startswith("42 avx2")
-        assert (
-            "loaded  project:tiny: x86-64-v2" in frozen.cli("verify", "--cpu", "x86-64-v2", "dist/app").stdout
+        assert run(frozen, cpu="Nehalem")[0].startswith("42 plain") and run(frozen, cpu="Haswell")[0].startswith(
+            "42 avx2"
         )
+        assert "loaded  project:tiny: x86-64-v2" in frozen.cli("verify", "--cpu", "x86-64-v2", "dist/app").stdout
 
-    @pytest.mark.parametrize(
-        "harm", [os.unlink, lambda path: os.truncate(path, 3000)], ids=["removed", "truncated"]
-    )
+    @pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 3000)], ids=["removed", "truncated"])
     def test_a_damaged_variant_fails_even_if_this_machine_would_not_load_it(self, frozen, tmp_path, harm):
         copy = shutil.copytree(frozen.root / "dist/app", tmp_path / "app")
         harm(min(copy.glob("_internal/freeze_ops_pack/ops/*")))

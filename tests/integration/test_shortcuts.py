@@ -16,9 +16,7 @@ IN_CI = ("cpu_adam", "fused_adam", "deepspeed_shm_comm")
 
 
 @linux_only
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=() if n in IN_CI else pytest.mark.slow) for n in SHORTCUTS]
-)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=() if n in IN_CI else pytest.mark.slow) for n in SHORTCUTS])
 def test_same_functions_and_bits_as_deepspeeds_own_build(tmp_path, name):
     pytest.importorskip("deepspeed")
     project = Project(tmp_path, "apps")
@@ -32,9 +30,7 @@ def test_same_functions_and_bits_as_deepspeeds_own_build(tmp_path, name):
         expected = torch.load(tmp_path / f"{name}-torch.float32.pt")
         project.cli("prebuild", "--ops", f"builtin:{name}")
         assert f"FILE {project.pack}" in project.python("fingerprint.py", name, project.pack).stdout
-        torch.testing.assert_close(
-            torch.load(tmp_path / f"{name}-torch.float32.pt"), expected, atol=2e-6, rtol=0
-        )
+        torch.testing.assert_close(torch.load(tmp_path / f"{name}-torch.float32.pt"), expected, atol=2e-6, rtol=0)
 
 
 def build(project, **flags):

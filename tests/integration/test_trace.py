@@ -47,10 +47,7 @@ def test_children_modules_further_runs_and_a_failing_app(tiny):
     assert "['--fresh', '--', '-m']" in tiny.cli("trace", "-m", "parent", "--fresh", "--", "-m").stdout
     tiny.write("bad.cpp", "not C++")
     tiny.write("failing.py", LOAD + "load('b', ['tiny.cpp']); load('uncaught', ['bad.cpp'])")
-    assert (
-        "ended with status 1. What it loaded until then is kept"
-        in tiny.cli("trace", "failing.py", status=1).stderr
-    )
+    assert "ended with status 1. What it loaded until then is kept" in tiny.cli("trace", "failing.py", status=1).stderr
     assert [load["name"] for load in record(tiny)["loads"]] == ["a", "b"]
     tiny.cli("trace", "--fresh", "child.py", "c")
     assert [load["name"] for load in record(tiny)["loads"]] == ["c"]
@@ -86,13 +83,9 @@ def test_torchs_own_signatures_and_argument_errors(tiny):
 
 def test_a_standalone_program_is_refused(tiny):
     tiny.write("main.cpp", "int main() {}")
-    tiny.write(
-        "program.py", LOAD + "print(load('program', 'main.cpp', is_standalone=True, is_python_module=False))"
-    )
+    tiny.write("program.py", LOAD + "print(load('program', 'main.cpp', is_standalone=True, is_python_module=False))")
     assert "is_standalone" in tiny.cli("trace", "program.py", status=1).stderr
-    assert re.search(
-        "'program' is built with is_standalone.*exclude", tiny.cli("prebuild", status=1).stderr, re.S
-    )
+    assert re.search("'program' is built with is_standalone.*exclude", tiny.cli("prebuild", status=1).stderr, re.S)
     tiny.cli("prebuild", "--exclude", "program")
 
 

@@ -1,11 +1,22 @@
 """`freeze-ops wheel`, installed by pip into a venv that has neither freeze-ops nor PyInstaller."""
 
+import importlib.metadata
 import re
 import shutil
 import zipfile
 
 import pytest
-from support import FIXTURES, TINY, Project, clone_environment, free_port, linux_only, pip_into, results, snapshot
+from support import (
+    FIXTURES,
+    TINY,
+    Project,
+    clone_environment,
+    free_port,
+    linux_only,
+    pip_into,
+    results,
+    snapshot,
+)
 
 pytestmark = linux_only
 LOADS = "from torch.utils.cpp_extension import load\nimport sys\nfor _ in 1, 2: print('RESULT', load(sys.argv[1], ['tiny.cpp']).__file__)"
@@ -27,30 +38,22 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def user(project, tmp_path_factory):
-    python = clone_environment(
-        tmp_path_factory.mktemp("venv"), without=("pyinstaller", "_pyinstaller", "nuitka")
-    )
+    python = clone_environment(tmp_path_factory.mktemp("venv"), without=("pyinstaller", "_pyinstaller", "nuitka"))
     pip_into(python, "install", "--no-index", project.wheel)
     return Project(project.root, python=python)
 
 
 def test_true_tags_and_pins(project):
-    import importlib_metadata
-
     assert re.fullmatch(r"my_app_ops-1\.2-cp3\d+-cp3\d+-manylinux_2_\d+_\w+\.whl", project.wheel.name)
     metadata = zipfile.ZipFile(project.wheel).read("my_app_ops-1.2.dist-info/METADATA").decode()
     assert re.findall("Requires-Dist: (.*)", metadata) == [
-        f"{n}=={importlib_metadata.version(n)}" for n in ("torch", "deepspeed")
+        f"{n}=={importlib.metadata.version(n)}" for n in ("torch", "deepspeed")
     ]
 
 
 def test_deepspeed_and_torch_load_from_it_with_nothing_on_path(project, user):
-    assert (
-        user.python("trainer.py", "optimizers", PATH="").stdout.count("_freeze_ops_my_app_ops/ops/ops/") == 2
-    )
-    assert results(user.python("trainer.py", "zero", PATH="", MASTER_PORT=free_port()).stdout)[0].startswith(
-        "zero2"
-    )
+    assert user.python("trainer.py", "optimizers", PATH="").stdout.count("_freeze_ops_my_app_ops/ops/ops/") == 2
+    assert results(user.python("trainer.py", "zero", PATH="", MASTER_PORT=free_port()).stdout)[0].startswith("zero2")
     assert "_freeze_ops_my_app_ops" in results(user.python("loads.py", "traced", PATH="").stdout)[0]
 
 
@@ -62,10 +65,7 @@ def test_a_missing_op_falls_back_after_one_warning_unless_strict(user):
 
 def test_starting_python_imports_next_to_nothing(user):
     names = user.python("-c", "import sys; print(*sys.modules)").stdout.split()
-    assert (
-        not {"json", "typing", "dataclasses", "torch"} & set(names)
-        and "_freeze_ops_my_app_ops.runtime" in names
-    )
+    assert not {"json", "typing", "dataclasses", "torch"} & set(names) and "_freeze_ops_my_app_ops.runtime" in names
 
 
 def test_beside_freeze_ops_and_a_second_wheel(project, user, tmp_path):

@@ -43,7 +43,7 @@ def hook(hook_api: Any) -> None:
         hook_api.set_module_collection_mode(name, "pyz+py")
     for name in sorted(needs.distributions):
         hook_api.add_datas(copy_metadata(name))
-    # These two take glob patterns, which a real file name must not be mistaken for.
+    # As triples, because pairs are taken for glob patterns.
     hook_api.add_datas([(place, str(path), "DATA") for place, path in needs.files.items()])
     shared = {**needs.libraries, **needs.system_libraries}
     hook_api.add_binaries([(place, str(path), "BINARY") for place, path in shared.items()])
@@ -73,11 +73,7 @@ def _as_build_error() -> Iterator[None]:
 
 
 def _collected_modules(hook_api: Any) -> dict[str, Path]:
-    nodes = (
-        node
-        for node in hook_api.module_graph.iter_graph()
-        if type(node).__name__ in ("SourceModule", "Package")
-    )
+    nodes = (node for node in hook_api.module_graph.iter_graph() if type(node).__name__ in ("SourceModule", "Package"))
     paths = {node.identifier: Path(node.filename) for node in nodes if str(node.filename).endswith(".py")}
     return {name: path for name, path in paths.items() if path.is_file()}
 
@@ -90,16 +86,17 @@ def _finish(analysis: Any, plan: Plan, work: Path) -> None:
             is_data = path.name == MANIFEST
             entry = (os.path.normpath(place), str(path), "DATA" if is_data else "BINARY")
             (analysis.datas if is_data else analysis.binaries).append(entry)
-        analysis.binaries = [entry for entry in analysis.binaries if not finish.is_driver(entry[0])]
+        # Another package's binary, or a ctypes call that PyInstaller saw, can bring those in too.
+        links = finish.displacing([place for place, _, _ in analysis.binaries]) if os.name == "posix" else {}
+        analysis.binaries = [e for e in analysis.binaries if e[0] not in links and not finish.is_driver(e[0])]
+        analysis.datas += [(place, torchs, "SYMLINK") for place, torchs in links.items()]
         start = work / f"{_START}.py"
         write_atomically(start, plan.start_code("sys._MEIPASS").encode())
         analysis.scripts.insert(0, (_START, str(start), "PYSOURCE"))
     if plan.settings.prune:
 
         def kept(entry: tuple[str, str, str]) -> bool:
-            return not finish.is_unused(entry[0]) and not (
-                entry[2] == "SYMLINK" and finish.is_unused(entry[1])
-            )
+            return not finish.is_unused(entry[0]) and not (entry[2] == "SYMLINK" and finish.is_unused(entry[1]))
 
         analysis.datas = list(filter(kept, analysis.datas))
         analysis.binaries = [

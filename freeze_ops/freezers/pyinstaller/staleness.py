@@ -77,12 +77,8 @@ def _holds(note: Path) -> bool:
 
 
 def _environment(tools: bool) -> str:
-    variables = {
-        name: value for name, value in os.environ.items() if name in _VARIABLES or name.startswith(_PREFIXES)
-    }
-    packages = [
-        package and package.version_text for package in map(installed.find_package, installed.SUPPORTED)
-    ]
+    variables = {name: value for name, value in os.environ.items() if name in _VARIABLES or name.startswith(_PREFIXES)}
+    packages = [package and package.version_text for package in map(installed.find_package, installed.SUPPORTED)]
     ours = Path(__file__).resolve().parents[2]
     code = [file_digest(path) for path in sorted(ours.rglob("*.py"))]
     return key_of(variables, packages, code, _tools() if tools else None)

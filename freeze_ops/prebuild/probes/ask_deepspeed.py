@@ -53,6 +53,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         for name, kind in _builders(accelerator).items():
             op = ops.setdefault(name, {"variable": getattr(kind, "BUILD_VAR", ""), "classes": []})
             op["classes"].append(kind.__name__)
+            flavour: dict[str, Any]
             flavour = op[accelerator] = {
                 "sources": _sources(kind),
                 "requires": _requires(base, kind),
@@ -99,11 +100,7 @@ def _builders(accelerator: str) -> dict[str, Any]:
                 members = vars(importlib.import_module(f"{package.__name__}.{found.name}"))
                 class_names |= {name for name in members if name.endswith("Builder")}
     kinds = (active.get_op_builder(name) for name in sorted(class_names))
-    real = (
-        kind
-        for kind in kinds
-        if getattr(kind, "NAME", "deepspeed_not_implemented") != "deepspeed_not_implemented"
-    )
+    real = (kind for kind in kinds if getattr(kind, "NAME", "deepspeed_not_implemented") != "deepspeed_not_implemented")
     return {kind().name: kind for kind in real}
 
 
@@ -151,10 +148,7 @@ def _ask(kind: Any) -> dict[str, Any]:
             "sources": given["sources"],
             "includes": given.get("extra_include_paths") or [],
             "with_cuda": any(s.endswith(".cu") for s in given["sources"]) if with_cuda is None else with_cuda,
-            **{
-                name: _words(given.get(f"extra_{name}") or [])
-                for name in ("cflags", "cuda_cflags", "ldflags")
-            },
+            **{name: _words(given.get(f"extra_{name}") or []) for name in ("cflags", "cuda_cflags", "ldflags")},
         }
     except Exception as error:
         warnings = re.findall(r"\[WARNING\] \S*\s*(.+)", printed.getvalue())

@@ -40,9 +40,7 @@ _WITHOUT_NN = """#pragma once
 # The optimizers' files also share no macro and no static name. tests/integration/test_shortcuts.py
 # compares each with its plain build.
 SHORTCUTS = {
-    **dict.fromkeys(
-        ("cpu_adam", "fused_adam", "cpu_lion", "cpu_adagrad"), Shortcut(_TENSORS_ONLY, merge=True)
-    ),
+    **dict.fromkeys(("cpu_adam", "fused_adam", "cpu_lion", "cpu_adagrad"), Shortcut(_TENSORS_ONLY, merge=True)),
     "deepspeed_shm_comm": Shortcut(_WITHOUT_NN),
 }
 _CURES = {
@@ -93,6 +91,7 @@ class DeepSpeed:
         context, flavours = self._context, self._flavours(name)
         # Where both accelerators compile the same sources for the CPU, one build serves both. It also
         # spares cpu_adam the CUDA libraries that releases up to 0.19 link it with and it never calls.
+        wanted: list[tuple[tuple[str, ...], Any]]
         if len(flavours) == 2 and flavours["cpu"]["sources"] == flavours["cuda"]["sources"]:
             wanted = [(ACCELERATORS, flavours["cpu"])]
         else:
@@ -108,23 +107,15 @@ class DeepSpeed:
             refused = [call for call in flavour["calls"] if "error" in call]
             if len(refused) == len(flavour["calls"]):
                 raise Unbuildable(_with_cure(refused[-1]["error"]))
-            notes += dict.fromkeys(
-                f"left out {c['gpu'] or c['cpu']}: {c['error'].rstrip('.')}" for c in refused
-            )
-            builds += self._builds(
-                name, accelerators, [call for call in flavour["calls"] if call not in refused]
-            )
+            notes += dict.fromkeys(f"left out {c['gpu'] or c['cpu']}: {c['error'].rstrip('.')}" for c in refused)
+            builds += self._builds(name, accelerators, [call for call in flavour["calls"] if call not in refused])
         requires = dict.fromkeys(other for _, flavour in wanted for other in flavour["requires"])
         return OpPlan(name, self.name, tuple(builds), requires=tuple(requires), notes=tuple(notes))
 
-    def _builds(
-        self, name: str, accelerators: tuple[str, ...], calls: list[Any]
-    ) -> list[tuple[Recipe, Target]]:
+    def _builds(self, name: str, accelerators: tuple[str, ...], calls: list[Any]) -> list[tuple[Recipe, Target]]:
         """Architectures for which DeepSpeed gives the same flags share a binary."""
         assert self._package is not None
-        requests = (
-            {str(request.arch): request for request in self._context.cuda.archs} if self._context.cuda else {}
-        )
+        requests = {str(request.arch): request for request in self._context.cuda.archs} if self._context.cuda else {}
         groups: dict[tuple[Recipe, str], list[ArchRequest]] = {}
         for call in calls:
             recipe = Recipe(
@@ -141,9 +132,7 @@ class DeepSpeed:
             )
             if not recipe.with_cuda:
                 recipe = replace(recipe, cuda_cflags=(), shortcut=SHORTCUTS.get(name))
-            groups.setdefault((recipe, call["cpu"]), []).extend(
-                [requests[call["gpu"]]] if recipe.with_cuda else []
-            )
+            groups.setdefault((recipe, call["cpu"]), []).extend([requests[call["gpu"]]] if recipe.with_cuda else [])
         return [(recipe, Target(accelerators, cpu, tuple(archs))) for (recipe, cpu), archs in groups.items()]
 
     @cached_property

@@ -55,9 +55,7 @@ class Project:
 
         follows = ("", *flags)
         keeps_text = ("-D", "-U", "-l", "-x")
-        return tuple(
-            f if before in keeps_text else rooted(f) for before, f in zip(follows, flags, strict=False)
-        )
+        return tuple(f if before in keeps_text else rooted(f) for before, f in zip(follows, flags, strict=False))
 
 
 def declared_sources(root: Path, extension: Extension) -> tuple[str, ...]:

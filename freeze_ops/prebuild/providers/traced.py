@@ -55,9 +55,6 @@ def plan_traced(context: Context, load: TracedLoad) -> OpPlan:
     )
     # The record has no digests of files on disk, so that editing one needs no new trace.
     text_of = {place: digests.read_source(path) for place, path in zip(load.places, sources, strict=True)}
-    inputs = (
-        Input(s.place, digests.text_digest(text_of[s.place])) if s.place else s
-        for s in load.signature.sources
-    )
+    inputs = (Input(s.place, digests.text_digest(text_of[s.place])) if s.place else s for s in load.signature.sources)
     signature = replace(load.signature, sources=tuple(inputs))
     return replace(plan, builds=spread(context, recipe), signature=signature)

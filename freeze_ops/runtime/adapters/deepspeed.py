@@ -6,7 +6,6 @@ Its ``jit_load`` checks for ninja and nvcc before it reaches torch, so patching 
 from __future__ import annotations
 
 import functools
-import importlib
 import os
 import shutil
 import sys
@@ -16,6 +15,7 @@ from typing import Any
 
 from ...errors import FreezeOpsError
 from .. import current, system
+from ..imports import by_name
 
 # Given an op's name, DeepSpeed's accelerator and DeepSpeed's own way to load it, returns the module.
 Answerer = Callable[[str, str, Callable[[], Any]], Any]
@@ -53,9 +53,7 @@ def patch_report(module: ModuleType) -> None:
     if report := sys.modules.get("deepspeed.env_report"):
         vars(report)["accelerator_name"] = accelerator
     compatible = (
-        vars(sys.modules["deepspeed.ops"]).get("__compatible_ops__")
-        if "deepspeed.ops" in sys.modules
-        else None
+        vars(sys.modules["deepspeed.ops"]).get("__compatible_ops__") if "deepspeed.ops" in sys.modules else None
     )
     if compatible and current().strict:
         compatible.update({name: _fits(name) for name in compatible})
@@ -78,7 +76,7 @@ def _from_pack(name: str, accelerator: str, jit: Callable[[], Any]) -> Any:
     def own_jit() -> Any:
         # Were it still marked as installed, DeepSpeed would import it rather than compile it.
         if any(op.name == name for op in session.manifest.ops):
-            importlib.import_module("deepspeed.git_version_info").installed_ops[name] = False
+            by_name("deepspeed.git_version_info").installed_ops[name] = False
         return jit()
 
     return session.answer(name, lambda: session.load(session.find(name), accelerator), own_jit)
@@ -113,13 +111,11 @@ def _fits(name: str) -> bool:
 
 
 def _can_compile() -> bool:
-    return any(
-        shutil.which(name) for name in (os.environ.get("CXX", ""), *system.compiler_names(sys.platform))
-    )
+    return any(shutil.which(name) for name in (os.environ.get("CXX", ""), *system.compiler_names(sys.platform)))
 
 
 def _accelerator() -> str:
-    return str(importlib.import_module("deepspeed.accelerator").get_accelerator()._name)
+    return str(by_name("deepspeed.accelerator").get_accelerator()._name)
 
 
 def _is_deepspeeds(builder: object) -> bool:
@@ -136,7 +132,7 @@ def _in_every_builder(base: Any, method: str, wrap: Callable[[Any], Any]) -> Non
 
     earlier = vars(base).get("__init_subclass__")
 
-    def on_subclass(cls: type, **kwargs: Any) -> None:
+    def on_subclass(cls: type, /, **kwargs: Any) -> None:
         if earlier is not None:
             earlier.__func__(cls, **kwargs)
         patch(cls)
@@ -146,7 +142,7 @@ def _in_every_builder(base: Any, method: str, wrap: Callable[[Any], Any]) -> Non
     base.__init_subclass__ = classmethod(on_subclass)
 
 
-def _family(cls: type) -> Iterator[type]:
+def _family(cls: Any) -> Iterator[type]:
     yield cls
     for child in cls.__subclasses__():
         yield from _family(child)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import getpass
-import importlib
 import os
 import shutil
 import sys
 from typing import Any
 
 from .. import is_frozen, scratch, system
+from ..imports import by_name
 from ..session import log
 
 
@@ -30,10 +30,10 @@ def patch(module: Any) -> None:
     compilers = (os.environ.get("CXX", ""), *system.compiler_names(sys.platform))
     if not is_frozen() and any(map(shutil.which, compilers)):
         return
-    config = importlib.import_module("torch._inductor.config")
+    config = by_name("torch._inductor.config")
     config.cpp.cxx = ()  # the search for one then fails without starting any
     config.cpp.vec_isa_ok = False  # or it compiles test programs, whatever the device
-    no_compiler = importlib.import_module("torch._inductor.exc").InvalidCxxCompiler
+    no_compiler = by_name("torch._inductor.exc").InvalidCxxCompiler
     original = module.compile_fx
 
     @functools.wraps(original)
@@ -65,6 +65,4 @@ def _caused_by(error: BaseException | None, kind: type) -> bool:
 
 @functools.cache
 def _warn() -> None:
-    log.warning(
-        "freeze-ops: torch.compile needs a C++ compiler for code on the CPU, so that code runs eagerly."
-    )
+    log.warning("freeze-ops: torch.compile needs a C++ compiler for code on the CPU, so that code runs eagerly.")

@@ -144,12 +144,9 @@ def _from_pack(call: Call, jit: Callable[[], Any]) -> Any:
                 return session.load(op)
             _note_failure(op.name)
             raise getattr(builtins, op.failure.kind)(op.failure.message)
-        found = (
-            "was built from other sources or flags than this call's" if candidates else "is not in this app"
-        )
+        found = "was built from other sources or flags than this call's" if candidates else "is not in this app"
         raise OpUnavailableError(
-            f"'{call.name}' {found}.\n"
-            "Run `freeze-ops trace` on the app so that it makes this call, and build it again."
+            f"'{call.name}' {found}.\nRun `freeze-ops trace` on the app so that it makes this call, and build it again."
         )
 
     return session.answer(call.name, load, jit)

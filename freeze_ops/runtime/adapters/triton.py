@@ -54,9 +54,7 @@ def _answering(compile_module: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(compile_module)
     def answer(*args: Any, **kwargs: Any) -> Any:
         source, name = list(inspect.signature(compile_module).bind(*args, **kwargs).arguments.values())[:2]
-        return current().answer(
-            name, lambda: _from_pack(source, name), lambda: compile_module(*args, **kwargs)
-        )
+        return current().answer(name, lambda: _from_pack(source, name), lambda: compile_module(*args, **kwargs))
 
     return answer
 

@@ -21,8 +21,21 @@ from ..callers import calling_packages
 from ..calls import import_roots
 
 HOME = "~/"
-_ONE_PATH = ("stat", "lstat", "access", "listdir", "scandir", "open", "mkdir", "makedirs", "rmdir")
-_ONE_PATH += ("remove", "unlink", "chmod", "utime")  # type: ignore[assignment]
+_ONE_PATH = (
+    "stat",
+    "lstat",
+    "access",
+    "listdir",
+    "scandir",
+    "open",
+    "mkdir",
+    "makedirs",
+    "rmdir",
+    "remove",
+    "unlink",
+    "chmod",
+    "utime",
+)
 _TWO_PATHS = ("rename", "replace", "link")
 
 # (folder, the package that uses it), a parent before its children.

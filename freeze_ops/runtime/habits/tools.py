@@ -83,7 +83,7 @@ def _patch() -> None:
             self.finish(args, answer, options)
 
     shutil.which, os.system = answering_which, answering_system
-    subprocess.Popen.__init__ = answering_start  # type: ignore[method-assign,assignment]
+    subprocess.Popen.__init__ = answering_start  # type: ignore[method-assign]
 
 
 class _Answered(subprocess.Popen):  # type: ignore[type-arg]

@@ -12,8 +12,7 @@ def test_the_most_demanding_op_sets_the_cpu():
     wide, narrow = op({"cpu": "x86-64-v2"}, {"cpu": "x86-64-v4"}), op({"cpu": "x86-64-v3"})
     assert cpus_in_words([wide, op({})]) == "any CPU since x86-64-v2"
     assert (
-        cpus_in_words([wide, narrow, op({"cpu_features": ("aes", "avx2")})])
-        == "any CPU since x86-64-v3 that has aes"
+        cpus_in_words([wide, narrow, op({"cpu_features": ("aes", "avx2")})]) == "any CPU since x86-64-v3 that has aes"
     )
 
 

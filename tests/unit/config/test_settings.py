@@ -97,8 +97,5 @@ def test_the_project_is_the_nearest_one_above_the_script(tmp_path):
     for name in ("outer", "outer/inner"):
         (tmp_path / name / "src").mkdir(parents=True)
         (tmp_path / name / "pyproject.toml").touch()
-    assert (
-        find_root(tmp_path / "outer/inner/src/app.py", tmp_path / "outer")
-        == (tmp_path / "outer/inner").resolve()
-    )
+    assert find_root(tmp_path / "outer/inner/src/app.py", tmp_path / "outer") == (tmp_path / "outer/inner").resolve()
     assert find_root(tmp_path / "app.py", tmp_path / "outer/src") == (tmp_path / "outer").resolve()

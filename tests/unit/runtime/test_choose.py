@@ -14,16 +14,12 @@ LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
 
 
 def host(level="x86-64-v3", gpu=None, **changes):
-    found = Host(
-        "linux", "x86_64", "cpython-311", CPU_LEVELS[level].features, torch="2.13.0", deepspeed="0.20.3"
-    )
+    found = Host("linux", "x86_64", "cpython-311", CPU_LEVELS[level].features, torch="2.13.0", deepspeed="0.20.3")
     return replace(found, **({"gpu": CudaArch.parse(gpu), "accelerator": "cuda"} if gpu else {}), **changes)
 
 
 def op(*variants):
-    return Op(
-        "adam", "deepspeed", tuple(Variant(File(f"{n}.so", ""), **each) for n, each in enumerate(variants))
-    )
+    return Op("adam", "deepspeed", tuple(Variant(File(f"{n}.so", ""), **each) for n, each in enumerate(variants)))
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -81,9 +77,7 @@ def test_a_refusal_names_the_op_the_reason_and_the_fix(variant, machine, message
 
 
 def test_machine_code_beats_ptx():
-    candidates = op(
-        {"cuda_binary": ("7.5",), "cuda_ptx": ("7.5",), "cpu": LEVELS[1]}, {"cuda_binary": ("9.0",)}
-    )
+    candidates = op({"cuda_binary": ("7.5",), "cuda_ptx": ("7.5",), "cpu": LEVELS[1]}, {"cuda_binary": ("9.0",)})
     assert choose(candidates, BUILT, host(gpu="9.0")).variant.cuda_binary == ("9.0",)
 
 
@@ -104,9 +98,7 @@ def test_properties_of_any_choice(seed):
         candidate, machine = op(*variants), host(level, gpu)
 
         def fits(variant, level=level, gpu=gpu, machine=machine):
-            on_gpu = (
-                not gpu or not variant.has_kernels or any(float(a) <= float(gpu) for a in variant.cuda_ptx)
-            )
+            on_gpu = not gpu or not variant.has_kernels or any(float(a) <= float(gpu) for a in variant.cuda_ptx)
             on_gpu = on_gpu or any(int(float(gpu)) <= float(a) <= float(gpu) for a in variant.cuda_binary)
             return on_gpu and variant.cpu <= level and machine.accelerator in variant.accelerators
 

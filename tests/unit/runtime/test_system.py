@@ -16,17 +16,11 @@ from freeze_ops.runtime import scratch, system
 def test_cpuid_agrees_with_the_kernel():
     from_kernel = system.kernel_features(Path("/proc/cpuinfo").read_text())
     levels = CPU_LEVELS["x86-64-v4"].features
-    assert (
-        system.cpu_features("linux", "x86_64") & levels
-        == from_kernel & levels
-        >= CPU_LEVELS["x86-64-v2"].features
-    )
+    assert system.cpu_features("linux", "x86_64") & levels == from_kernel & levels >= CPU_LEVELS["x86-64-v2"].features
 
 
 def test_windows_reports_levels(monkeypatch):
-    monkeypatch.setattr(
-        system, "_kernel32", lambda: SimpleNamespace(IsProcessorFeaturePresent=lambda code: code < 41)
-    )
+    monkeypatch.setattr(system, "_kernel32", lambda: SimpleNamespace(IsProcessorFeaturePresent=lambda code: code < 41))
     assert system.cpu_features("win32", "x86_64") == CPU_LEVELS["x86-64-v3"].features
 
 
