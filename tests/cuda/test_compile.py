@@ -92,7 +92,7 @@ def test_a_toolkit_of_another_major_version(project):
 
 
 def test_no_toolkit(project):
-    hide = "import sys, freeze_ops.prebuild.toolkit as t, freeze_ops.cli as c; t.nvcc_candidates = list; sys.exit(c.main())"
+    hide = "import freeze_ops.prebuild.toolkit as t; t.nvcc_candidates = list; import freeze_ops.__main__"
     assert "no CUDA toolkit" in project.python("-c", hide, "list", "--accelerator", "cuda", status=1).stderr
     assert "the app will lack every CUDA op" in project.python("-c", hide, "list").stderr
 

@@ -177,7 +177,7 @@ def test_a_kill_before_any_one_write_leaves_a_whole_pack(cold):
     killer = (
         "import os, sys\nfrom freeze_ops.cli import main\nleft = [int(sys.argv[1])]\n"
         "def hook(event, args):\n"
-        "    if event in ('os.rename', 'os.remove') and '/work/' not in str(args[event == 'os.rename']).partition('/v1')[2]:\n"
+        "    if event == 'os.rename' or (event == 'os.remove' and os.path.isabs(args[0])):\n"
         "        left[0] -= 1\n"
         "        left[0] or os._exit(9)\n"
         "sys.addaudithook(hook)\nsys.exit(main(['prebuild']))"

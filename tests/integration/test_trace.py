@@ -17,7 +17,8 @@ def record(project):
 
 
 def from_pack(project, script, **options):
-    code = f"import freeze_ops, runpy, sys; freeze_ops.install(); sys.argv[:1] = []; runpy.run_path({str(project.root / script)!r}, run_name='__main__')"
+    code = "import freeze_ops, runpy, sys; freeze_ops.install(); del sys.argv[0]\n"
+    code += f"runpy.run_path({str(project.root / script)!r}, run_name='__main__')"
     return project.python("-c", code, script, *options.pop("arguments", ()), PATH="/nowhere", **options)
 
 

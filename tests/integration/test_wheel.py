@@ -19,7 +19,12 @@ from support import (
 )
 
 pytestmark = linux_only
-LOADS = "from torch.utils.cpp_extension import load\nimport sys\nfor _ in 1, 2: print('RESULT', load(sys.argv[1], ['tiny.cpp']).__file__)"
+LOADS = """
+import sys
+from torch.utils.cpp_extension import load
+for _ in range(2):
+    print("RESULT", load(sys.argv[1], ["tiny.cpp"]).__file__)
+"""
 
 
 @pytest.fixture(scope="module")

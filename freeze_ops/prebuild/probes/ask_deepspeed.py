@@ -53,18 +53,18 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         for name, kind in _builders(accelerator).items():
             op = ops.setdefault(name, {"variable": getattr(kind, "BUILD_VAR", ""), "classes": []})
             op["classes"].append(kind.__name__)
-            flavour: dict[str, Any]
-            flavour = op[accelerator] = {
+            calls: list[dict[str, Any]] = []
+            op[accelerator] = {
                 "sources": _sources(kind),
                 "requires": _requires(base, kind),
-                "calls": [],
+                "calls": calls,
             }
             for gpu in request["gpus"] if accelerator == "cuda" else [None]:
                 for level in request["cpus"]:
                     show(level, gpu)
                     call = _ask(kind)
                     by_level = "error" in call or any("=native" in flag for flag in call["cflags"])
-                    flavour["calls"].append({"gpu": gpu, "cpu": level if by_level else "", **call})
+                    calls.append({"gpu": gpu, "cpu": level if by_level else "", **call})
                     if not by_level or ("error" in call and kind.__module__.split(".")[-2] != "cpu"):
                         break
     return ops
