@@ -77,6 +77,6 @@ def _extend_options(command: Any, plan: Plan) -> None:
 def _start_runtime(executable: Any, start: str, work: Path) -> None:
     """Give the executable a copy of its init script whose `run` starts the runtime first."""
     wrapper = f"\n\ndef run(*args, _run=run):\n    import freeze_ops.runtime\n    {start}    _run(*args)\n"
-    path = work / f"init_{executable.init_module_name}.py"
+    path = work / f"{executable.init_module_name}.py"
     write_atomically(path, Path(executable.init_script).read_bytes() + wrapper.encode())
     executable.init_script = path
