@@ -62,11 +62,15 @@ def read_pyproject(root: Path) -> dict[str, Any]:
     path = root / PYPROJECT
     if not path.is_file():
         return {}
+    text = read_text(path)
     try:
         # As text, because 2.30 is a glibc version and 2.3 is another.
-        document: dict[str, Any] = tomllib.loads(read_text(path), parse_float=str)
+        document: dict[str, Any] = tomllib.loads(text, parse_float=str)
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+        # Escaped, which shows up a no-break space or a curly quote.
+        number = re.search(r"at line (\d+)", str(error))
+        shown = "\n  " + ascii(text.split("\n")[int(number[1]) - 1][:200]) if number else ""
+        raise SettingsError(f"{path} is not valid TOML: {error}.{shown}") from None
     return document
 
 

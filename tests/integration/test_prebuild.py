@@ -9,6 +9,7 @@ import pytest
 from support import TINY, Project, finished, linux_only, need, snapshot
 
 from freeze_ops.pack.hardware import CPU_LEVELS
+from freeze_ops.prebuild.installed import require_torch
 from freeze_ops.runtime import system
 
 FEATURES = system.cpu_features(sys.platform, system.machine())
@@ -199,3 +200,10 @@ def test_awkward_paths_stay_text_and_packs_are_reproducible(tiny, tmp_path, torc
     assert not any(
         path.encode() in content for path in (str(tmp_path), sys.prefix) for content in snapshot(odd.pack).values()
     )
+
+
+def test_cuda_with_a_cpu_only_torch(tiny):
+    if require_torch().states("cuda"):
+        pytest.skip("needs a CPU-only torch")
+    message = tiny.cli("prebuild", "--accelerator", "cuda", status=1).stderr
+    assert "is a CPU-only build" in message and not tiny.pack.exists()

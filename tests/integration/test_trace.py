@@ -99,3 +99,20 @@ def test_the_environments_own_sitecustomize_still_runs(tiny):
 @pytest.mark.parametrize("arguments", [[], ["-m"], ["absent.py"]])
 def test_wrong_usage(tiny, arguments):
     assert tiny.cli("trace", *arguments, status=2).stderr.startswith("error: ")
+
+
+def test_deepspeeds_ops_and_a_builder_of_the_apps_own(tiny):
+    pytest.importorskip("deepspeed")
+    tiny.settings("")
+    tiny.write(
+        "builders.py",
+        "import os\nfrom deepspeed.ops.op_builder import CPUAdamBuilder\n"
+        "class Mine(CPUAdamBuilder):\n"
+        "    NAME = 'mine'\n"
+        "    def sources(self): return [os.path.join(os.path.dirname(__file__), 'tiny.cpp')]\n"
+        "print('RESULT', Mine().load().value())\nprint('FILE', CPUAdamBuilder().load().__file__)",
+    )
+    assert results(tiny.cli("trace", "builders.py").stdout) == ["42"]
+    assert record(tiny)["ops"] == ["deepspeed:cpu_adam"] and not tiny.compiles()
+    output = from_pack(tiny, "builders.py").stdout
+    assert results(output) == ["42"] and f"FILE {tiny.pack}" in output

@@ -48,6 +48,7 @@ def test_settings_as_people_save_them(tmp_path, saved):
         ("cuda-arch = 9", "'9' is not an architecture"),
         ('cuda-arch = "8.0"\ncuda_arch = "9.0"', "set twice"),
         ("ops = [", "not valid TOML"),
+        ("ops =\xa0[]", r"line 2.*\n  'ops =\\xa0"),
         ('extensions.a = {source = "a.cpp"}', "Did you mean sources"),
         ('extensions."a b; rm" = {sources = "a.cpp"}', "cannot name an op"),
         ("extensions.a = {}", "has no sources"),

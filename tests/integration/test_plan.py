@@ -1,0 +1,36 @@
+"""What a freeze would add to an app, without the minutes that freezing torch takes."""
+
+import pytest
+from support import Project, posix_only
+
+from freeze_ops import BuildError
+from freeze_ops.freezers.modules import package_modules
+from freeze_ops.freezers.plan import plan_freeze
+from freeze_ops.prebuild.reporter import Reporter
+
+
+def plan(folder, code, *packages):
+    project = Project(folder)
+    project.settings("")
+    modules = {name: path for package in packages for name, path in package_modules(package).items()}
+    return plan_freeze([project.write("app.py", code)], modules, folder / "work", Reporter())
+
+
+def test_an_app_with_no_ops_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "nowhere")
+    planned = plan(tmp_path, "import torch", "torch", "numpy")
+    assert planned.built is None and not planned.needs.modules and not (tmp_path / "work").exists()
+
+
+@posix_only
+@pytest.mark.parametrize("compiler", ["nowhere", "failing"])
+def test_a_failure_is_an_error_unless_deepspeed_is_only_a_dependency(tmp_path, monkeypatch, caplog, compiler):
+    pytest.importorskip("deepspeed")
+    failing = Project(tmp_path).write("failing", '#!/bin/sh\n[ "$1" = --version ]')
+    failing.chmod(0o755)
+    monkeypatch.setenv("CXX", str(tmp_path / compiler))
+    with pytest.raises(BuildError, match=r"no C\+\+ compiler|deepspeed:\w+ .* failed"):
+        plan(tmp_path, "import deepspeed", "torch", "deepspeed")
+    planned = plan(tmp_path, "import a_library", "torch", "deepspeed")
+    assert planned.built.manifest.ops == () and "left out deepspeed:cpu_adam" in caplog.text
+    assert "deepspeed.ops.op_builder.cpu.cpu_adam" in planned.needs.modules
