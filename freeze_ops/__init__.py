@@ -5,9 +5,12 @@ The names in ``__all__`` are the whole public API, with ``freeze_ops.freezers.cx
 
 from __future__ import annotations
 
+import sys
+
 from . import runtime as _runtime
 from .errors import BuildError, FreezeOpsError, OpUnavailableError, PackError, SettingsError
 from .runtime.imports import by_name as _by_name
+from .runtime.imports import other_runtimes as _other_runtimes
 
 TYPE_CHECKING = False  # typing costs milliseconds, and this module runs before every frozen app
 if TYPE_CHECKING:
@@ -47,14 +50,18 @@ def load(name: str) -> Any:
         return _runtime.current().load_named(name)
     from .runtime.session import Session
 
+    for runtime in _other_runtimes():  # those of installed ops wheels
+        if runtime.current().holds(name):
+            return runtime.current().load_named(name)
     return Session(_build_side().build_on_demand(name)).load_named(name)
 
 
 def loaded() -> list[LoadedOp]:
-    """The ops loaded so far, oldest first. Each has ``name``, ``provider``, ``variant`` and ``file``."""
+    """The ops loaded so far. Each has ``name``, ``provider``, ``variant`` and ``file``."""
     from .runtime.session import LOADED
 
-    return list(LOADED)
+    sessions = (sys.modules.get(f"{runtime.__name__}.session") for runtime in _other_runtimes())
+    return [*(op for session in sessions if session for op in session.LOADED), *LOADED]
 
 
 def build_pack(

@@ -22,6 +22,8 @@ def run(options: argparse.Namespace) -> int:
     with Terminal() as terminal:
         built = prebuild(find_root(), flags, terminal)
     print_built(built)
+    if not built.manifest.ops:
+        terminal.warn("the pack has no ops.")
     work = f"{built.steps_run} compiles and links" if built.steps_run else "nothing to compile"
     shown = os.path.relpath(built.folder) if built.folder.is_relative_to(os.getcwd()) else built.folder
     print(f"pack: {shown} ({work})")

@@ -6,7 +6,7 @@ import argparse
 import re
 from pathlib import Path
 
-from ..config.project import find_root, read_pyproject
+from ..config.project import TRACE_RECORD, find_root, read_pyproject
 from ..config.settings import load_settings
 from ..errors import SettingsError
 from .options import add_build_flags, settings_in
@@ -30,6 +30,7 @@ def run(options: argparse.Namespace) -> int:
     from ..prebuild.api import build_project
     from ..prebuild.build import Built
     from ..prebuild.prebuilt import open_prebuilt
+    from ..prebuild.record import read_record
 
     root = find_root()
     settings = load_settings(root, settings_in(options), after_prebuild=options.ops is None)
@@ -46,5 +47,9 @@ def run(options: argparse.Namespace) -> int:
         else:
             built = build_project(settings, terminal, None)
     print_built(built)
-    print(f"wheel: {write_wheel(built, options.out, name, version, strict=settings.strict)}")
+    if not built.manifest.ops:
+        raise SettingsError("the pack has no ops, so the wheel would do nothing.\nName some with --ops.")
+    held = {op.name for op in built.manifest.ops}
+    traced = {load.package for load in read_record(root / TRACE_RECORD).loads if load.name in held}
+    print(f"wheel: {write_wheel(built, options.out, name, version, traced=traced, strict=settings.strict)}")
     return 0

@@ -134,11 +134,18 @@ def load_settings(
 
 def file_table(root: Path) -> dict[str, object]:
     """[tool.freeze-ops], under the keys' usual spelling."""
-    tools = project.read_pyproject(root).get("tool", {}) if project.mentions_us(root) else {}
-    names = [name for name in tools if re.sub(r"[-_]", "", name.lower()) in ("freezeops", "freezeop")]
+    document = project.read_pyproject(root) if project.mentions_us(root) else {}
+    if misplaced := next(filter(_is_our_name, document), None):
+        raise SettingsError(f"{root / project.PYPROJECT} has [{misplaced}].\nWrite [tool.freeze-ops].")
+    tools = document["tool"] if isinstance(document.get("tool"), dict) else {}
+    names = list(filter(_is_our_name, tools))
     if len(names) > 1:
         raise SettingsError(f"{root / project.PYPROJECT} has both [tool.{names[0]}] and [tool.{names[1]}].")
     return _respell(tools[names[0]], f"[tool.{names[0]}] of {root / project.PYPROJECT}") if names else {}
+
+
+def _is_our_name(key: str) -> bool:
+    return re.sub(r"[-_]", "", key.lower()) in ("freezeops", "freezeop")
 
 
 def _from_environment() -> dict[str, Any]:

@@ -13,11 +13,9 @@ else:  # whose own knows a distribution's packages only from top_level.txt
 
 def distributions_of(packages: set[str]) -> set[str]:
     """Those that provide these top-level packages."""
-    names = {package for package in packages if version_of(package)}
-    if unknown := packages - names - {"__main__"}:
-        providers = metadata.packages_distributions()  # this reads the file list of everything installed
-        names |= {name for package in unknown for name in providers.get(package, ())}
-    return names
+    # This reads the file list of everything installed, and one namespace package can have several.
+    providers = metadata.packages_distributions() if packages - {"__main__"} else {}
+    return {name for package in packages for name in providers.get(package, ())}
 
 
 def version_of(distribution: str) -> str:

@@ -12,7 +12,7 @@ from ..pack.model import Manifest
 from ..prebuild import installed, libraries
 from ..prebuild.record import Record
 from ..prebuild.references import References
-from .distributions import distributions_of
+from .distributions import distributions_of, version_of
 from .modules import package_data, package_modules, run_side_modules
 
 # They read their own metadata or data files, and hooks-contrib does not know.
@@ -52,7 +52,8 @@ def needs_of(manifest: Manifest, record: Record, packages: Collection[str], root
     for package in set(_HAVE_DATA) & set(packages):
         needs.files |= package_data(package)
     traced = {load.package for load in record.loads}
-    needs.distributions |= distributions_of({*_ASK_FOR_METADATA, *traced} & {*packages, *whole})
+    needs.distributions |= {name for name in _ASK_FOR_METADATA if name in {*packages, *whole} and version_of(name)}
+    needs.distributions |= distributions_of(traced & set(packages))
     needs.files |= _traced_files(record, root, work)
 
     sites = installed.site_folders()

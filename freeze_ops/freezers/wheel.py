@@ -19,7 +19,7 @@ from ..pack.manifest import MANIFEST
 from ..pack.model import Manifest
 from ..prebuild.build import Built
 from ..prebuild.files import write_atomically
-from .distributions import version_of
+from .distributions import distributions_of, version_of
 from .modules import run_side_modules
 
 # Nothing here may raise or be slow: it runs before every Python program in the environment.
@@ -47,7 +47,8 @@ def check_names(name: str, version: str) -> None:
         raise SettingsError(f"{version!r} is not a version such as 1.0.\nCorrect --version.") from None
 
 
-def write_wheel(built: Built, folder: Path, name: str, version: str, *, strict: bool) -> Path:
+def write_wheel(built: Built, folder: Path, name: str, version: str, *, traced: set[str], strict: bool) -> Path:
+    """`traced` are the packages whose own ops are in the pack."""
     version = str(Version(version))
     stem = re.sub(r"[-_.]+", "_", name).lower()
     package, info, manifest = f"_freeze_ops_{stem}", f"{stem}-{version}.dist-info", built.manifest
@@ -63,7 +64,7 @@ def write_wheel(built: Built, folder: Path, name: str, version: str, *, strict: 
     for place in (MANIFEST, *(file.path for file in manifest.files)):
         files[f"{package}/ops/{place}"] = (built.folder / place).read_bytes()
     tag = wheel_tag(built)
-    files[f"{info}/METADATA"] = _metadata(name, version, manifest).encode()
+    files[f"{info}/METADATA"] = _metadata(name, version, manifest, traced).encode()
     files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: freeze-ops\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
     record = [f"{place},sha256={_digest(content)},{len(content)}\n" for place, content in files.items()]
     files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
@@ -105,8 +106,9 @@ def manylinux_minor(glibc: tuple[int, ...], glibcxx: tuple[int, ...]) -> int | N
     return max([fitting[0], *glibc[1:2]]) if fitting else None
 
 
-def _metadata(name: str, version: str, manifest: Manifest) -> str:
+def _metadata(name: str, version: str, manifest: Manifest, traced: set[str]) -> str:
     pins = {package: getattr(manifest.built_for, package) for package in ("torch", "deepspeed", "triton")}
+    pins |= {package: version_of(package) for package in sorted(distributions_of(traced))}
     lines = [
         "Metadata-Version: 2.1",
         f"Name: {name}",

@@ -39,7 +39,5 @@ def with_local_headers(source: Path, text: str) -> dict[str, str]:
     return texts
 
 
-def headers_in(folder: Path) -> dict[str, str]:
-    """The headers of a generated include folder."""
-    paths = (path for pattern in ("*", "*/*") for path in folder.glob(pattern))
-    return {p.relative_to(folder).as_posix(): read_source(p) for p in paths if p.suffix in HEADER_SUFFIXES}
+def headers_digest(folder: str, names: tuple[str, ...]) -> str:
+    return texts_digest({name: read_source(Path(folder, name)) for name in names}) if names else ""

@@ -86,10 +86,16 @@ class Variant:
 
 @dataclass(frozen=True)
 class Input:
-    """A source or include folder of a call to torch's loader. Generated ones have no place."""
+    """A source or a folder of a call to torch's loader. One that the app generates has no place."""
 
     place: str = ""
     digest: str = ""
+    # In an include folder, the generated headers, which the digest is of.
+    headers: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for header in self.headers:
+            check_inside(header)
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,7 @@ class Signature:
     cuda_cflags: tuple[str, ...] = ()
     ldflags: tuple[str, ...] = ()
     with_cuda: bool = False
+    library_folders: tuple[Input, ...] = ()
 
 
 @dataclass(frozen=True)

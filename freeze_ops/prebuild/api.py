@@ -18,6 +18,7 @@ from .build import Built, build
 from .context import Context
 from .deepspeed_config import ADAM_TRAINING
 from .files import write_atomically
+from .prebuilt import open_prebuilt
 from .record import Record, read_record
 from .reporter import Reporter
 from .selection import Need, Want, build_variables, stated_wants
@@ -29,11 +30,15 @@ def prebuild(root: Path, flags: Mapping[str, object], reporter: Reporter, where:
     given = {key.replace("_", "-"): value for key, value in flags.items() if value is not None}
     kept = {key: ",".join(values.words(given[key])) for key in REMEMBERED if key in given}
     if "out" in kept:
-        kept["out"] = values.path(given["out"])
+        out = settings.out
+        kept["out"] = str(out.relative_to(root) if out.is_relative_to(root) else out)  # the project may be moved
     # What the file or the record asks for need not be remembered, and must go when it is taken out of them.
     unstated = [name for name, reason in built.reasons.items() if reason == _DEFAULT or reason.startswith("DS_BUILD_")]
     named = settings.ops if "ops" in given or os.environ.get("FREEZE_OPS_OPS") else None
-    content = dump_last_prebuild((*(named or ()), *unstated), kept, file_table(root))
+    # A later command cannot build an op that only this call declared.
+    passing = {fold_name(each.name) for each in settings.extensions} if "extensions" in given else set()
+    named = tuple(name for name in named or () if name.removeprefix("project:") not in passing)
+    content = dump_last_prebuild((*named, *unstated), kept, file_table(root))
     path = root / LAST_PREBUILD
     if not path.is_file() or path.read_bytes() != content:
         write_atomically(path, content)
@@ -71,6 +76,9 @@ def project_pack() -> Path:
 def build_on_demand(name: str) -> Path:
     """A pack in the cache with this one op. It has every variant, so that a freeze finds them compiled."""
     settings = load_settings(_running_project(), after_prebuild=True)
+    if settings.prebuilt:
+        open_prebuilt(settings.prebuilt)
+        return settings.prebuilt
     loads = read_record(settings.root / TRACE_RECORD).loads
     record = Record(loads=tuple(load for load in loads if fold_name(load.name) == fold_name(name)))
     context = Context(replace(settings, ops=(name,), exclude=()), Reporter())

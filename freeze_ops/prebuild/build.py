@@ -75,6 +75,8 @@ def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path
 
     manifest = Manifest(_relevant(context.built_for, ops), tuple(ops), record.habits)
     check_glibc(context.settings.glibc, {file.path: assembler.sources[file] for file in manifest.files})
+    if folder is not None:
+        store.check_writable(folder)  # again, since compiling can take minutes
     folder = folder or store.cached_pack_folder(context.cache, manifest)
     store.write_pack(folder, manifest, assembler.sources)
     reasons = {each.plan.full_name: each.reason for each in chosen}

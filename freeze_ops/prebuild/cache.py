@@ -28,7 +28,7 @@ _OUTPUT, _ENTRY = "output", "entry.json"
 
 def cache_folder() -> Path:
     chosen = os.environ.get("FREEZE_OPS_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("freeze-ops", False)
+    return Path(os.path.expanduser(chosen)).absolute() if chosen else platformdirs.user_cache_path("freeze-ops", False)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def select(context: Context, wants: Iterable[Want], record: Record) -> Selection
         found = catalog.find(want.name)
         if found is None:
             if want.need is Need.REQUIRED and want.name.removeprefix("project:") not in traced_names:
-                raise catalog.unknown(want.name, traced_names)
+                raise catalog.unknown(want.name, traced_names, want.reason)
             return None
         provider, name = found
         if f"{provider.name}:{name}" in chosen or is_excluded(provider.name, name):

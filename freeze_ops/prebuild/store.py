@@ -7,10 +7,12 @@ one step, and only after that do the old ones go.
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..config.project import LAST_PREBUILD
 from ..errors import PackError, SettingsError
 from ..pack.manifest import MANIFEST, dump_manifest, locate, read_manifest
 from ..pack.model import File, Manifest
@@ -18,10 +20,12 @@ from .cache import Cache
 from .files import TEMPORARY_PREFIX, file_digest, key_of, locked, write_atomically
 
 OPS, LIBRARIES = "ops", "lib"
-# Marks the folder as ours from before the first manifest is written.
+# Marks the folder as ours from before the first manifest is written. While a build is writing, it lists the
+# libraries that are ours, whose names do not tell.
 MARKER = ".freeze-ops"
 _LOCK = ".freeze-ops.lock"
-_OUR_NAMES = {OPS: r".+\.[0-9a-f]{12}\.(so|pyd)", LIBRARIES: r".+\.so(\..+)?"}
+_FIXED_NAMES = (MANIFEST, MARKER, _LOCK, Path(LAST_PREBUILD).name)
+_VARIANT = re.compile(rf"{OPS}/[^/]+\.[0-9a-f]{{12}}\.(so|pyd)")
 
 
 def variant_file(name: str, label: str, sha256: str, suffix: str) -> File:
@@ -39,14 +43,14 @@ def check_writable(folder: Path) -> None:
         raise SettingsError(f"{folder} is a file, and a pack is a folder.\nChoose another --out.")
     if not folder.exists():
         return
-    entries = sorted(folder.iterdir())
-    is_ours = any(entry.name in (MARKER, _LOCK) for entry in entries) or _has_manifest(folder)
-    foreign = []
-    for entry in entries:
-        if is_ours and entry.name in _OUR_NAMES and entry.is_dir() and not entry.is_symlink():
-            foreign += [path for path in sorted(entry.iterdir()) if not _is_ours(path)]
-        elif entry.name != ".DS_Store" and not (is_ours and _is_ours(entry)):
-            foreign.append(entry)
+    listed = _listed(folder)
+    is_pack = listed is not None
+    foreign = [
+        path
+        for path in _contents(folder)
+        if path.name not in (".DS_Store", _FIXED_NAMES[-1])
+        and not (is_pack and _is_ours(folder, path, listed or set()))
+    ]
     if foreign:
         raise SettingsError(
             f"{folder} holds files that are not a pack's, such as {foreign[0].relative_to(folder)}.\n"
@@ -60,15 +64,16 @@ def write_pack(folder: Path, manifest: Manifest, sources: Mapping[File, Path]) -
         unchanged = (folder / MANIFEST).read_bytes() == content and not _leftovers(folder, manifest)
         if unchanged and not damaged_files(folder, manifest):
             return
-    check_writable(folder)
     with locked(folder / _LOCK):
-        (folder / MARKER).touch()
+        ours = sorted({*(_listed(folder) or ()), *(file.path for file in manifest.files)})
+        write_atomically(folder / MARKER, "\n".join(ours).encode())
         for file in damaged_files(folder, manifest):
             write_atomically(folder / file.path, sources[file].read_bytes(), executable=True)
         write_atomically(folder / MANIFEST, content)
-        for path in _leftovers(folder, manifest):
-            with contextlib.suppress(OSError):  # Windows keeps a file that is loaded; the next build takes it
+        with contextlib.suppress(OSError):  # Windows keeps a file that is loaded; the next build takes it
+            for path in _leftovers(folder, manifest):
                 path.unlink()
+            write_atomically(folder / MARKER, b"")
 
 
 def damaged_files(folder: Path, manifest: Manifest) -> list[File]:
@@ -82,22 +87,32 @@ def damaged_files(folder: Path, manifest: Manifest) -> list[File]:
 
 
 def _leftovers(folder: Path, manifest: Manifest) -> list[Path]:
-    keep = {folder / file.path for file in manifest.files}
-    paths = (
-        path for pattern in (f"{TEMPORARY_PREFIX}*", f"{OPS}/*", f"{LIBRARIES}/*") for path in folder.glob(pattern)
-    )
-    return [path for path in paths if path not in keep and _is_ours(path)]
+    keep = {folder / name for name in (*_FIXED_NAMES, *(file.path for file in manifest.files))}
+    listed = _listed(folder) or set()
+    return [path for path in _contents(folder) if path not in keep and _is_ours(folder, path, listed)]
 
 
-def _is_ours(path: Path) -> bool:
-    if path.name.startswith(TEMPORARY_PREFIX) or path.name in (MANIFEST, MARKER, _LOCK, ".DS_Store"):
+def _contents(folder: Path) -> list[Path]:
+    paths = []
+    for entry in sorted(folder.iterdir()):
+        opens = entry.name in (OPS, LIBRARIES) and entry.is_dir() and not entry.is_symlink()
+        paths += sorted(entry.iterdir()) if opens else [entry]
+    return paths
+
+
+def _is_ours(folder: Path, path: Path, listed: set[str]) -> bool:
+    name = path.relative_to(folder).as_posix()
+    if name in _FIXED_NAMES or name in listed or path.name.startswith(TEMPORARY_PREFIX) or _VARIANT.fullmatch(name):
         return True
-    return path.parent.name in _OUR_NAMES and bool(re.fullmatch(_OUR_NAMES[path.parent.name], path.name))
+    # Another build may be writing, and have listed or removed it since we looked.
+    return name in (_listed(folder) or ()) or not os.path.lexists(path)
 
 
-def _has_manifest(folder: Path) -> bool:
-    try:
-        read_manifest(folder)
-    except PackError:
-        return False
-    return True
+def _listed(folder: Path) -> set[str] | None:
+    """The files that the marker or the manifest says are ours. None for a folder that is not a pack."""
+    names: set[str] | None = set() if (folder / _LOCK).exists() else None
+    with contextlib.suppress(OSError, ValueError):
+        names = set((folder / MARKER).read_text("utf-8").splitlines())
+    with contextlib.suppress(PackError):
+        names = {*(names or ()), *(file.path for file in read_manifest(folder).files)}
+    return names

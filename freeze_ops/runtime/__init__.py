@@ -35,6 +35,7 @@ def start(folder: str, packages: Iterable[str] = (), *, strict: bool = True) -> 
         imports.after("torch.utils.cpp_extension", _patch_torch)
         imports.after("triton.backends.nvidia.driver", _patch_triton)
         imports.after("torch._inductor.compile_fx", _patch_inductor)
+        imports.before("torch._dynamo", _prepare_inductor)
         imports.before("torch._inductor", _prepare_inductor)
         imports.before("triton", _prepare_triton)
         imports.before("deepspeed", _prepare_triton)

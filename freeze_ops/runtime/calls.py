@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,10 +35,14 @@ class Call:
     def text_of(self, source: str) -> str:
         return self.texts[source] if source in self.texts else digests.read_source(source)
 
-    def generated_digest(self, path: str, is_source: bool) -> str:
-        if is_source:
-            return digests.texts_digest(digests.with_local_headers(Path(path), self.text_of(path)))
-        return digests.texts_digest(digests.headers_in(Path(path)))
+    def generated_digest(self, source: str) -> str:
+        return digests.texts_digest(digests.with_local_headers(Path(source), self.text_of(source)))
+
+    @property
+    def library_folders(self) -> tuple[str, ...]:
+        """Less the toolkit's, which describe the machine."""
+        folders = flags.split_paths(self.ldflags, _LIBRARY_OPTIONS)[1]
+        return tuple(folder for folder in folders if not (self.cuda_home and folder.startswith(self.cuda_home)))
 
     @property
     def all_includes(self) -> tuple[str, ...]:
@@ -46,12 +50,14 @@ class Call:
 
 
 _INCLUDE_OPTIONS = ("-I", "-isystem")
+_LIBRARY_OPTIONS = ("-L", "/LIBPATH:")
 
 
 def import_roots() -> list[str]:
     """The folders that a place is relative to. Frozen, they all become the bundle's."""
     script = getattr(sys.modules.get("__main__"), "__file__", None)
     roots = [entry for entry in sys.path if entry] + ([os.path.dirname(os.path.abspath(script))] if script else [])
+    roots += [] if sys.prefix in ("/usr", "/usr/local") else [sys.prefix]
     spellings = (spelling for root in roots for spelling in (os.path.abspath(root), os.path.realpath(root)))
     return sorted(set(spellings), key=len, reverse=True)
 
@@ -68,7 +74,7 @@ def signature_of(call: Call, describe: Callable[[str, bool], Input]) -> Signatur
     roots = [root for root in (call.cuda_home, *import_roots()) if len(root) > 3]
 
     def portable(words: Iterable[str]) -> tuple[str, ...]:
-        kept = flags.split_paths(words, (*_INCLUDE_OPTIONS, "-L", "/LIBPATH:"))[0]
+        kept = flags.split_paths(words, _INCLUDE_OPTIONS + _LIBRARY_OPTIONS)[0]
         for root in roots:
             kept = [word.replace(root + os.sep, "@/") for word in kept]
         return tuple(kept)
@@ -84,6 +90,7 @@ def signature_of(call: Call, describe: Callable[[str, bool], Input]) -> Signatur
         cuda_cflags=portable(flags.without_gpu_flags(call.cuda_cflags)) if call.with_cuda else (),
         ldflags=portable(flags.without_cpu_flags(flags.split_rpaths(call.ldflags)[0])),
         with_cuda=call.with_cuda,
+        library_folders=tuple(describe(folder, False) for folder in call.library_folders),
     )
 
 
@@ -91,17 +98,21 @@ def matches(call: Call, recorded: Signature) -> bool:
     roots = [*import_roots(), *filter(None, [call.cuda_home])]
 
     def describe(path: str, is_source: bool) -> Input:
-        known: Sequence[Input] = recorded.sources if is_source else recorded.includes
         places = {Path(os.path.abspath(path)).as_posix(), *(place_of(path, root) for root in roots)}
         places.add("./" + place_of(path, os.curdir))
-        for candidate in known:
-            if candidate.place in places and path not in call.texts:
-                # A source need not be there, but one that is must be the one that was compiled.
-                text = call.text_of(path) if is_source and candidate.digest else ""
-                if not text or digests.text_digest(text) == candidate.digest:
-                    return candidate
-        if any(not candidate.place for candidate in known):
-            return Input(digest=call.generated_digest(path, is_source))
+        known = recorded.sources if is_source else recorded.includes + recorded.library_folders
+        for candidate in sorted(known, key=lambda candidate: (not candidate.place, not candidate.headers)):
+            if candidate.place and (candidate.place not in places or path in call.texts):
+                continue
+            if not is_source:
+                found = digests.headers_digest(path, candidate.headers)
+            elif not candidate.place:
+                found = call.generated_digest(path)
+            else:  # a source need not be there, but one that is must be the one that was compiled
+                text = call.text_of(path) if candidate.digest else ""
+                found = digests.text_digest(text) if text else candidate.digest
+            if found == candidate.digest:
+                return candidate
         return Input(place="?")
 
     return signature_of(call, describe) == recorded

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import logging
 import os
-import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +16,7 @@ from ..pack.model import PROVIDERS, Op, fold_name
 from . import report
 from .choose import Choice, choose
 from .host import host_for
+from .imports import other_runtimes
 from .load import load_variant
 
 log = logging.getLogger("freeze_ops")
@@ -63,6 +63,12 @@ class Session:
             "and build it again."
         )
 
+    def holds(self, name: str) -> bool:
+        try:
+            return bool(self.find(name, traced=True))
+        except OpUnavailableError:
+            return False
+
     def choose(self, op: Op, accelerator: str | None = None) -> Choice:
         return choose(op, self.manifest.built_for, host_for(op, accelerator))
 
@@ -105,7 +111,7 @@ class Session:
         # that only the last of them to miss says so.
         missed_by: set[str] = vars(log).setdefault("freeze_ops_misses", {}).setdefault(name, set())
         missed_by.add(__name__)
-        if len(missed_by) == _copies_running():
+        if len(missed_by) > len(other_runtimes()):
             self._note_miss(name, miss)
         return jit()
 
@@ -114,7 +120,3 @@ class Session:
             _missed.add(name)
             log.warning("freeze-ops: %s", message)
             report.send("missed", name, message)
-
-
-def _copies_running() -> int:
-    return max(1, sum(hasattr(finder, "is_freeze_ops") for finder in sys.meta_path))

@@ -44,7 +44,7 @@ class Describer:
             sources=tuple(self._source(path) for path in call.sources),
             places=tuple(self._input(path, True).place for path in call.sources),
             signature=signature_of(call, self._input),
-            includes=tuple(map(self._include, call.includes)),
+            includes=self._includes(),
             cflags=self._flags(call.cflags),
             cuda_cflags=self._flags(call.cuda_cflags) if call.with_cuda else (),
             ldflags=self._flags(call.ldflags),
@@ -54,7 +54,8 @@ class Describer:
         files = (GeneratedFile(name, tuple(text.split("\n"))) for name, text in sorted(self._generated.items()))
         folders = self._folders()
         answers = (
-            replace(a, stdout=self.scrub(a.stdout), stderr=self.scrub(a.stderr)) for a in self._doings.all_answers()
+            replace(a, stdout=self.scrub(a.stdout), stderr=self.scrub(a.stderr))
+            for a in list(self._doings.answers.values())
         )
         habits = Habits(self._package, folders, tuple(answers), bool(call.with_cuda and call.cuda_home))
         return Record(
@@ -69,19 +70,29 @@ class Describer:
             text = text.replace(f"{folder}{os.sep}", "") if len(folder.parts) > 2 else text
         return text
 
-    def _is_generated(self, path: str, is_source: bool) -> bool:
+    def _is_generated(self, source: str) -> bool:
         """Made by the app as it runs, so that its content identifies it and its path does not."""
-        absolute = Path(os.path.abspath(path))
-        if path in self._call.texts:
+        if source in self._call.texts or self._is_scratch(Path(os.path.abspath(source))):
             return True
-        contents = [absolute] if is_source else [absolute / name for name in digests.headers_in(absolute)]
-        if any(file.exists() and file.stat().st_mtime_ns >= self._started for file in contents):
-            return True
-        if any(absolute.is_relative_to(home) for home in (self._project, self._root, *self._sites, Path(sys.prefix))):
+        return any(map(self._is_fresh, _with_headers(source)))
+
+    def _is_fresh(self, file: Path) -> bool:
+        return file.is_file() and file.stat().st_mtime_ns >= self._started
+
+    def _is_scratch(self, path: Path) -> bool:
+        """In a temporary or cache folder, and so neither the project's nor a package's."""
+        if any(path.is_relative_to(home) for home in (self._project, self._root, *self._sites, Path(sys.prefix))):
             return False
-        if self._is_near(absolute) or not absolute.exists():
-            return False
-        return any(absolute.is_relative_to(home) for home in (tempfile.gettempdir(), Path.home() / ".cache"))
+        scratch = (Path(tempfile.gettempdir()), Path.home() / ".cache")
+        return path.exists() and not self._is_near(path) and any(map(path.is_relative_to, scratch))
+
+    def _generated_headers(self, folder: str) -> tuple[str, ...]:
+        absolute = Path(os.path.abspath(folder))
+        is_scratch = self._is_scratch(absolute)
+        files = (file for pattern in ("*", "*/*", "*/*/*") for file in absolute.glob(pattern))
+        headers = (file for file in files if file.suffix in digests.HEADER_SUFFIXES)
+        names = (file.relative_to(absolute).as_posix() for file in headers if is_scratch or self._is_fresh(file))
+        return tuple(sorted(filter(_is_plain, names)))
 
     def _is_near(self, path: Path) -> bool:
         """Outside the project, but probably found from a __file__ inside it."""
@@ -90,11 +101,12 @@ class Describer:
         return not self._is_installed and shared not in general and path.is_relative_to(shared)
 
     def _input(self, path: str, is_source: bool) -> Input:
-        if self._is_generated(path, is_source):
-            return Input(digest=self._call.generated_digest(path, is_source))
-        if not os.path.isabs(path):
-            return Input("./" + place_of(path, os.curdir))
-        return Input(self._place(Path(os.path.abspath(path))))
+        absolute = Path(os.path.abspath(path))
+        if is_source and self._is_generated(path):
+            return Input(digest=self._call.generated_digest(path))
+        place = self._place(absolute) if os.path.isabs(path) else "./" + place_of(path, os.curdir)
+        headers = () if is_source else self._generated_headers(path)
+        return Input("" if self._is_scratch(absolute) else place, digests.headers_digest(path, headers), headers)
 
     def _place(self, path: Path) -> str:
         # In a bundle the caller's __file__ is under the bundle's root, as it is under `_root` here.
@@ -110,17 +122,26 @@ class Describer:
         )
 
     def _source(self, path: str) -> str:
-        if not self._is_generated(path, True):
+        if not self._is_generated(path):
             return self._reference(path)
         texts = digests.with_local_headers(Path(path), self._call.text_of(path))
         name = os.path.basename(path)
         texts[name] = texts.pop("")
         return f"{self._keep(os.path.dirname(path), texts)}/{name}"
 
-    def _include(self, path: str) -> str:
-        if self._is_generated(path, False):
-            return self._keep(path, digests.headers_in(Path(path)))
-        return self._reference(path)
+    def _include(self, path: str) -> list[str]:
+        """A copy of the folder's generated headers, and then the folder itself if it will still be there."""
+        texts = {name: digests.read_source(Path(path, name)) for name in self._generated_headers(path)}
+        copy = [self._keep(path, texts)] if texts else []
+        return copy if self._is_scratch(Path(os.path.abspath(path))) else [*copy, self._reference(path)]
+
+    def _includes(self) -> tuple[str, ...]:
+        """A generated source is compiled from a copy, and may include files by their path from where it was."""
+        call = self._call
+        moved = (s for s in call.sources if s not in call.texts and self._is_generated(s))
+        origins = (Path(os.path.abspath(source)).parent for source in moved)
+        kept = [self._reference(str(folder)) for folder in origins if not self._is_scratch(folder)]
+        return tuple(dict.fromkeys([*(folder for path in call.includes for folder in self._include(path)), *kept]))
 
     def _keep(self, folder: str, texts: dict[str, str]) -> str:
         number = self._generated_folders.setdefault(os.path.abspath(folder), str(len(self._generated_folders)))
@@ -136,18 +157,19 @@ class Describer:
         return short
 
     def _flags(self, flags: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(
-            f"-I{self._include(flag[2:])}"
-            if flag[:2] == "-I" and os.path.isabs(flag[2:])
-            else self._references.shorten(flag)
-            for flag in flags
-        )
+        words = []
+        for flag in flags:
+            if flag[:2] == "-I" and os.path.isabs(flag[2:]):
+                words += [f"-I{folder}" for folder in self._include(flag[2:])]
+            else:
+                words.append(self._references.shorten(flag))
+        return tuple(words)
 
     def _folders(self) -> tuple[str, ...]:
         """Where the package builds, if that is inside itself or in the home folder."""
         call = self._call
         paths = {os.path.abspath(call.build_directory)} if call.build_directory else set()
-        paths |= {os.path.abspath(s) for s in call.sources if s not in call.texts and self._is_generated(s, True)}
+        paths |= {os.path.abspath(s) for s in call.sources if s not in call.texts and self._is_generated(s)}
         paths |= {folder for folder in self._generated_folders if folder in self._doings.written}
         if self._is_installed:  # what the app's own code writes is the user's, and must not be diverted
             paths |= self._doings.written
@@ -169,9 +191,12 @@ class Describer:
             if self._is_own(Path(folder)) and os.path.isdir(folder):
                 named += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(_SOURCE_LIKE)]
         read = {path for path in self._doings.read if self._is_installed or path.endswith(_SOURCE_LIKE)}
+        # The bundle tells generated sources apart by their text, and that of the headers beside them.
+        generated = (source for source in self._call.sources if self._is_generated(source))
+        read |= {str(path) for source in generated for path in _with_headers(source)}
         files = []
         for path in sorted({Path(os.path.normpath(path)) for path in (*named, *read)}):
-            if self._is_own(path) and path.is_file() and not self._is_generated(str(path), True):
+            if self._is_own(path) and path.is_file() and not self._is_fresh(path):
                 place = place_of(str(path), str(self._root))
                 is_built_here = path.suffix not in _SOURCE_LIKE and place.startswith(tuple(f + "/" for f in folders))
                 if _is_plain(place) and not is_built_here:
@@ -195,6 +220,13 @@ def _caller(project: Path) -> tuple[str, Path]:
         depth = 0 if package == "__main__" else str(frame.f_globals["__name__"]).count(".")
         return package, path.parents[min(depth + (path.stem == "__init__"), len(path.parents) - 1)]
     return "__main__", project
+
+
+def _with_headers(source: str) -> list[Path]:
+    path = Path(os.path.abspath(source))
+    return [
+        path.parent / name if name else path for name in digests.with_local_headers(path, digests.read_source(path))
+    ]
 
 
 def _is_plain(place: str) -> bool:

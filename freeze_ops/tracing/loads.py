@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import os
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,7 +22,7 @@ from ..prebuild.audit import AuditError
 from ..prebuild.build import build
 from ..prebuild.context import Context
 from ..prebuild.files import write_atomically
-from ..prebuild.record import Record, write_record
+from ..prebuild.record import Record, TracedLoad, write_record
 from ..prebuild.reporter import Reporter
 from ..prebuild.selection import Want
 from ..runtime import gpu
@@ -69,6 +71,11 @@ class Loader:
         except ValueError as error:
             self._problem(f"a call to torch's loader cannot be recorded: {error}.")
             return jit()
+        if machine_path := _machine_path(record.loads[0], self._root):
+            self._reporter.warn(
+                f"the call that loads '{call.name}' spells out a path under {machine_path}. It will not match on a "
+                "machine where that differs. Pass files as sources or include folders, found from __file__."
+            )
         if call.is_standalone:
             self._leave(record)
             self._problem(f"'{call.name}' is built with is_standalone=True, which a freeze will refuse.")
@@ -85,6 +92,11 @@ class Loader:
         except FreezeOpsError as error:
             self._problem(str(error))
             raise
+        if failure and failure.kind in ("RuntimeError", "ImportError"):
+            with contextlib.suppress(Exception):  # only a load that fails for torch too may be recorded as failing
+                result = jit()
+                self._problem(f"torch builds '{call.name}', and freeze-ops cannot: {failure.message}")
+                return result
         if failure:
             failure = replace(failure, message=describer.scrub(failure.message))
         self._leave(replace(record, loads=(replace(record.loads[0], failure=failure),)))
@@ -130,3 +142,11 @@ class Loader:
 
     def _new_file(self, kind: str) -> Path:
         return self._spool / f"{time.time_ns()}-{os.urandom(4).hex()}.{kind}"
+
+
+def _machine_path(load: TracedLoad, project: Path) -> str:
+    """A folder of this machine that is part of a load's identity, in a flag or in generated text."""
+    flags = (*load.signature.cflags, *load.signature.cuda_cflags, *load.signature.ldflags)
+    texts = [*flags, *(line for file in load.generated for line in file.lines if "#" in line)]
+    folders = (f"{folder}{os.sep}" for folder in (project, Path.home(), tempfile.gettempdir()))
+    return next((folder for folder in folders if any(folder in text for text in texts)), "")

@@ -14,8 +14,9 @@ from typing import Any
 
 from ..pack.model import Answer
 from ..runtime.callers import calling_package
-from ..runtime.habits.tools import WHICH, question_of
+from ..runtime.habits.tools import WHICH, answer_with, question_of
 
+STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 # A training run can open millions of files, and a package looks at its own before it loads.
 _MAX_PATHS = 20_000
@@ -27,16 +28,6 @@ class Doings:
     listed: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
     answers: dict[tuple[str, ...], Answer] = field(default_factory=dict)
-    # Processes that were started to ask a question. Their answers come later.
-    asking: dict[tuple[str, ...], Any] = field(default_factory=dict)
-
-    def all_answers(self) -> tuple[Answer, ...]:
-        answers = dict(self.answers)
-        for question, process in list(self.asking.items()):
-            if process.poll() is not None:
-                said = (_text(output) for output in vars(process).get("freeze_ops_output", ("", "")))
-                answers[question] = Answer(question, process.returncode, *said)
-        return tuple(answers.values())
 
 
 class Observer:
@@ -46,7 +37,7 @@ class Observer:
     def start(self) -> None:
         sys.addaudithook(self._on_event)
         which, system = shutil.which, os.system
-        start, communicate = subprocess.Popen.__init__, subprocess.Popen.communicate
+        start = subprocess.Popen.__init__
 
         @functools.wraps(which)
         def noting_which(cmd: Any, *args: Any, **kwargs: Any) -> Any:
@@ -62,20 +53,18 @@ class Observer:
 
         @functools.wraps(start)
         def noting_start(process: Any, args: Any, *more: Any, **options: Any) -> None:
-            start(process, args, *more, **options)
-            if (question := question_of(args)) and not _is_ours(sys._getframe(1)):
-                self.doings[calling_package()].asking[question] = process
-
-        @functools.wraps(communicate)
-        def noting_communicate(process: Any, *args: Any, **kwargs: Any) -> Any:
-            output = communicate(process, *args, **kwargs)
-            if question_of(process.args):
-                process.freeze_ops_output = output
-            return output
+            if _is_ours(sys._getframe(1)):
+                return start(process, args, *more, **options)
+            start(process, args, *more, **_still_traced(options))
+            if (question := question_of(args)) and process.stdin is None:
+                # Hear it out now, however the package means to read it.
+                stdout, stderr = map(_text, process.communicate())
+                answer_with(process, Answer(question, process.returncode, stdout, stderr), args, options)
+                answer = Answer(question, process.returncode, stdout[:4000], stderr[:4000])
+                self.doings[calling_package()].answers[question] = answer
 
         shutil.which, os.system = noting_which, noting_system
         subprocess.Popen.__init__ = noting_start  # type: ignore[method-assign,assignment]
-        subprocess.Popen.communicate = noting_communicate  # type: ignore[method-assign,assignment]
 
     def _note_answer(self, command: Any, status: int) -> None:
         if (question := question_of(command)) and not _is_ours(sys._getframe(2)):
@@ -109,6 +98,15 @@ def _is_ours(frame: FrameType | None) -> bool:
     return False
 
 
+def _still_traced(options: dict[str, Any]) -> dict[str, Any]:
+    """A child that is given an environment of its own must be traced too."""
+    if options.get("env") is None or not all(isinstance(name, str) for name in options["env"]):
+        return options
+    ours = {name: os.environ[name] for name in ("FREEZE_OPS_TRACE", "FREEZE_OPS_CACHE") if name in os.environ}
+    search_path = os.pathsep.join(filter(None, [STARTUP, str(options["env"].get("PYTHONPATH", ""))]))
+    return {**options, "env": {**ours, **options["env"], "PYTHONPATH": search_path}}
+
+
 def _text(output: bytes | str | None) -> str:
     text = output.decode(errors="replace") if isinstance(output, bytes) else output or ""
-    return text[:4000].replace("\0", "")
+    return text.replace("\0", "")

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,8 +18,9 @@ from ..prebuild.cache import Cache
 from ..prebuild.context import Context
 from ..prebuild.files import key_of
 from ..prebuild.probe import TRACE_VARIABLE
-from ..prebuild.record import Record, merge, read_record, write_record
+from ..prebuild.record import Record, TracedLoad, merge, read_record, write_record
 from ..prebuild.reporter import Reporter
+from .observer import STARTUP
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,32 @@ def trace(command: Sequence[str], reporter: Reporter, *, fresh: bool = False) ->
     Context(load_settings(root, after_prebuild=True), reporter).check()
     if not fresh:
         read_record(path)  # refuse a damaged one before the app has run for an hour
-    cache = Cache()
-    with cache.workspace() as spool:
+    with tempfile.TemporaryDirectory(prefix="freeze-ops-trace-") as folder:
+        spool = Path(folder)
         status = _run(command, root, spool)
-        seen = merge(map(read_record, sorted(spool.glob("*.record"))))
+        records = [read_record(file) for file in sorted(spool.glob("*.record"))]
         problems = list(dict.fromkeys(file.read_text("utf-8") for file in sorted(spool.glob("*.problem"))))
+    seen = merge(records)
+    if clashes := _clashing([load for record in records for load in record.loads]):
+        # Unrecorded, each of those calls gets an error rather than the other's binary.
+        seen = replace(seen, loads=tuple(load for load in seen.loads if load.identity not in clashes))
+        problems += [
+            f"two calls load '{name}' from different files that a bundle could not tell apart." for name, *_ in clashes
+        ]
     if status != 0:  # nothing shows that the library caught these
         seen = replace(seen, loads=tuple(load for load in seen.loads if load.failure is None))
-    with cache.lock(key_of(path)):
+    with Cache().lock(key_of(path)):
         earlier = Record() if fresh and status == 0 else _readable(path, fresh)
         if seen != Record() or (fresh and status == 0 and path.exists()):
             write_record(path, merge([earlier, seen]))
     return Traced(path, status, seen, problems)
+
+
+def _clashing(loads: list[TracedLoad]) -> list[tuple[str, str, bool, bool]]:
+    recipes: dict[tuple[str, str, bool, bool], set[object]] = {}
+    for load in loads:
+        recipes.setdefault(load.identity, set()).add((frozenset(load.sources), load.includes))
+    return [identity for identity, found in recipes.items() if len(found) > 1]
 
 
 def _readable(path: Path, fresh: bool) -> Record:
@@ -68,8 +84,7 @@ def _readable(path: Path, fresh: bool) -> Record:
 def _run(command: Sequence[str], root: Path, spool: Path) -> int:
     (spool / "started").touch()
     task = {"root": str(root), "spool": str(spool), "started": (spool / "started").stat().st_mtime_ns}
-    startup = str(Path(__file__).with_name("startup"))
-    search_path = os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")]))
+    search_path = os.pathsep.join(filter(None, [STARTUP, os.environ.get("PYTHONPATH")]))
     environment = {**os.environ, TRACE_VARIABLE: json.dumps(task), "PYTHONPATH": search_path}
     environment["FREEZE_OPS_CACHE"] = str(Cache().folder.parent)  # the app may change HOME or its folder
     with subprocess.Popen([sys.executable, *command], env=environment) as app:

@@ -81,9 +81,10 @@ def test_an_explicit_instruction_set_is_checked_before_loading(tiny):
         (TINY, ["--out", "."], 2, "not a pack's"),
         (TINY, ["--out", "tiny.h"], 2, "is a file"),
         (TINY, ["--compiler-launcher", "no-such-launcher"], 1, "is not a program"),
+        ("[freeze-ops]\nops = []", [], 2, "Write [tool.freeze-ops]"),
         ("[tool.freeze-ops]\nops = []", [], 2, "turns freeze-ops off"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_input_is_refused_before_anything_changes(tiny, settings, arguments, status, message):
     tiny.settings(settings)
@@ -96,10 +97,20 @@ def test_a_missing_compiler(tiny):
     assert "no C++ compiler: CXX names nowhere" in tiny.cli("prebuild", status=1, CXX="nowhere").stderr
 
 
-def test_a_users_file_in_the_pack_is_never_deleted(tiny):
+@pytest.mark.parametrize("name", ["ops/notes.txt", "lib/libmine.so.1", "notes.txt"])
+def test_a_users_file_in_the_pack_is_never_deleted(tiny, name):
     tiny.cli("prebuild")
-    notes = tiny.write("build/freeze-ops/ops/notes.txt", "mine")
-    assert "notes.txt" in tiny.cli("prebuild", status=2).stderr and notes.read_text() == "mine"
+    mine = tiny.write(f"build/freeze-ops/{name}", "mine")
+    assert mine.name in tiny.cli("prebuild", status=2).stderr and mine.read_text() == "mine"
+
+
+def test_the_last_prebuilds_folder_moves_with_the_project(tiny, tmp_path):
+    for _ in range(2):
+        tiny.cli("prebuild", "--out", "build")
+    moved = Project(shutil.move(tiny.root, tmp_path / "moved"))
+    assert moved.cli("path", "pack").stdout.strip() == str(moved.root / "build")
+    moved.settings('[tool.freeze-ops]\nprebuilt = "build"')
+    assert str(moved.root / "build") in moved.python("app.py").stdout
 
 
 def test_a_compile_error_shows_the_op_the_errors_and_the_log(tiny):

@@ -4,9 +4,10 @@ import json
 import re
 import shutil
 import sys
+import textwrap
 
 import pytest
-from support import HAZARD_RESULTS, hazard_project, posix_only, results
+from support import FIXTURES, HAZARD_RESULTS, finished, hazard_project, posix_only, results
 
 pytestmark = posix_only
 LOAD = "from torch.utils.cpp_extension import load\n"
@@ -34,7 +35,7 @@ def test_a_record_works_in_another_checkout_and_venv(tmp_path):
     assert results(output) == HAZARD_RESULTS and output.count(f"FILE {second.pack}") == 5
 
     second.write("csrc/tiny.h", "#define BASE 0")  # an edit needs no new trace
-    assert second.compiles()
+    second.cli("prebuild")
     assert "same_name [5, 6, 3, 4, 5]" in results(from_pack(second, "hazards.py", arguments=["main"]).stdout)
 
 
@@ -43,7 +44,8 @@ def test_children_modules_further_runs_and_a_failing_app(tiny):
     tiny.write("child.py", LOAD + "import sys; load(sys.argv[1], ['tiny.cpp'])")
     tiny.write(
         "parent.py",
-        "import subprocess, sys\nprint(sys.argv[1:])\nsubprocess.run([sys.executable, 'child.py', 'a'])",
+        "import os, subprocess, sys\nprint(sys.argv[1:])\n"
+        "subprocess.run([sys.executable, 'child.py', 'a'], env={'PATH': os.environ['PATH']})",
     )
     assert "['--fresh', '--', '-m']" in tiny.cli("trace", "-m", "parent", "--fresh", "--", "-m").stdout
     tiny.write("bad.cpp", "not C++")
@@ -65,6 +67,87 @@ def test_one_file_rewritten_between_loads(tiny):
     assert results(tiny.cli("trace", "gen.py").stdout) == ["41", "42"]
     tiny.cli("prebuild")
     assert results(from_pack(tiny, "gen.py").stdout) == ["41", "42"]
+
+
+CALLS = {
+    "library folders": (
+        """
+        for number in (1, 2):
+            flags = [f"-L{HERE}/lib{number}", "-lhelper"]
+            say(load("one", f"{HERE}/tiny.cpp", ["-include", f"{HERE}/helper.h"], extra_ldflags=flags))
+        """,
+        ["41", "42"],
+    ),
+    "a header rewritten beside its source": (
+        """
+        for base in (10, 20):
+            Path(HERE, "tiny.h").write_text(f"#define BASE {base}")
+            say(load("one", f"{HERE}/tiny.cpp"))
+        """,
+        ["12", "22"],
+    ),
+    "a generated header among others": (
+        """
+        for extra in (1, 2):
+            Path(HERE, "include/config.h").write_text(f"#define EXTRA {extra}")
+            say(load("one", f"{HERE}/deep.cpp", extra_include_paths=[f"{HERE}/include", sys.prefix + "/include"]))
+        """,
+        ["41", "42"],
+    ),
+    "a generated source that looks upwards": (
+        """
+        Path(HERE, "include/made.cpp").write_text('#include "../tiny.cpp"')
+        say(load("one", f"{HERE}/include/made.cpp"))
+        """,
+        ["42"],
+    ),
+    "other ways to ask and to open": (
+        """
+        assert int(os.popen("c++ -dumpversion").read().split(".")[0]) > 4
+        assert ext.get_compiler_abi_compatibility_and_version("c++")[0]
+        load("one", f"{HERE}/tiny.cpp")
+        say(ext._import_module_from_library("one", ext._get_build_directory("one", False), True))
+        """,
+        ["42"],
+    ),
+}
+PRELUDE = """
+import os, sys
+from pathlib import Path
+from torch.utils import cpp_extension as ext
+HERE, load, say = os.path.dirname(__file__), ext.load, lambda op: print("RESULT", op.value())
+"""
+
+
+@pytest.mark.parametrize("kind", CALLS)
+def test_each_call_gets_its_own_binary(tiny, kind):
+    tiny.settings("")
+    tiny.write("helper.h", "int helper();\n#define EXTRA helper()")
+    tiny.write("deep.cpp", "#include <config.h>\n#include <a/b/c/d.h>")
+    tiny.write("include/a/b/c/d.h", '#include "../../../../tiny.cpp"')
+    for number in (1, 2):
+        source = tiny.write(f"lib{number}/helper.cpp", f"int helper() {{ return {number}; }}")
+        finished(["c++", "-fPIC", "-c", source, "-o", source.with_name("helper.o")])
+        finished(["ar", "rcs", source.with_name("libhelper.a"), source.with_name("helper.o")])
+    code, expected = CALLS[kind]
+    tiny.write("calls.py", PRELUDE + textwrap.dedent(code))
+    assert results(tiny.cli("trace", "calls.py").stdout) == expected
+    tiny.cli("prebuild")
+    assert results(from_pack(tiny, "calls.py").stdout) == expected
+
+
+def test_calls_that_a_bundle_could_not_tell_apart_are_refused(tiny):
+    for name in "ab":
+        shutil.copytree(FIXTURES / "tiny", tiny.root / name)
+    tiny.write("calls.py", PRELUDE + "for name in 'ab': os.chdir(f'{HERE}/{name}'); load('one', 'tiny.cpp')")
+    assert "could not tell apart" in tiny.cli("trace", "calls.py", status=1).stderr
+
+
+def test_what_only_torch_can_build_is_not_recorded_as_failing(tiny):
+    tiny.write("calls.py", PRELUDE + "say(load('shell', f'{HERE}/tiny.cpp', ['-DEXTRA=`echo 9`']))")
+    output = tiny.cli("trace", "calls.py", status=1)
+    assert results(output.stdout) == ["49"] and "torch builds 'shell', and freeze-ops cannot" in output.stderr
+    assert not (tiny.root / "freeze-ops.trace.json").exists()
 
 
 def test_torchs_own_signatures_and_argument_errors(tiny):

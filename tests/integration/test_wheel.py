@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 from support import (
+    CHECKOUT,
     FIXTURES,
     TINY,
     Project,
@@ -68,6 +69,19 @@ def test_a_missing_op_falls_back_after_one_warning_unless_strict(user):
     assert "OpUnavailableError" in user.python("loads.py", "untraced", status=1, FREEZE_OPS_STRICT="1").stderr
 
 
+def test_the_librarys_own_jit_keeps_its_cache(user, shared_folder):
+    code = "from torch.utils.cpp_extension import _get_build_directory as get; print(get('a', False))"
+    assert user.python("-c", code).stdout.strip() == str(shared_folder / "jit/a")
+
+
+def test_freeze_ops_load_finds_a_wheels_op(user, tmp_path):
+    code = "import freeze_ops; freeze_ops.load('traced'); print(freeze_ops.loaded()[0].file)"
+    assert (
+        "_freeze_ops_my_app_ops"
+        in Project(tmp_path, python=user.interpreter, PYTHONPATH=CHECKOUT).python("-c", code).stdout
+    )
+
+
 def test_starting_python_imports_next_to_nothing(user):
     names = user.python("-c", "import sys; print(*sys.modules)").stdout.split()
     assert not {"json", "typing", "dataclasses", "torch"} & set(names) and "_freeze_ops_my_app_ops.runtime" in names
@@ -83,7 +97,7 @@ def test_beside_freeze_ops_and_a_second_wheel(project, user, tmp_path):
         output = user.python("loads.py", name)
         assert f"_freeze_ops_{package}/" in output.stdout and "JIT" not in output.stderr
     assert user.python("loads.py", "untraced").stderr.count("own JIT") == 1
-    builder = Project(tmp_path, python=user.interpreter, PYTHONPATH=FIXTURES.parent.parent)
+    builder = Project(tmp_path, python=user.interpreter, PYTHONPATH=CHECKOUT)
     builder.cli("trace", "loads.py", "traced")
     assert '"traced"' in (tmp_path / "freeze-ops.trace.json").read_text()
     pip_into(user.interpreter, "uninstall", "-y", "second")

@@ -15,7 +15,13 @@ def answer(markers: dict[str, str]) -> dict[str, Any]:
 
     # The runtime patches these, so a release without one of them is refused now and not on a user's machine.
     patched = ("_jit_compile", "_get_build_directory", "_maybe_write", "_is_cuda_file", "is_ninja_available")
-    for name in (*patched, "verify_ninja_availability", "CUDA_HOME"):
+    for name in (
+        *patched,
+        "verify_ninja_availability",
+        "_import_module_from_library",
+        "check_compiler_ok_for_platform",
+        "CUDA_HOME",
+    ):
         getattr(cpp_extension, name)
 
     cpp_extension.CUDA_HOME = os.path.abspath(markers["toolkit"])

@@ -25,7 +25,7 @@ def plan_traced(context: Context, load: TracedLoad) -> OpPlan:
     plan = OpPlan(load.name, "project", (), load.is_python_module, signature=load.signature)
     if load.failure:
         said = load.failure.message.strip().splitlines()[:1]
-        note = " ".join(["it failed while tracing, and will fail in the app too:", *said])
+        note = " ".join(["it failed while tracing, and will fail in the app too until it is traced again:", *said])
         return replace(plan, failure=load.failure, notes=(note,))
     with_cuda = load.signature.with_cuda
     toolkit = context.cuda.toolkit.home if with_cuda and context.cuda else None

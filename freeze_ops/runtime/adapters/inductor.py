@@ -9,7 +9,7 @@ import shutil
 import sys
 from typing import Any
 
-from .. import is_frozen, scratch, system
+from .. import is_frozen, system
 from ..imports import by_name
 from ..session import log
 
@@ -18,11 +18,11 @@ def prepare() -> None:
     if is_frozen():
         # Its compile workers are started as `sys.executable script.py`, which would run the app again.
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    if "TORCHINDUCTOR_CACHE_DIR" not in os.environ:
-        try:
-            getpass.getuser()  # part of its cache folder's name
-        except (KeyError, OSError):
-            os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(scratch.lasting("inductor"))
+    # It names its folders after the user, some at import, and a container's user may have no name.
+    try:
+        getpass.getuser()
+    except (KeyError, OSError):
+        os.environ["LOGNAME"] = system.user_tag()
 
 
 def patch(module: Any) -> None:

@@ -7,6 +7,7 @@ in ``_jit_compile``, which some packages call directly; what they do on the way 
 from __future__ import annotations
 
 import builtins
+import contextlib
 import functools
 import inspect
 import os
@@ -18,7 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from ...errors import OpUnavailableError
-from .. import current, report, scratch
+from .. import current, is_started, report, scratch
 from ..callers import calling_package
 from ..calls import Call, matches
 from ..habits import tools
@@ -43,7 +44,9 @@ def intercept(module: Any, answer: Answerer) -> None:
         shared["unwritten"] = threading.local()
         shared["jit_compile"] = _on_disk(module, shared["unwritten"])
         shared["parameters"] = inspect.signature(module._jit_compile)  # their order changed in 2.7
+        shared["answered"] = {}
         _keep_off_disk(module, shared["unwritten"])
+        _reopen_from_memory(module, shared["answered"])
     beneath = shared["jit_compile"]
 
     @functools.wraps(module._jit_compile)
@@ -53,7 +56,9 @@ def intercept(module: Any, answer: Answerer) -> None:
         try:
             if given["is_python_module"] and given["is_standalone"]:
                 return beneath(**given)  # torch's own ValueError
-            return answer(_call(module, given, dict(texts)), lambda: beneath(**given))
+            result = answer(_call(module, given, dict(texts)), lambda: beneath(**given))
+            shared["answered"][given["name"], given["is_python_module"]] = result
+            return result
         finally:
             texts.clear()
 
@@ -80,13 +85,13 @@ def _call(module: Any, given: dict[str, Any], texts: dict[str, str]) -> Call:
         is_python_module=bool(given["is_python_module"]),
         is_standalone=bool(given["is_standalone"]),
         build_directory="" if build_directory.startswith(_UNMADE) else build_directory,
-        cuda_home=module.CUDA_HOME or "",
+        cuda_home=os.fspath(module.CUDA_HOME or ""),
         texts={source: texts[source] for source in sources if source in texts},
     )
 
 
 def _keep_off_disk(module: Any, unwritten: threading.local) -> None:
-    write = module._maybe_write
+    write, torchs_folder = module._maybe_write, module._get_build_directory
 
     def maybe_write(filename: str, content: str) -> None:
         if sys._getframe(1).f_code.co_name == "load_inline":
@@ -97,6 +102,9 @@ def _keep_off_disk(module: Any, unwritten: threading.local) -> None:
     def get_build_directory(name: str, verbose: bool) -> str:
         if sys._getframe(1).f_globals is vars(module):
             return os.path.join(_UNMADE, name)
+        if is_started() and not current().strict:  # where the library's own JIT may run, it keeps its cache
+            with contextlib.suppress(OSError):
+                return str(torchs_folder(name, verbose))
         folder = scratch.temporary() / "extensions" / name  # a package that asks will list or delete it
         folder.mkdir(parents=True, exist_ok=True)
         return str(folder)
@@ -106,6 +114,18 @@ def _keep_off_disk(module: Any, unwritten: threading.local) -> None:
     # With use_pch the first runs the compiler; without, the second deletes files inside torch.
     module._check_and_build_extension_h_precompiler_headers = lambda *args, **kwargs: None
     module.remove_extension_h_precompiler_headers = lambda: None
+
+
+def _reopen_from_memory(module: Any, answered: dict[tuple[str, bool], Any]) -> None:
+    """Some packages ignore what `load` returns, and then open the binary that torch would have left."""
+    original = module._import_module_from_library
+
+    def import_module_from_library(module_name: str, path: str, is_python_module: bool) -> Any:
+        if sys._getframe(1).f_globals is not vars(module) and (module_name, is_python_module) in answered:
+            return answered[module_name, is_python_module]
+        return original(module_name, path, is_python_module)
+
+    module._import_module_from_library = import_module_from_library
 
 
 def _on_disk(module: Any, unwritten: threading.local) -> Callable[..., Any]:
@@ -170,6 +190,9 @@ def _claim_ninja(module: Any) -> None:
             return sys._getframe(2).f_code.co_name == "jit_load" and current().strict
         return current().strict or any(habits.package == package for habits in current().manifest.habits)
 
+    # The version that is asked for next is among the recorded answers; which file `c++` is cannot be.
+    is_ok = module.check_compiler_ok_for_platform
+    module.check_compiler_ok_for_platform = lambda compiler: current().strict or is_ok(compiler)
     module.is_ninja_available = lambda: needs_none() or is_available()
     module.verify_ninja_availability = lambda: None if needs_none() else verify()
 

@@ -79,16 +79,19 @@ def _patch() -> None:
         if answer is None:
             start(self, args, *more, **options)
         else:
-            self.__class__ = _Answered
-            self.finish(args, answer, options)
+            answer_with(self, answer, args, options)
 
     shutil.which, os.system = answering_which, answering_system
     subprocess.Popen.__init__ = answering_start  # type: ignore[method-assign]
 
 
-class _Answered(subprocess.Popen):  # type: ignore[type-arg]
-    """A process that has already ended."""
+def answer_with(process: Any, answer: Answer, args: Any, options: dict[str, Any]) -> None:
+    """Make a Popen object into one whose process has given this answer and ended."""
+    process.__class__ = _Answered
+    process.finish(args, answer, options)
 
+
+class _Answered(subprocess.Popen):  # type: ignore[type-arg]
     def finish(self, args: Any, answer: Answer, options: dict[str, Any]) -> None:
         as_text = any(options.get(key) for key in ("text", "universal_newlines", "encoding", "errors"))
 
@@ -110,6 +113,9 @@ class _Answered(subprocess.Popen):  # type: ignore[type-arg]
 
     def poll(self) -> int:
         return int(self.returncode)
+
+    def __del__(self) -> None:
+        """There is nothing to reap."""
 
     def send_signal(self, sig: int) -> None:
         """There is nothing to signal."""
