@@ -28,6 +28,7 @@ def run(command: Sequence[str | Path], folder: Path, **variables: str | Path) ->
     """What a command cost, with all the processes that it started."""
     environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
     environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), environment["PATH"]])
+    environment["CCACHE_DISABLE"] = "1"  # torch's JIT uses ccache by itself, and would not be cold
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     assert process.stdout is not None

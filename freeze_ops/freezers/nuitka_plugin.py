@@ -55,6 +55,12 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
             self.sysexit(str(error))
             raise
 
+    @cached_property
+    def _needed(self) -> set[str]:
+        """Less what the user keeps Nuitka away from, as when torch is copied in whole."""
+        avoided = tuple(f"{name}." for name in Options.getShallFollowInNoCase())
+        return {name for name in self._plan.needs.modules if not f"{name}.".startswith(avoided)}
+
     def createPreModuleLoadCode(self, module: Any) -> tuple[str, str] | None:
         if not module.isMainModule() or self._plan.built is None:
             return None
@@ -62,13 +68,13 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
 
     def getImplicitImports(self, module: Any) -> Iterator[str]:
         if module.isMainModule():
-            yield from sorted(self._plan.needs.modules)
+            yield from sorted(self._needed)
 
     def onModuleEncounter(
         self, using_module_name: Any, module_name: Any, module_filename: Any, module_kind: Any
     ) -> tuple[bool, str] | None:
         # Nuitka's own rules keep these out of torch and DeepSpeed.
-        return (True, "freeze-ops patches it") if str(module_name) in self._plan.needs.modules else None
+        return (True, "freeze-ops patches it") if str(module_name) in self._needed else None
 
     def decideCompilation(self, module_name: Any) -> str | None:
         package = str(module_name).partition(".")[0]

@@ -18,7 +18,7 @@ from ..prebuild.prebuilt import open_prebuilt
 from ..prebuild.providers.deepspeed import DeepSpeed
 from ..prebuild.record import Record, read_record
 from ..prebuild.reporter import Reporter
-from ..prebuild.selection import Need, Want, stated_wants
+from ..prebuild.selection import Need, Want, as_chosen, stated_wants
 from .modules import is_own
 from .needs import Needs, needs_of
 from .survey import MAIN, Survey, survey
@@ -113,7 +113,7 @@ def plan_freeze(
 
 
 def _inferred_wants(context: Context, found: Survey, packages: set[str], compiles: bool) -> list[Want]:
-    wants = [Want(fold_name(name), reason) for name, reason in found.loaded_ops.items()]
+    wants = [Want(as_chosen(name, context.settings), reason) for name, reason in found.loaded_ops.items()]
     if "deepspeed" in packages and context.settings.ops is None:
         need = Need.IF_OFFERED if found.imports_deepspeed else Need.BEST_EFFORT
         implied = dict(found.implied_ops)

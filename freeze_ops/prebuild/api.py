@@ -21,7 +21,7 @@ from .files import write_atomically
 from .prebuilt import open_prebuilt
 from .record import Record, read_record
 from .reporter import Reporter
-from .selection import Need, Want, build_variables, stated_wants
+from .selection import Need, Want, as_chosen, build_variables, stated_wants
 
 
 def prebuild(root: Path, flags: Mapping[str, object], reporter: Reporter, where: str = "the command line") -> Built:
@@ -82,7 +82,7 @@ def build_on_demand(name: str) -> Path:
     loads = read_record(settings.root / TRACE_RECORD).loads
     record = Record(loads=tuple(load for load in loads if fold_name(load.name) == fold_name(name)))
     context = Context(replace(settings, ops=(name,), exclude=()), Reporter())
-    return build(context, [Want(fold_name(name), "freeze_ops.load")], record, None).folder
+    return build(context, [Want(as_chosen(name, settings), "freeze_ops.load")], record, None).folder
 
 
 def _running_project() -> Path:

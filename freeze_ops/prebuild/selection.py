@@ -59,6 +59,12 @@ def stated_wants(settings: Settings, record: Record) -> list[Want]:
     return [*wants, Want("triton:all", "traced")] if record.uses_triton else wants
 
 
+def as_chosen(name: str, settings: Settings) -> str:
+    """A name that the app passes to freeze_ops.load, with the provider that the settings give it, if any."""
+    stated = (*(settings.ops or ()), *settings.last_prebuild_ops)
+    return next((each for each in stated if each.rpartition(":")[2] == fold_name(name)), fold_name(name))
+
+
 def build_variables() -> dict[str, str]:
     return {name: value.strip() for name, value in sorted(os.environ.items()) if name.startswith("DS_BUILD_")}
 

@@ -34,3 +34,9 @@ def test_a_failure_is_an_error_unless_deepspeed_is_only_a_dependency(tmp_path, m
     planned = plan(tmp_path, "import a_library", "torch", "deepspeed")
     assert planned.built.manifest.ops == () and "left out deepspeed:cpu_adam" in caplog.text
     assert "deepspeed.ops.op_builder.cpu.cpu_adam" in planned.needs.modules
+
+
+def test_a_bare_name_in_the_code_follows_the_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("FREEZE_OPS_OPS", "builtin:cpu_adam")
+    planned = plan(tmp_path, "import freeze_ops\nfreeze_ops.load('cpu_adam')")
+    assert [op.full_name for op in planned.built.manifest.ops] == ["builtin:cpu_adam"]
