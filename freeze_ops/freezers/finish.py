@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import os
+import re
 import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePath
@@ -44,7 +45,9 @@ def displacing(places: Collection[str]) -> dict[str, str]:
     """Libraries at the top of a bundle that would be loaded instead of torch's own, each with torch's."""
     paths = (PurePath(place) for place in places)
     torchs = {path.name: str(path) for path in paths if path.parts[:2] == ("torch", "lib") or path.parts[0] == "nvidia"}
-    return {place: torchs[place] for place in places if place in torchs}
+    # libgomp.so.1.0.0 calls itself libgomp.so.1, and once loaded would answer for torch's too.
+    names = {place: re.sub(r"(\.so\.\d+)(\.\d+)+$", r"\1", place) for place in places}
+    return {place: torchs[name] for place, name in names.items() if name in torchs}
 
 
 def stripped_copy(place: str, source: Path, folder: Path) -> Path:

@@ -23,6 +23,10 @@ def complete_folder(plan: Plan, modules: Mapping[str, Path], bundle: Path, packa
     files = {**needs.files, **plan.pack_files}
     files |= {place: path for place, path in needs.libraries.items() if path.name not in present}
     files |= {f"{BUNDLED_PACK}/{LIBRARIES}/{name}": path for name, path in needs.system_libraries.items()}
+    # A torch that was copied in whole looks for the C++ runtime only beside its own libraries.
+    for name in set(needs.system_libraries) if (packages / "torch/lib").is_dir() else ():
+        if not any(found.startswith(name) for found in present):
+            files |= dict.fromkeys((name, f"torch/lib/{name}"), needs.system_libraries[name])
     for name in needs.distributions:
         files |= metadata_files(name)
     for place, path in files.items():

@@ -67,14 +67,9 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         return "import freeze_ops.runtime\n" + self._plan.start_code("sys.prefix", compiled=True), "freeze-ops"
 
     def getImplicitImports(self, module: Any) -> Iterator[str]:
+        # As the script's own imports, since Nuitka's rules keep torch and DeepSpeed from bringing some in.
         if module.isMainModule():
             yield from sorted(self._needed)
-
-    def onModuleEncounter(
-        self, using_module_name: Any, module_name: Any, module_filename: Any, module_kind: Any
-    ) -> tuple[bool, str] | None:
-        # Nuitka's own rules keep these out of torch and DeepSpeed.
-        return (True, "freeze-ops patches it") if str(module_name) in self._needed else None
 
     def decideCompilation(self, module_name: Any) -> str | None:
         package = str(module_name).partition(".")[0]

@@ -1,5 +1,6 @@
 """One real freeze of a DeepSpeed app with traced packages, run in the clean room in many ways."""
 
+import os
 import re
 import shutil
 
@@ -27,7 +28,8 @@ def app(tmp_path_factory):
     project.cli("trace", "trainer.py", "hazards", "main")
     # As a package that was built on this machine would bring it in.
     systems = finished(["c++", "-print-file-name=libgomp.so.1"]).stdout.strip()
-    project.log = project.freeze("trainer.py", "--exclude-module=pytest", f"--add-binary={systems}:.").output
+    added = [f"--add-binary={path}:." for path in (systems, os.path.realpath(systems))]
+    project.log = project.freeze("trainer.py", "--exclude-module=pytest", *added).output
     project.bundle = project.root / "dist" / "trainer"
     return project
 
@@ -57,6 +59,11 @@ def test_optimizers_load_from_the_bundle_and_give_the_same_numbers(app):
         f"{PACK}/fused_adam",
         "/app/_internal/torch/lib/libgomp",
     ]
+
+
+def test_the_only_libgomp_is_torchs(app):
+    files = {path.resolve().relative_to(app.bundle).parent.as_posix() for path in app.bundle.rglob("libgomp.so*")}
+    assert files == {"_internal/torch/lib"} and len(list(app.bundle.glob("_internal/libgomp.so*"))) == 2
 
 
 @pytest.mark.parametrize("stage", ["2", "3"])
