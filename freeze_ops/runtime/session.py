@@ -110,9 +110,10 @@ class Session:
         # Several ops wheels each wrap the loader. They share this record, by way of the one logger, so
         # that only the last of them to miss says so.
         missed_by: set[str] = vars(log).setdefault("freeze_ops_misses", {}).setdefault(name, set())
-        missed_by.add(__name__)
-        if len(missed_by) > len(other_runtimes()):
-            self._note_miss(name, miss)
+        if __name__ not in missed_by:
+            missed_by.add(__name__)
+            if len(missed_by) > len(other_runtimes()):
+                self._note_miss(name, miss)
         return jit()
 
     def _note_miss(self, name: str, message: str) -> None:
