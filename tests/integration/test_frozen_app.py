@@ -44,7 +44,8 @@ def unfrozen(app, *arguments):
 
 
 def test_the_hook_says_what_it_chose_and_what_is_untraced(app):
-    assert "deepspeed:cpu_adam (a config in trainer.py calls for it)" in app.log
+    assert "deepspeed:cpu_adam (the app names CPUAdamBuilder)" in app.log
+    assert "deepspeed:fused_adam (a config in trainer.py calls for it)" in app.log
     assert "deepspeed:deepspeed_shm_comm (deepspeed.initialize loads it)" in app.log
     assert re.findall(r"(\w+)/__init__.py calls torch's JIT loader", app.log) == ["never_traced"]
     assert not re.search(r"\] (same_name|globs_sources) ", app.log), "traced ops were compiled again"
