@@ -32,6 +32,7 @@ def start(folder: str, packages: Iterable[str] = (), *, strict: bool = True) -> 
     if first:
         imports.after("deepspeed.ops.op_builder.builder", _patch_deepspeed_builders)
         imports.after("deepspeed.git_version_info", _patch_deepspeed_report)
+        imports.after("deepspeed.utils.numa", _patch_deepspeed_numa)
         imports.after("torch.utils.cpp_extension", _patch_torch)
         imports.after("triton.backends.nvidia.driver", _patch_triton)
         imports.after("torch._inductor.compile_fx", _patch_inductor)
@@ -101,6 +102,12 @@ def _patch_deepspeed_report(module: ModuleType) -> None:
     from .adapters import deepspeed
 
     deepspeed.patch_report(module)
+
+
+def _patch_deepspeed_numa(module: ModuleType) -> None:
+    from .adapters import deepspeed
+
+    deepspeed.patch_numa(module)
 
 
 def _patch_torch(module: ModuleType) -> None:

@@ -59,6 +59,20 @@ def patch_report(module: ModuleType) -> None:
         compatible.update({name: _fits(name) for name in compatible})
 
 
+def patch_numa(module: Any) -> None:
+    """0.15.0 counts CPU devices by running numactl, and dies on a machine without it. 0.17.6 assumes one."""
+    original = module.get_numa_cores
+
+    @functools.wraps(original)
+    def get_numa_cores() -> Any:
+        try:
+            return original()
+        except FileNotFoundError:
+            return [list(range(os.cpu_count() or 1))]
+
+    module.get_numa_cores = get_numa_cores
+
+
 _FALLING_BACK = f"{__name__}.falling_back"
 
 
