@@ -28,6 +28,8 @@ _SYSTEM = (
     "z.so.1",
 )
 _LOADERS = ("/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1")
+# glibc's data for the locale that LANG names. Without it setlocale fails, and a Nuitka program aborts.
+_LOCALES = Path("/usr/lib/locale")
 _KEPT_VARIABLES = ("LANG", "LC_ALL", "TERM", "CUDA_VISIBLE_DEVICES", "SYSTEMROOT", "WINDIR")
 # Matches the e_type and e_machine of x86-64 programs that are not position independent, as PyInstaller's is.
 _EMULATE = (
@@ -83,7 +85,7 @@ class Sandbox:
         command = [bubblewrap, "--unshare-all", "--die-with-parent", "--uid", "65534", "--gid", "65534"]
         command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
         system = [system_libraries().get(f"lib{name}") for name in _SYSTEM]
-        for path in (*filter(None, system), *map(Path, _LOADERS), *_driver_files()):
+        for path in (*filter(None, system), *map(Path, _LOADERS), _LOCALES, *_driver_files()):
             command += ["--ro-bind", str(path.resolve()), str(path)] if path.exists() else []
         for device in glob.glob("/dev/nvidia*"):
             command += ["--dev-bind", device, device]

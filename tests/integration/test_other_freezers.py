@@ -39,3 +39,5 @@ def test_nuitka_standalone_and_onefile(tiny):
     )
     assert results(clean_room(tiny.root, "app.bin").stdout)[1].startswith("42 plain /tmp/")
     assert "/freeze_ops_pack/ops/tiny." in clean_room(tiny.root, "app.bin").stdout
+    # Nuitka's start-up aborts when LANG names a locale whose data is out of reach.
+    assert "loaded  project:tiny" in tiny.cli("verify", "app.dist", LANG="C.UTF-8").stdout
