@@ -24,7 +24,9 @@ OPS, LIBRARIES = "ops", "lib"
 # libraries that are ours, whose names do not tell.
 MARKER = ".freeze-ops"
 _LOCK = ".freeze-ops.lock"
-_FIXED_NAMES = (MANIFEST, MARKER, _LOCK, Path(LAST_PREBUILD).name)
+# Lies in the pack's folder with `--out build`.
+_LAST_PREBUILD = Path(LAST_PREBUILD).name
+_FIXED_NAMES = (MANIFEST, MARKER, _LOCK, _LAST_PREBUILD)
 _VARIANT = re.compile(rf"{OPS}/[^/]+\.[0-9a-f]{{12}}\.(so|pyd)")
 
 
@@ -44,13 +46,8 @@ def check_writable(folder: Path) -> None:
     if not folder.exists():
         return
     listed = _listed(folder)
-    is_pack = listed is not None
-    foreign = [
-        path
-        for path in _contents(folder)
-        if path.name not in (".DS_Store", _FIXED_NAMES[-1])
-        and not (is_pack and _is_ours(folder, path, listed or set()))
-    ]
+    paths = (path for path in _contents(folder) if path.name not in (".DS_Store", _LAST_PREBUILD))
+    foreign = [path for path in paths if listed is None or not _is_ours(folder, path, listed)]
     if foreign:
         raise SettingsError(
             f"{folder} holds files that are not a pack's, such as {foreign[0].relative_to(folder)}.\n"

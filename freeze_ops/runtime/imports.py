@@ -39,13 +39,17 @@ def by_name(name: str) -> Any:
 
 def other_runtimes() -> list[Any]:
     """The copies of this package that installed ops wheels have started."""
-    finders = (finder for finder in sys.meta_path if hasattr(finder, "is_freeze_ops") and finder is not _FINDER)
+    finders = filter(_is_another_copys, sys.meta_path)
     return [sys.modules[type(finder).__module__.rpartition(".")[0]] for finder in finders]
 
 
 def stop_other_copies() -> None:
     """Switch off the runtimes of installed ops wheels, in a process that must see the real loaders."""
-    sys.meta_path[:] = [f for f in sys.meta_path if f is _FINDER or not hasattr(f, "is_freeze_ops")]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not _is_another_copys(finder)]
+
+
+def _is_another_copys(finder: object) -> bool:
+    return hasattr(finder, "is_freeze_ops") and finder is not _FINDER
 
 
 def _watch() -> None:

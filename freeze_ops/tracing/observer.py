@@ -15,8 +15,8 @@ from typing import Any
 from ..pack.model import Answer
 from ..runtime.callers import calling_package
 from ..runtime.habits.tools import WHICH, answer_with, question_of
+from .environment import traced
 
-STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 # A training run can open millions of files, and a package looks at its own before it loads.
 _MAX_PATHS = 20_000
@@ -102,9 +102,7 @@ def _still_traced(options: dict[str, Any]) -> dict[str, Any]:
     """A child that is given an environment of its own must be traced too."""
     if options.get("env") is None or not all(isinstance(name, str) for name in options["env"]):
         return options
-    ours = {name: os.environ[name] for name in ("FREEZE_OPS_TRACE", "FREEZE_OPS_CACHE") if name in os.environ}
-    search_path = os.pathsep.join(filter(None, [STARTUP, str(options["env"].get("PYTHONPATH", ""))]))
-    return {**options, "env": {**ours, **options["env"], "PYTHONPATH": search_path}}
+    return {**options, "env": traced(options["env"])}
 
 
 def _text(output: bytes | str | None) -> str:

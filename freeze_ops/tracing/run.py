@@ -20,7 +20,7 @@ from ..prebuild.files import key_of
 from ..prebuild.probe import TRACE_VARIABLE
 from ..prebuild.record import Record, TracedLoad, merge, read_record, write_record
 from ..prebuild.reporter import Reporter
-from .observer import STARTUP
+from .environment import traced
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,7 @@ def _readable(path: Path, fresh: bool) -> Record:
 def _run(command: Sequence[str], root: Path, spool: Path) -> int:
     (spool / "started").touch()
     task = {"root": str(root), "spool": str(spool), "started": (spool / "started").stat().st_mtime_ns}
-    search_path = os.pathsep.join(filter(None, [STARTUP, os.environ.get("PYTHONPATH")]))
-    environment = {**os.environ, TRACE_VARIABLE: json.dumps(task), "PYTHONPATH": search_path}
+    environment = traced({**os.environ, TRACE_VARIABLE: json.dumps(task)})
     environment["FREEZE_OPS_CACHE"] = str(Cache().folder.parent)  # the app may change HOME or its folder
     with subprocess.Popen([sys.executable, *command], env=environment) as app:
         try:
