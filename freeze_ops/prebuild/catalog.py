@@ -32,12 +32,12 @@ class Catalog:
                     return provider, self._spellings[provider.name][bare]
         return None
 
-    def unknown(self, name: str, also: list[str], reason: str = "") -> SettingsError:
+    def unknown(self, name: str, also: list[str], *, is_remembered: bool = False) -> SettingsError:
         prefix, _, bare = name.rpartition(":")
         names = [*also, *(op for provider in self.providers for op in provider.names())]
         if prefix == "deepspeed" and not self.deepspeed.names():
             return SettingsError(f"'{name}' is asked for, and DeepSpeed is not installed.\nInstall deepspeed.")
         near = list(dict.fromkeys(difflib.get_close_matches(bare, names, n=4, cutoff=0.6)))
         advice = f"Did you mean {' or '.join(near)}? " if near else ""
-        advice += "It is in the last prebuild, so run that again without it. " if "prebuild" in reason else ""
+        advice += "It is in the last prebuild, so run that again without it. " if is_remembered else ""
         return SettingsError(f"there is no op named '{name}'.\n{advice}`freeze-ops list` shows the ops on offer.")

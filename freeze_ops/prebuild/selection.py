@@ -18,6 +18,8 @@ from .providers.traced import plan_traced
 from .recipe import OpPlan, Unbuildable
 from .record import Record
 
+_REMEMBERED = "in the last prebuild"
+
 
 class Need(enum.IntEnum):
     # Any failure leaves it out, with a warning.
@@ -52,7 +54,7 @@ def stated_wants(settings: Settings, record: Record) -> list[Want]:
     """What the settings, the last prebuild and the trace record ask for."""
     wants = [Want(name, "named in ops") for name in settings.ops or ()]
     wants += [Want(f"project:{extension.name}", "declared") for extension in settings.extensions]
-    wants += [Want(name, "in the last prebuild") for name in settings.last_prebuild_ops]
+    wants += [Want(name, _REMEMBERED) for name in settings.last_prebuild_ops]
     wants += [Want(name, "traced") for name in record.ops]
     for path in settings.deepspeed_config:
         wants += [Want(f"deepspeed:{op}", f"{path.name} calls for it", Need.IF_OFFERED) for op in ops_of_file(path)]
@@ -84,7 +86,7 @@ def select(context: Context, wants: Iterable[Want], record: Record) -> Selection
         found = catalog.find(want.name)
         if found is None:
             if want.need is Need.REQUIRED and want.name.removeprefix("project:") not in traced_names:
-                raise catalog.unknown(want.name, traced_names, want.reason)
+                raise catalog.unknown(want.name, traced_names, is_remembered=want.reason == _REMEMBERED)
             return None
         provider, name = found
         if f"{provider.name}:{name}" in chosen or is_excluded(provider.name, name):

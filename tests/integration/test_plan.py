@@ -3,7 +3,7 @@
 import pytest
 from support import Project, posix_only
 
-from freeze_ops import BuildError
+from freeze_ops import BuildError, SettingsError
 from freeze_ops.freezers.modules import package_modules
 from freeze_ops.freezers.plan import plan_freeze
 from freeze_ops.prebuild.reporter import Reporter
@@ -40,3 +40,15 @@ def test_a_bare_name_in_the_code_follows_the_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("FREEZE_OPS_OPS", "builtin:cpu_adam")
     planned = plan(tmp_path, "import freeze_ops\nfreeze_ops.load('cpu_adam')")
     assert [op.full_name for op in planned.built.manifest.ops] == ["builtin:cpu_adam"]
+
+
+def test_only_a_remembered_op_is_blamed_on_the_last_prebuild(tiny):
+    script = tiny.write("prebuild_app.py", "import freeze_ops\nfreeze_ops.load('nothing')")
+    with pytest.raises(SettingsError, match="no op named 'nothing'") as refusal:
+        plan_freeze([script], {}, tiny.root / "work", Reporter())
+    assert "last prebuild" not in str(refusal.value)
+
+    tiny.cli("prebuild", "--ops", "tiny")
+    tiny.settings("")
+    with pytest.raises(SettingsError, match="It is in the last prebuild"):
+        plan_freeze([tiny.write("other.py", "")], {}, tiny.root / "work", Reporter())
