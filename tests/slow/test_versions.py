@@ -28,7 +28,7 @@ def test_a_frozen_app_with_these_versions(tmp_path):
     expected = float(results(project.python("trainer.py", "reference").stdout)[0])
     assert [float(line.split()[1]) for line in results(optimizers)] == pytest.approx([expected] * 2, rel=1e-5)
     assert results(frozen("zero", "2"))[0].startswith("zero2") and results(frozen("zero", "3"))[0].startswith("zero3")
-    assert results(frozen("report"))[0].startswith("True ")
+    assert results(frozen("report"))[0] == "True False"
     assert len(results(frozen("by_deepspeed"))) == 3
 
 
