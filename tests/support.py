@@ -1,5 +1,6 @@
 """What the tests share: a project folder to run commands in, and a clean room."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from freeze_ops.pack.manifest import read_manifest
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 FIXTURES = CHECKOUT / "tests" / "fixtures"
+EMULATED_SECONDS = 240
 TINY = '[tool.freeze-ops.extensions.tiny]\nsources = ["tiny.cpp"]\n'
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -196,7 +198,10 @@ def clean_room(folder, program, *arguments, status=0, cpu=None, **variables):
         if finished([*namespace, "true"], None).returncode:
             pytest.skip("needs a private binfmt table, which came with Linux 6.7")
         command = namespace + command
-    return finished(command, status, timeout=1200 if cpu else 180)
+        # qemu can deadlock in a child that a threaded program forks, so such a run gets one more try.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return finished(command, status, timeout=EMULATED_SECONDS)
+    return finished(command, status, timeout=EMULATED_SECONDS if cpu else 180)
 
 
 def hazard_project(root, **variables):
