@@ -1,0 +1,95 @@
+"""The packs, records and wheels that a release wrote."""
+
+import shutil
+
+import pytest
+from support import HAZARD_RESULTS, TINY, Project, clone_environment, hazard_project, linux_only, pip_into, results
+
+pytestmark = linux_only
+
+FROM_PACK = """
+import os, runpy, sys, freeze_ops
+freeze_ops.install(sys.argv[1])
+sys.argv[1:] = ["main"]
+runpy.run_path(os.path.abspath("hazards.py"), run_name="__main__")
+"""
+LOADS = "import sys; from torch.utils.cpp_extension import load; print(load(sys.argv[1], ['tiny.cpp']).__file__)"
+
+
+@pytest.fixture(scope="module")
+def traced(release, tmp_path_factory):
+    project = hazard_project(tmp_path_factory.mktemp("traced"))
+    release.running(project).cli("trace", "hazards.py", "main")
+    return project
+
+
+def assert_hazards_run_from(project, pack):
+    output = project.python("-c", FROM_PACK, pack, PATH="/nowhere").stdout
+    assert results(output) == HAZARD_RESULTS
+    assert output.count(f"FILE {pack}") == 5
+
+
+def test_a_pack_loads(release, traced):
+    release.running(traced).cli("prebuild", "--out", "old")
+    assert_hazards_run_from(traced, traced.root / "old")
+
+
+def test_a_record_builds_and_takes_further_runs(traced):
+    traced.cli("prebuild", "--out", "new")
+    assert_hazards_run_from(traced, traced.root / "new")
+
+    traced.write("more.py", LOADS.replace("tiny.cpp", "csrc/tiny.cpp"))
+    traced.cli("trace", "more.py", "another")
+    assert "project:another" in traced.cli("prebuild", "--out", "new").stdout
+    assert_hazards_run_from(traced, traced.root / "new")
+
+
+def test_a_pack_is_frozen_as_prebuilt_and_is_rebuilt_in_place(release, tiny):
+    release.running(tiny).cli("prebuild")
+    tiny.freeze("app.py", FREEZE_OPS_PREBUILT=tiny.pack, CXX="nowhere")
+    assert "RESULT 42 " in tiny.cli("verify", "dist/app", "--").stdout
+    tiny.write("tiny.h", "#define BASE 50")
+    tiny.cli("prebuild")
+    assert tiny.evaluate("load('tiny').value()") == 52
+
+
+def test_the_last_prebuild_steers_the_next_command(release, tiny):
+    tiny.settings(TINY + 'cflags = "-march=native"')
+    release.running(tiny).cli("prebuild", "--ops", "tiny", "--cpu", "v2,armv8-a", "--out", "made")
+    assert tiny.cli("path", "pack").stdout.strip() == str(tiny.root / "made")
+    assert "x86-64-v3" not in tiny.cli("wheel").stdout
+
+
+@pytest.fixture(scope="module")
+def user(release, tmp_path_factory):
+    """An environment with the release's wheel for the op `old`, and this checkout's for `new`."""
+    python = clone_environment(tmp_path_factory.mktemp("venv"), without=("deepspeed", "nuitka"))
+    for name in ("old", "new"):
+        project = Project(tmp_path_factory.mktemp(name), "tiny")
+        project.write("loads.py", LOADS)
+        maker = release.running(project) if name == "old" else project
+        maker.cli("trace", "loads.py", name)
+        maker.cli("wheel", "--name", name)
+        pip_into(python, "install", "--no-index", *project.root.glob("dist/*.whl"))
+    shutil.rmtree(project.root / "dist")
+    (project.root / "freeze-ops.trace.json").unlink()
+    return Project(project.root, python=python)
+
+
+@pytest.mark.parametrize("name", ["old", "new"])
+def test_wheels_of_both_share_an_environment(user, name):
+    output = user.python("loads.py", name, PATH="")
+    assert f"/_freeze_ops_{name}/" in output.stdout
+    assert "JIT" not in output.stderr
+
+
+def test_two_wheels_warn_once_of_an_op_that_neither_has(user):
+    assert user.python("loads.py", "untraced").stderr.count("own JIT") == 1
+
+
+def test_each_package_finds_the_ops_of_the_others_wheel(release, user, request):
+    code = "import freeze_ops, sys; freeze_ops.load(sys.argv[1]); print(*freeze_ops.loaded()[0])"
+    for package, name in [(request.config.rootpath, "old"), (release.folder, "new")]:
+        printed = user.python("-c", code, name, PYTHONPATH=package, PATH="").stdout
+        assert printed.startswith(f"{name} project any CPU ")
+        assert f"/_freeze_ops_{name}/" in printed
