@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
-    from .runtime.session import LoadedOp
+    from .runtime import LoadedOp
 
 __all__ = [
     "BuildError",
@@ -48,7 +48,7 @@ def load(name: str) -> Any:
     """Return an op's module. Unfrozen and with no pack installed, build it into the cache first."""
     if _runtime.is_started():
         return _runtime.current().load_named(name)
-    from .runtime.session import Session
+    from .runtime import Session
 
     for runtime in _other_runtimes():  # those of installed ops wheels
         if runtime.current().holds(name):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from freeze_ops.pack.manifest import read_manifest
+from freeze_ops.pack import read_manifest
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 FIXTURES = CHECKOUT / "tests" / "fixtures"

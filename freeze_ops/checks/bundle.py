@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import PackError
-from ..pack import schema
-from ..pack.manifest import BUNDLED_PACK, MANIFEST, parse_manifest, read_manifest
-from ..pack.model import Manifest
+from ..pack import BUNDLED_PACK, MANIFEST, Manifest, parse_manifest, read_manifest, schema
 
 # Where PyInstaller, cx_Freeze and Nuitka keep packages; the pattern covers PyInstaller's contents_directory.
 _PACK_PLACES = (BUNDLED_PACK, f"*/{BUNDLED_PACK}", f"Contents/Frameworks/{BUNDLED_PACK}")

@@ -6,12 +6,9 @@ import os
 import re
 from typing import Any
 
-from ..pack import schema
-from ..pack.hardware import CPU_LEVELS, NATIVE, CudaArch
-from ..pack.model import Op, Variant
-from ..prebuild import libraries
-from ..prebuild.elf import Elf, read_elf
-from ..prebuild.glibc import dotted
+from ..binaries import Elf, dotted, read_elf
+from ..pack import CPU_LEVELS, NATIVE, CudaArch, Op, Variant, schema
+from ..toolchain import shared_libraries
 from .bundle import Bundle
 
 _SYSTEMS = {"linux": "Linux", "win32": "Windows", "darwin": "macOS"}
@@ -81,11 +78,11 @@ def inspect(bundle: Bundle) -> dict[str, Any]:
 
 def _whereabouts(library: str, variant: Variant, places: dict[str, str]) -> str:
     packaged = [name for name in variant.package_libraries if os.path.basename(name) == library]
-    if libraries.GLIBC.fullmatch(library) or libraries.DRIVER.fullmatch(library):
+    if shared_libraries.is_glibc(library) or shared_libraries.is_driver(library):
         return "the system"
     if library in places:
         return places[library]
-    return packaged[0] if packaged else "torch" if libraries.TORCH.fullmatch(library) else "the system"
+    return packaged[0] if packaged else "torch" if shared_libraries.is_torchs(library) else "the system"
 
 
 def _floor(binaries: dict[str, Elf], family: str) -> dict[str, Any] | None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FreezeOpsError
-from ..prebuild.libraries import DRIVER, find_library, system_libraries
+from ..toolchain.shared_libraries import find_library, is_driver, system_libraries
 
 # The oldest of qemu's models at each level. It cannot emulate AVX-512.
 QEMU_CPUS = {"x86-64-v2": "Nehalem", "x86-64-v3": "Haswell"}
@@ -126,4 +126,4 @@ def _bubblewrap() -> str | None:
 def _driver_files() -> list[Path]:
     """A machine with a GPU has the driver, so the sandbox may."""
     driver = find_library("libcuda.so.1") if sys.platform == "linux" else None
-    return [path for path in driver.parent.iterdir() if DRIVER.fullmatch(path.name)] if driver else []
+    return [path for path in driver.parent.iterdir() if is_driver(path.name)] if driver else []

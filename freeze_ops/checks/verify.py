@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import PackError, SettingsError
-from ..runtime.children import SELFCHECK_VARIABLE
-from ..runtime.report import REPORT_VARIABLE
+from ..runtime.processes import SELFCHECK_VARIABLE
+from ..runtime.verify.report import REPORT_VARIABLE
 from .bundle import Bundle, open_bundle
 from .sandbox import QEMU_CPUS, Sandbox
 

@@ -20,15 +20,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..prebuild.cache import Cache, cache_folder
+    from ..cache import Cache, cache_folder, prune_cache, sizes_by_section
 
     cache = Cache()
     limited = options.days is not None or options.max_size is not None
     if options.action in ("prune", "clear") or (limited and options.action is None):
         days = options.days if options.days is not None else math.inf if limited else 30
-        freed = cache.prune(days=0 if options.action == "clear" else days, max_bytes=options.max_size)
+        freed = prune_cache(cache, days=0 if options.action == "clear" else days, max_bytes=options.max_size)
         print(f"removed {megabytes(freed)}")
-    usage = cache.usage()
+    usage = {kind: (len(sizes), sum(sizes)) for kind, sizes in sizes_by_section(cache).items()}
     print_table(("kind", "entries", "size"), ((k, str(n), megabytes(size)) for k, (n, size) in usage.items() if n))
     print(f"{megabytes(sum(size for _, size in usage.values()))} in {cache_folder()}")
     return 0

@@ -8,8 +8,7 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..config.project import TRACE_RECORD, find_root
-from ..config.settings import load_settings
+from ..config import TRACE_RECORD, find_root, load_settings
 from ..errors import FreezeOpsError
 from .options import TARGET_FLAGS, add_list_flags, settings_in
 from .output import Terminal, print_table
@@ -28,7 +27,7 @@ def run(options: argparse.Namespace) -> int:
     from ..prebuild.context import Context
     from ..prebuild.providers.traced import plan_traced
     from ..prebuild.recipe import Unbuildable
-    from ..prebuild.record import read_record
+    from ..record import read_record
 
     context = Context(load_settings(find_root(), settings_in(options)), Terminal())
     context.check()

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from ..prebuild.reporter import Reporter
+from ..reporter import Reporter
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ..config.project import find_root
-from ..config.settings import load_settings
+from ..config import find_root, load_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..prebuild.cache import cache_folder
-    from ..prebuild.installed import data_folder
+    from ..cache import cache_folder
+    from ..installed import data_folder
 
     if options.thing == "pack":
         settings = load_settings(find_root(), after_prebuild=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from ..config.project import find_root
+from ..config import find_root
 from .options import add_build_flags, settings_in
 from .output import Terminal, print_built
 

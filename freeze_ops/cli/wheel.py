@@ -6,8 +6,7 @@ import argparse
 import re
 from pathlib import Path
 
-from ..config.project import TRACE_RECORD, find_root, read_pyproject
-from ..config.settings import load_settings
+from ..config import TRACE_RECORD, find_root, load_settings, read_pyproject
 from ..errors import SettingsError
 from .options import add_build_flags, settings_in
 from .output import Terminal, print_built
@@ -30,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
     from ..prebuild.api import build_project
     from ..prebuild.build import Built
     from ..prebuild.prebuilt import open_prebuilt
-    from ..prebuild.record import read_record
+    from ..record import read_record
 
     root = find_root()
     settings = load_settings(root, settings_in(options), after_prebuild=options.ops is None)

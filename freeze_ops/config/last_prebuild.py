@@ -7,40 +7,68 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import PackError
+from ..files import write_atomically
 from ..pack import schema
+from . import values
 from .project import LAST_PREBUILD
+from .pyproject import read_our_table
+from .settings import SETTINGS, Settings
 
 FORMAT = 1
+_REMEDY = "Delete it, or run `freeze-ops prebuild` again."
 
 
 @dataclass(frozen=True)
-class Flag:
+class RememberedFlag:
     key: str
     value: str
+    # The repr of this setting in pyproject.toml at the time.
     file_said: str
 
 
 @dataclass(frozen=True)
 class LastPrebuild:
     ops: tuple[str, ...] = ()
-    flags: tuple[Flag, ...] = ()
+    flags: tuple[RememberedFlag, ...] = ()
 
     def flags_that_stand(self, table: Mapping[str, object]) -> dict[str, object]:
-        """A setting that was edited after the prebuild is the newer wish."""
-        return {flag.key: flag.value for flag in self.flags if repr(table.get(flag.key)) == flag.file_said}
+        """Return the flags, except those whose setting was edited afterwards, which is the newer wish."""
+        standing: dict[str, object] = {}
+        for flag in self.flags:
+            if repr(table.get(flag.key)) == flag.file_said:
+                standing[flag.key] = flag.value
+        return standing
 
 
 def read_last_prebuild(root: Path) -> LastPrebuild:
+    """Read the project's last prebuild, which is empty if there has been none."""
     path = root / LAST_PREBUILD
-    remedy = "Delete it, or run `freeze-ops prebuild` again."
     try:
-        return schema.loads(LastPrebuild, schema.read_limited(path), FORMAT, path, remedy)
+        content = schema.read_limited(path)
     except (FileNotFoundError, NotADirectoryError):
         return LastPrebuild()
     except OSError as error:
-        raise PackError(f"{path} cannot be read: {error.strerror}.\n{remedy}") from None
+        raise PackError(f"{path} cannot be read: {error.strerror}.\n{_REMEDY}") from None
+    return schema.loads(LastPrebuild, content, FORMAT, path, _REMEDY)
 
 
-def dump_last_prebuild(ops: tuple[str, ...], flags: Mapping[str, str], table: Mapping[str, object]) -> bytes:
-    kept = tuple(Flag(key, value, repr(table.get(key))) for key, value in flags.items())
-    return schema.dumps(LastPrebuild(ops, kept), FORMAT)
+def write_last_prebuild(settings: Settings, ops: list[str], flags: Mapping[str, object]) -> None:
+    """Remember a prebuild's ops, and those of its flags that the table of settings marks as remembered."""
+    table = read_our_table(settings.root)
+    remembered = []
+    for key, setting in SETTINGS.items():
+        if setting.is_remembered and key in flags:
+            remembered.append(RememberedFlag(key, _as_text(settings, key, flags[key]), repr(table.get(key))))
+    content = schema.dumps(LastPrebuild(tuple(ops), tuple(remembered)), FORMAT)
+    path = settings.root / LAST_PREBUILD
+    if not path.is_file() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
+def _as_text(settings: Settings, key: str, given: object) -> str:
+    if not SETTINGS[key].is_path:
+        return ",".join(values.words(given))
+    path: Path = getattr(settings, key.replace("-", "_"))
+    if path.is_relative_to(settings.root):  # the project may be moved
+        return str(path.relative_to(settings.root))
+    return str(path)

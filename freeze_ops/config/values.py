@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from ..pack.hardware import CPU_LEVELS, NATIVE, CudaArch
-from ..pack.model import ACCELERATORS, fold_name
+from ..pack import ACCELERATORS, CPU_LEVELS, NATIVE, CudaArch, fold_name
 
-_CPU_ALIASES = {"v2": "x86-64-v2", "v3": "x86-64-v3", "v4": "x86-64-v4"}
-_CPU_ALIASES |= {"avx2": "x86-64-v3", "avx512": "x86-64-v4", "avx-512": "x86-64-v4"}
+_CPU_ALIASES = {
+    "v2": "x86-64-v2",
+    "v3": "x86-64-v3",
+    "v4": "x86-64-v4",
+    "avx2": "x86-64-v3",
+    "avx512": "x86-64-v4",
+    "avx-512": "x86-64-v4",
+}
 # TORCH_CUDA_ARCH_LIST takes these names too.
 _GPU_FAMILIES = {
     "pascal": "6.0 6.1+PTX",
@@ -21,60 +28,88 @@ _GPU_FAMILIES = {
     "hopper": "9.0+PTX",
     "blackwell": "10.0 12.0+PTX",
 }
+_GPU_ARCH = re.compile(
+    r"(?P<kind>sm_?|compute_)?(?P<major>[1-9][0-9]?)\.?(?P<minor>[0-9])(?P<suffix>[af]?)(?P<ptx>\+ptx)?"
+)
 
 
 class ArchRequest(NamedTuple):
+    """A GPU architecture to compile machine code for, and whether to keep its PTX too."""
+
     arch: CudaArch
     ptx: bool
 
     def __str__(self) -> str:
-        return f"{self.arch}{'+PTX' if self.ptx else ''}"
+        if self.ptx:
+            return f"{self.arch}+PTX"
+        return str(self.arch)
 
 
 def strings(value: object) -> tuple[str, ...]:
-    """A list of strings, or one string standing for a list of one."""
-    items = value if isinstance(value, list | tuple) else [value]
-    texts: tuple[Any, ...] = tuple(item.__fspath__() if hasattr(item, "__fspath__") else item for item in items)
-    if not all(isinstance(text, str) and "\0" not in text for text in texts):
-        raise ValueError("expected a string or a list of strings")
-    return texts
+    """Parse a list of strings or paths, or one standing for a list of one."""
+    texts = []
+    for item in _as_list(value):
+        if isinstance(item, os.PathLike):
+            item = os.fspath(item)
+        if not isinstance(item, str) or "\0" in item:
+            raise ValueError("expected a string or a list of strings")
+        texts.append(item)
+    return tuple(texts)
 
 
 def words(value: object) -> tuple[str, ...]:
-    items = value if isinstance(value, list | tuple) else [value]
-    texts = strings([str(item) if type(item) in (int, float) else item for item in items])
-    return tuple(dict.fromkeys(word for text in texts for word in re.split(r"[\s,;]+", text) if word))
+    """Parse words or numbers, in a list or with spaces, commas or semicolons between them. Repeats are dropped."""
+    found = []
+    for item in _as_list(value):
+        if type(item) in (int, float):
+            item = str(item)
+        for text in strings([item]):
+            found += re.findall(r"[^\s,;]+", text)
+    return tuple(dict.fromkeys(found))
 
 
 def command(value: object) -> tuple[str, ...]:
-    """In a list each item is one argument. A lone string is split as a shell would, and no more."""
-    return tuple(shlex.split(value)) if isinstance(value, str) else strings(value)
+    """Parse arguments. In a list each item is one. A lone string is split as a shell would, and no more."""
+    if isinstance(value, str):
+        return tuple(shlex.split(value))
+    return strings(value)
 
 
 def path(value: object) -> str:
-    if isinstance(value, list | tuple) or not strings(value)[0].strip():
+    """Parse one path."""
+    if isinstance(value, list | tuple):
         raise ValueError("expected a path")
-    return strings(value)[0]
+    (text,) = strings(value)
+    if not text.strip():
+        raise ValueError("expected a path")
+    return text
 
 
 def op_names(value: object) -> tuple[str, ...]:
+    """Parse op names into the spelling by which they are compared."""
     return tuple(dict.fromkeys(map(fold_name, words(value))))
 
 
 def switch(value: object) -> bool:
+    """Parse true or false, in any usual spelling."""
     text = str(value).strip().lower()
-    if text not in ("true", "false", "1", "0", "yes", "no", "on", "off"):
-        raise ValueError("expected true or false")
-    return text in ("true", "1", "yes", "on")
+    if text in ("true", "1", "yes", "on"):
+        return True
+    if text in ("false", "0", "no", "off"):
+        return False
+    raise ValueError("expected true or false")
 
 
 def count(value: object) -> int:
-    if not re.fullmatch(r"[1-9][0-9]{0,3}", str(value).strip()):
+    """Parse a small whole number."""
+    text = str(value).strip()
+    if not re.fullmatch(r"[1-9][0-9]{0,3}", text):
         raise ValueError("expected a whole number from 1 to 9999")
-    return int(str(value))
+    return int(text)
 
 
 def glibc(value: object) -> tuple[int, int]:
+    """Parse a glibc version."""
     match = re.fullmatch(r"(2)\.([1-9][0-9])", str(value).strip())
     if not match:
         raise ValueError('expected a version such as "2.28"')
@@ -82,31 +117,50 @@ def glibc(value: object) -> tuple[int, int]:
 
 
 def cpu_levels(value: object) -> tuple[str, ...]:
-    spelled = (word.lower().replace("_", "-") for word in words(value))
-    levels = {_CPU_ALIASES.get(word, word) for word in spelled}
-    known = (*CPU_LEVELS, NATIVE)
+    """Parse CPU levels into their full names, worst first."""
+    known = [*CPU_LEVELS, NATIVE]
+    levels = set()
+    for word in words(value):
+        spelling = word.lower().replace("_", "-")
+        levels.add(_CPU_ALIASES.get(spelling, spelling))
     if not levels or not levels <= set(known):
         raise ValueError(f"expected some of {', '.join(known)}")
-    return tuple(level for level in known if level in levels)
+    return tuple(sorted(levels, key=known.index))
 
 
 def accelerators(value: object) -> tuple[str, ...]:
-    names = {word.lower() for word in words(value)}
-    if unknown := sorted(names - set(ACCELERATORS)):
-        raise ValueError(f"the {unknown[0]} accelerator is not supported; expected cpu, cuda or both")
+    """Parse cpu, cuda or both."""
+    names = sorted(set(map(str.lower, words(value))))
     if not names:
         raise ValueError("expected cpu, cuda or both")
-    return tuple(name for name in ACCELERATORS if name in names)
+    for name in names:
+        if name not in ACCELERATORS:
+            raise ValueError(f"the {name} accelerator is not supported; expected cpu, cuda or both")
+    return tuple(names)
 
 
 def cuda_archs(value: object) -> tuple[ArchRequest, ...]:
-    wants_ptx: dict[CudaArch, bool] = {}
-    for word in words([_GPU_FAMILIES.get(word.lower(), word) for word in words(value)]):
-        match = re.fullmatch(r"(sm_?|compute_)?([1-9][0-9]?)\.?([0-9])([af]?)(\+ptx)?", word.lower())
-        if not match or int(match[2]) < 3:
-            raise ValueError(f"{word!r} is not an architecture such as 8.0, 9.0a, 9.0+PTX or sm_90")
-        arch = CudaArch(int(match[2]), int(match[3]), match[4])
-        wants_ptx[arch] = wants_ptx.get(arch, False) or bool(match[5]) or match[1] == "compute_"
-    if not wants_ptx:
+    """Parse GPU architectures or their families' names, oldest first."""
+    requests: dict[CudaArch, ArchRequest] = {}
+    for word in words(value):
+        for member in _GPU_FAMILIES.get(word.lower(), word).split():
+            request = _cuda_arch(member)
+            if request.ptx or request.arch not in requests:
+                requests[request.arch] = request
+    if not requests:
         raise ValueError("expected at least one architecture, such as 8.0")
-    return tuple(ArchRequest(*pair) for pair in sorted(wants_ptx.items()))
+    return tuple(sorted(requests.values()))
+
+
+def _cuda_arch(word: str) -> ArchRequest:
+    match = _GPU_ARCH.fullmatch(word.lower())
+    if not match or int(match["major"]) < 3:
+        raise ValueError(f"{word!r} is not an architecture such as 8.0, 9.0a, 9.0+PTX or sm_90")
+    arch = CudaArch(int(match["major"]), int(match["minor"]), match["suffix"])
+    return ArchRequest(arch, ptx=bool(match["ptx"]) or match["kind"] == "compute_")
+
+
+def _as_list(value: object) -> Sequence[object]:
+    if isinstance(value, list | tuple):
+        return value
+    return [value]

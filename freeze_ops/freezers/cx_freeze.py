@@ -9,10 +9,11 @@ from typing import Any
 import cx_Freeze
 
 from ..errors import FreezeOpsError
-from ..prebuild.files import write_atomically
-from ..prebuild.reporter import Reporter
+from ..files import write_atomically
+from ..installed import package_modules
+from ..reporter import Reporter
 from .folder import complete_folder
-from .modules import package_modules, reachable_modules
+from .modules import reachable_modules
 from .plan import Plan, plan_freeze
 
 __all__ = ["setup"]

@@ -9,10 +9,9 @@ import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePath
 
+from ..binaries import check_glibc
 from ..errors import BuildError
-from ..prebuild import libraries
-from ..prebuild.glibc import check_glibc
-from ..prebuild.toolchain import ask
+from ..toolchain import output_of, shared_libraries
 from .plan import Plan
 
 # torch's C++ tests, its build tools, and what only a compiler reads.
@@ -38,7 +37,7 @@ def is_unused(place: str) -> bool:
 
 def is_driver(place: str) -> bool:
     """The driver's libraries must match the kernel of the machine that runs them."""
-    return bool(libraries.DRIVER.fullmatch(os.path.basename(place)))
+    return bool(shared_libraries.is_driver(os.path.basename(place)))
 
 
 def displacing(places: Collection[str]) -> dict[str, str]:
@@ -56,7 +55,7 @@ def stripped_copy(place: str, source: Path, folder: Path) -> Path:
     if strip is None or not _in_torch(place, _STRIPPED):
         return source
     folder.mkdir(parents=True, exist_ok=True)
-    ask([strip, "--strip-unneeded", "-o", str(folder / source.name), str(source)])
+    output_of([strip, "--strip-unneeded", "-o", str(folder / source.name), str(source)])
     return folder / source.name
 
 
@@ -65,10 +64,10 @@ def check_bundle(plan: Plan, binaries: Mapping[str, Path]) -> None:
     check_glibc(plan.settings.glibc, binaries)
     if plan.built is None or not plan.built.manifest.files or plan.built.manifest.built_for.system != "linux":
         return
-    from ..prebuild.elf import read_elf
+    from ..binaries import read_elf
 
     by_name = {os.path.basename(place): path for place, path in binaries.items()}
-    runtime = {name: read_elf(by_name[name]) for name in libraries.CPP_RUNTIME if name in by_name}
+    runtime = {name: read_elf(by_name[name]) for name in shared_libraries.CPP_RUNTIME if name in by_name}
     for op in plan.built.manifest.ops:
         for variant in op.variants:
             problems = [

@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..pack.manifest import BUNDLED_PACK
+from ..installed import package_modules
+from ..pack import BUNDLED_PACK
 from ..prebuild.store import LIBRARIES
 from . import finish
 from .distributions import metadata_files
-from .modules import package_modules
 from .plan import Plan
 
 

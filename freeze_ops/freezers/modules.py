@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..prebuild.installed import package_folders, site_folders
+from ..installed import package_folders, package_modules, site_folders, walk_package
 
 _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".tr", ".dp", ".metal", ".mm")
 
@@ -37,15 +37,6 @@ def parse(path: Path) -> ast.AST:
         return ast.Module([], [])
 
 
-def package_modules(package: str) -> dict[str, Path]:
-    modules = {}
-    for path, relative in _walk(package):
-        parts = relative.with_suffix("").parts
-        if path.suffix == ".py" and all(part.isidentifier() for part in parts):
-            modules[".".join(parts).removesuffix(".__init__")] = path
-    return modules
-
-
 def run_side_modules() -> dict[str, Path]:
     """The part of freeze-ops that goes into a bundle or a wheel."""
     parts = ("freeze_ops.runtime", "freeze_ops.pack", "freeze_ops.errors")
@@ -55,15 +46,7 @@ def run_side_modules() -> dict[str, Path]:
 def package_data(package: str) -> dict[str, Path]:
     """A package's files that are neither code nor native sources, by their place in a bundle."""
     code = (".py", ".pyc", ".pyi", ".so", ".pyd", ".md", *_NATIVE_SOURCES)
-    return {relative.as_posix(): path for path, relative in _walk(package) if path.suffix not in code}
-
-
-def _walk(package: str) -> Iterator[tuple[Path, Path]]:
-    for folder in package_folders(package):
-        for parent, children, names in os.walk(folder, followlinks=True):
-            children[:] = sorted(set(children) - {"__pycache__", "csrc"})
-            for name in sorted(names):
-                yield Path(parent, name), Path(package) / Path(parent, name).relative_to(folder)
+    return {relative.as_posix(): path for path, relative in walk_package(package) if path.suffix not in code}
 
 
 def reachable_modules(

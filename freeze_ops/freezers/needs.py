@@ -7,13 +7,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .. import installed as env
 from ..errors import BuildError
-from ..pack.model import Manifest
-from ..prebuild import installed, libraries
-from ..prebuild.record import Record
-from ..prebuild.references import References
+from ..installed import package_modules
+from ..pack import Manifest
+from ..record import PortablePaths, Record
+from ..toolchain import shared_libraries
 from .distributions import distributions_of, version_of
-from .modules import package_data, package_modules, run_side_modules
+from .modules import package_data, run_side_modules
 
 # They read their own metadata or data files, and hooks-contrib does not know.
 _ASK_FOR_METADATA = ("deepspeed", "accelerate", "kernels", "triton")
@@ -56,18 +57,17 @@ def needs_of(manifest: Manifest, record: Record, packages: Collection[str], root
     needs.distributions |= distributions_of(traced & set(packages))
     needs.files |= _traced_files(record, root, work)
 
-    sites = installed.site_folders()
     for name in {name for variant in variants for name in variant.package_libraries}:
-        if path := installed.package_file(name, sites):
+        if path := env.package_file(name):
             needs.libraries[name] = path
     if variants and sys.platform == "linux":
-        found = {name: libraries.find_library(name) for name in libraries.CPP_RUNTIME}
+        found = {name: shared_libraries.find_library(name) for name in shared_libraries.CPP_RUNTIME}
         needs.system_libraries |= {name: path for name, path in found.items() if path}
     return needs
 
 
 def _traced_files(record: Record, root: Path, work: Path) -> dict[str, Path]:
-    references = References(root, None)
+    references = PortablePaths(root, None)
     files = {}
     for file in record.files:
         if file.is_read:

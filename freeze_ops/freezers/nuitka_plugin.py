@@ -14,7 +14,7 @@ from freeze_ops.errors import FreezeOpsError
 from freeze_ops.freezers.folder import complete_folder
 from freeze_ops.freezers.modules import reachable_modules
 from freeze_ops.freezers.plan import Plan, plan_freeze
-from freeze_ops.prebuild.reporter import Reporter
+from freeze_ops.reporter import Reporter
 
 # The adapters read these packages' frames and source, which compiling to C would take away.
 _BYTECODE = ("freeze_ops", "deepspeed", "triton")

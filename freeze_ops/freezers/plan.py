@@ -6,19 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..config.project import TRACE_RECORD, find_root
-from ..config.settings import Settings, load_settings
-from ..pack.manifest import BUNDLED_PACK, MANIFEST
-from ..pack.model import Manifest, fold_name
+from .. import installed as env
+from ..config import TRACE_RECORD, Settings, find_root, load_settings
+from ..pack import BUNDLED_PACK, MANIFEST, Manifest, fold_name
 from ..prebuild import installed, store
 from ..prebuild.build import Built, build
 from ..prebuild.context import Context
 from ..prebuild.deepspeed_config import ADAM_TRAINING
 from ..prebuild.prebuilt import open_prebuilt
 from ..prebuild.providers.deepspeed import DeepSpeed
-from ..prebuild.record import Record, read_record
-from ..prebuild.reporter import Reporter
 from ..prebuild.selection import Need, Want, as_chosen, stated_wants
+from ..record import Record, read_record
+from ..reporter import Reporter
 from .modules import is_own
 from .needs import Needs, needs_of
 from .survey import MAIN, Survey, survey
@@ -50,7 +49,7 @@ class Plan:
         `packages_folder` is the first arguments of os.path.join, in which `sys` and `os` can be used.
         """
         assert self.built is not None
-        packages = [habits.package for habits in self.built.manifest.habits]
+        packages = [habits.package for habits in self.built.manifest.replays]
         pack = f"os.path.join({packages_folder}, {BUNDLED_PACK!r})"
         arguments = f"{pack}, {script or self.script.name!a}, {packages!a}, compiled={compiled}"
         modules = '__import__("sys"), __import__("os"), __import__("freeze_ops.runtime").runtime'
@@ -139,7 +138,7 @@ def _empty(folder: Path) -> Built:
     return Built(folder, manifest)
 
 
-def _is_supported(package: installed.Package, reporter: Reporter) -> bool:
+def _is_supported(package: env.Package, reporter: Reporter) -> bool:
     try:
         package.check_supported()
     except RuntimeError as error:

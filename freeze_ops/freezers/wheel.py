@@ -7,7 +7,6 @@ import hashlib
 import io
 import re
 import sys
-import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -15,10 +14,10 @@ from packaging import tags
 from packaging.version import InvalidVersion, Version
 
 from ..errors import SettingsError
-from ..pack.manifest import MANIFEST
-from ..pack.model import Manifest
+from ..files import write_atomically
+from ..pack import MANIFEST, Manifest
 from ..prebuild.build import Built
-from ..prebuild.files import write_atomically
+from ..toolchain import this_platform
 from .distributions import distributions_of, version_of
 from .modules import run_side_modules
 
@@ -53,7 +52,7 @@ def write_wheel(built: Built, folder: Path, name: str, version: str, *, traced: 
     stem = re.sub(r"[-_.]+", "_", name).lower()
     package, info, manifest = f"_freeze_ops_{stem}", f"{stem}-{version}.dist-info", built.manifest
     # A script's own code runs before any import that could wake us, and torch's is the first that matters.
-    watched = [habits.package.replace("__main__", "torch") for habits in manifest.habits]
+    watched = [habits.package.replace("__main__", "torch") for habits in manifest.replays]
     files = {
         f"{package}.pth": _PTH.format(package=package).encode(),
         f"{package}/__init__.py": _PACKAGE.format(strict=str(int(strict)), packages=watched).encode(),
@@ -83,31 +82,12 @@ def write_wheel(built: Built, folder: Path, name: str, version: str, *, traced: 
 def wheel_tag(built: Built) -> str:
     """On Linux, the oldest manylinux whose glibc and libstdc++ have every symbol that the binaries ask for."""
     interpreter = next(iter(tags.cpython_tags(platforms=["any"])))
-    platform = re.sub(r"[-.]", "_", sysconfig.get_platform())
-    if sys.platform == "darwin":  # a universal2 Python still builds ops for one processor
-        platform = platform.replace("universal2", built.manifest.built_for.machine.replace("aarch64", "arm64"))
-    if built.manifest.built_for.system == "linux":
-        from ..prebuild.elf import read_elf
-
-        binaries = [facts for file in built.manifest.files if (facts := read_elf(built.folder / file.path))]
-        glibc = max((facts.floor("GLIBC") for facts in binaries), default=())
-        glibcxx = max((facts.floor("GLIBCXX") for facts in binaries), default=())
-        if minor := manylinux_minor(glibc, glibcxx):
-            platform = f"manylinux_2_{minor}_{built.manifest.built_for.machine}"
+    platform = this_platform().wheel_platform([built.folder / file.path for file in built.manifest.files])
     return f"{interpreter.interpreter}-{interpreter.abi}-{platform}"
 
 
-# The newest GLIBCXX_3.4.N that every mainstream distribution with glibc 2.M has, as (M, N).
-_MANYLINUX = ((17, 19), (24, 22), (28, 24), (31, 28), (34, 29), (35, 30), (39, 33))
-
-
-def manylinux_minor(glibc: tuple[int, ...], glibcxx: tuple[int, ...]) -> int | None:
-    fitting = [minor for minor, newest in _MANYLINUX if glibcxx <= (3, 4, newest)]
-    return max([fitting[0], *glibc[1:2]]) if fitting else None
-
-
 def _metadata(name: str, version: str, manifest: Manifest, traced: set[str]) -> str:
-    pins = {package: getattr(manifest.built_for, package) for package in ("torch", "deepspeed", "triton")}
+    pins = {package: manifest.built_for.version_of(package) for package in ("torch", "deepspeed", "triton")}
     pins |= {package: version_of(package) for package in sorted(distributions_of(traced))}
     lines = [
         "Metadata-Version: 2.1",

@@ -8,19 +8,28 @@ from collections.abc import Mapping
 from pathlib import Path
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
+SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
+
+# An #include "name" or "folder/name" that cannot lead upwards.
+_LOCAL_INCLUDE = re.compile(r'^\s*#\s*include\s*"([\w-][\w.-]*(?:/[\w-][\w.-]*)*)"', re.MULTILINE)
 
 
 def text_digest(text: str) -> str:
-    """The same for a file checked out with either line ending."""
-    return hashlib.sha256(text.replace("\r\n", "\n").encode(errors="surrogateescape")).hexdigest()[:32]
+    """Return a text's fingerprint, which is the same with either line ending."""
+    content = text.replace("\r\n", "\n").encode(errors="surrogateescape")
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def texts_digest(texts: Mapping[str, str]) -> str:
-    return text_digest("".join(f"{name}\0{text_digest(texts[name])}\0" for name in sorted(texts)))
+    """Return one fingerprint for several texts and their names."""
+    entries = []
+    for name in sorted(texts):
+        entries.append(f"{name}\0{text_digest(texts[name])}\0")
+    return text_digest("".join(entries))
 
 
 def read_source(path: str | Path) -> str:
-    """A source's text, or "" where it is absent, as it usually is in a bundle."""
+    """Return a source's text, or "" where it is absent, as it usually is in a bundle."""
     try:
         return Path(path).read_bytes().decode(errors="surrogateescape")
     except OSError:
@@ -28,16 +37,23 @@ def read_source(path: str | Path) -> str:
 
 
 def with_local_headers(source: Path, text: str) -> dict[str, str]:
-    """A generated source under the key "", and the headers that it includes from its own folder."""
+    """Return a source's text under the key "", and each header that it includes from its own folder by name."""
     texts = {"": text}
     unread = [text]
     while unread:
-        for name in re.findall(r'^\s*#\s*include\s*"([\w-][\w.-]*(?:/[\w-][\w.-]*)*)"', unread.pop(), re.M):
-            if name not in texts and (header := read_source(source.parent / name)):
+        for name in _LOCAL_INCLUDE.findall(unread.pop()):
+            if name in texts:
+                continue
+            header = read_source(source.parent / name)
+            if header:
                 texts[name] = header
                 unread.append(header)
     return texts
 
 
 def headers_digest(folder: str, names: tuple[str, ...]) -> str:
-    return texts_digest({name: read_source(Path(folder, name)) for name in names}) if names else ""
+    """Return the fingerprint of these headers in a folder, or "" if none is named."""
+    if not names:
+        return ""
+    texts = {name: read_source(Path(folder, name)) for name in names}
+    return texts_digest(texts)

@@ -28,49 +28,64 @@ CPU_LEVELS = {
 
 
 class CpuidBit(NamedTuple):
+    """Where the CPUID instruction reports a feature."""
+
     leaf: int
     subleaf: int
-    register: int  # eax, ebx, ecx, edx
+    # 0 to 3 for eax, ebx, ecx and edx.
+    register: int
     bit: int
-    state: int  # the XCR0 bits by which the operating system allows the feature's registers
+    # The bits of XCR0 by which the operating system allows the feature's registers.
+    state: int
 
 
 def _bits(leaf: int, subleaf: int, register: int, state: int, bits: dict[str, int]) -> dict[str, CpuidBit]:
     return {name: CpuidBit(leaf, subleaf, register, bit, state) for name, bit in bits.items()}
 
 
-_YMM, _ZMM, _TILES = 0x6, 0xE6, 0x60000
+_EAX, _EBX, _ECX, _EDX = range(4)
+_ALWAYS, _YMM, _ZMM, _TILES = 0, 0x6, 0xE6, 0x60000
 X86_FEATURES = {
-    **_bits(1, 0, 2, 0, {"sse3": 0, "pclmul": 1, "ssse3": 9, "cx16": 13, "sse4.1": 19, "sse4.2": 20}),
-    **_bits(1, 0, 2, 0, {"movbe": 22, "popcnt": 23, "aes": 25, "xsave": 27, "rdrnd": 30}),
-    **_bits(1, 0, 2, _YMM, {"fma": 12, "avx": 28, "f16c": 29}),
-    **_bits(7, 0, 1, 0, {"bmi": 3, "bmi2": 8, "adx": 19, "sha": 29}),
-    **_bits(7, 0, 1, _YMM, {"avx2": 5}),
-    **_bits(7, 0, 1, _ZMM, {"avx512f": 16, "avx512dq": 17, "avx512ifma": 21, "avx512cd": 28}),
-    **_bits(7, 0, 1, _ZMM, {"avx512bw": 30, "avx512vl": 31}),
-    **_bits(7, 0, 2, 0, {"gfni": 8}),
-    **_bits(7, 0, 2, _YMM, {"vaes": 9, "vpclmulqdq": 10}),
-    **_bits(7, 0, 2, _ZMM, {"avx512vbmi": 1, "avx512vbmi2": 6, "avx512vnni": 11, "avx512bitalg": 12}),
-    **_bits(7, 0, 2, _ZMM, {"avx512vpopcntdq": 14}),
-    **_bits(7, 0, 3, _ZMM, {"avx512fp16": 23}),
-    **_bits(7, 0, 3, _TILES, {"amx-bf16": 22, "amx-tile": 24, "amx-int8": 25}),
-    **_bits(7, 1, 0, _YMM, {"avxvnni": 4}),
-    **_bits(7, 1, 0, _ZMM, {"avx512bf16": 5}),
-    **_bits(0x80000001, 0, 2, 0, {"sahf": 0, "lzcnt": 5, "sse4a": 6}),
-    **_bits(0x80000001, 0, 2, _YMM, {"xop": 11, "fma4": 16}),
+    **_bits(1, 0, _ECX, _ALWAYS, {"sse3": 0, "pclmul": 1, "ssse3": 9, "cx16": 13, "sse4.1": 19, "sse4.2": 20}),
+    **_bits(1, 0, _ECX, _ALWAYS, {"movbe": 22, "popcnt": 23, "aes": 25, "xsave": 27, "rdrnd": 30}),
+    **_bits(1, 0, _ECX, _YMM, {"fma": 12, "avx": 28, "f16c": 29}),
+    **_bits(7, 0, _EBX, _ALWAYS, {"bmi": 3, "bmi2": 8, "adx": 19, "sha": 29}),
+    **_bits(7, 0, _EBX, _YMM, {"avx2": 5}),
+    **_bits(7, 0, _EBX, _ZMM, {"avx512f": 16, "avx512dq": 17, "avx512ifma": 21, "avx512cd": 28}),
+    **_bits(7, 0, _EBX, _ZMM, {"avx512bw": 30, "avx512vl": 31}),
+    **_bits(7, 0, _ECX, _ALWAYS, {"gfni": 8}),
+    **_bits(7, 0, _ECX, _YMM, {"vaes": 9, "vpclmulqdq": 10}),
+    **_bits(7, 0, _ECX, _ZMM, {"avx512vbmi": 1, "avx512vbmi2": 6, "avx512vnni": 11, "avx512bitalg": 12}),
+    **_bits(7, 0, _ECX, _ZMM, {"avx512vpopcntdq": 14}),
+    **_bits(7, 0, _EDX, _ZMM, {"avx512fp16": 23}),
+    **_bits(7, 0, _EDX, _TILES, {"amx-bf16": 22, "amx-tile": 24, "amx-int8": 25}),
+    **_bits(7, 1, _EAX, _YMM, {"avxvnni": 4}),
+    **_bits(7, 1, _EAX, _ZMM, {"avx512bf16": 5}),
+    **_bits(0x80000001, 0, _ECX, _ALWAYS, {"sahf": 0, "lzcnt": 5, "sse4a": 6}),
+    **_bits(0x80000001, 0, _ECX, _YMM, {"xop": 11, "fma4": 16}),
 }
 
 
 def levels_of(machine: str) -> tuple[str, ...]:
+    """Return the CPU levels of a kind of processor, worst first."""
     return tuple(name for name, level in CPU_LEVELS.items() if level.machine == machine)
 
 
+def features_of(level: str) -> frozenset[str]:
+    """Return the features that a CPU level stands for. "" and "native" stand for none."""
+    if level in CPU_LEVELS:
+        return CPU_LEVELS[level].features
+    return frozenset()
+
+
 def canonical_machine(name: str) -> str:
-    """One spelling for what Linux, Windows and macOS each call the same processor."""
+    """Return one spelling for what Linux, Windows and macOS each call the same processor."""
     return {"amd64": "x86_64", "arm64": "aarch64"}.get(name.lower(), name.lower())
 
 
 class CudaArch(NamedTuple):
+    """A GPU's compute capability, or the one that some code was compiled for."""
+
     major: int
     minor: int
     suffix: str = ""  # "a": this GPU only. "f": this GPU's family only.
@@ -87,12 +102,21 @@ class CudaArch(NamedTuple):
 
     @property
     def number(self) -> str:
+        """Its digits as nvcc writes them, such as 90a."""
         return f"{self.major}{self.minor}{self.suffix}"
 
+    @property
+    def version(self) -> tuple[int, int]:
+        return self.major, self.minor
+
     def binary_runs_on(self, gpu: CudaArch) -> bool:
+        """Return whether machine code for this architecture runs on a GPU."""
         if self.suffix == "a":
-            return self[:2] == gpu[:2]
+            return self.version == gpu.version
         return self.major == gpu.major and self.minor <= gpu.minor
 
     def ptx_runs_on(self, gpu: CudaArch) -> bool:
-        return self.binary_runs_on(gpu) if self.suffix else self[:2] <= gpu[:2]
+        """Return whether the driver can compile PTX for this architecture for a GPU."""
+        if self.suffix:
+            return self.binary_runs_on(gpu)
+        return self.version <= gpu.version

@@ -17,30 +17,36 @@ _REMEDY = "Build the pack again with `freeze-ops prebuild`, or install the app a
 
 
 def dump_manifest(manifest: Manifest) -> bytes:
+    """Return the content of manifest.json."""
     return schema.dumps(manifest, FORMAT)
 
 
-def parse_manifest(raw: bytes, source: object) -> Manifest:
-    return schema.loads(Manifest, raw, FORMAT, source, _REMEDY)
+def parse_manifest(content: bytes, source: object) -> Manifest:
+    """Parse the content of a manifest.json. `source` says in an error where that came from."""
+    return schema.loads(Manifest, content, FORMAT, source, _REMEDY)
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """Read the manifest of the pack in a folder."""
     try:
-        raw = schema.read_limited(folder / MANIFEST)
+        content = schema.read_limited(folder / MANIFEST)
     except OSError as error:
         raise PackError(f"{folder} is not a pack: {MANIFEST}: {error.strerror}.\n{_REMEDY}") from None
-    return parse_manifest(raw, folder / MANIFEST)
+    return parse_manifest(content, folder / MANIFEST)
 
 
 def locate(folder: Path, file: File) -> Path:
-    """Where one of a pack's files is. A link may not lead out of the pack."""
+    """Return the path of one of a pack's files, refusing a link that leads out of the pack."""
     path = folder / file.path
-    if not path.resolve().is_relative_to(folder.resolve()) and not _in_app_bundle(folder, path):
-        raise PackError(f"{path} is a link that leads out of its pack.\n{_REMEDY}")
-    return path
+    if path.resolve().is_relative_to(_boundary(folder.resolve())):
+        return path
+    raise PackError(f"{path} is a link that leads out of its pack.\n{_REMEDY}")
 
 
-def _in_app_bundle(folder: Path, path: Path) -> bool:
+def _boundary(pack: Path) -> Path:
+    """Return the folder that a pack's links must stay inside."""
     # A macOS .app keeps binaries in Frameworks and data in Resources, and links each to the other.
-    contents = folder.resolve().parent.parent
-    return contents.match("*.app/Contents") and path.resolve().is_relative_to(contents)
+    contents = pack.parent.parent
+    if contents.match("*.app/Contents"):
+        return contents
+    return pack

@@ -2,31 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+import builtins
+from dataclasses import dataclass, field
 
-from .hardware import CPU_LEVELS, NATIVE, CudaArch
+from .hardware import CPU_LEVELS, NATIVE, CudaArch, features_of
+from .names import check_inside, check_name
 
-# The order in which a bare name is looked up.
-PROVIDERS = ("project", "deepspeed", "builtin", "triton")
 ACCELERATORS = ("cpu", "cuda")
 FAILURE_KINDS = ("RuntimeError", "ImportError", "OSError", "FileNotFoundError", "AssertionError")
-
-
-def check_inside(path: str) -> None:
-    """Refuse a path that could lead out of the folder that it is joined to, on any system."""
-    if re.search(r"[\\:]", path) or any(part.strip(". ") == "" for part in path.split("/")):
-        raise ValueError(f"{path[:200]!r} is not a plain relative path")
-
-
-def check_name(name: str) -> None:
-    """An op's name becomes a C identifier and part of a file name."""
-    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,199}", name):
-        raise ValueError(f"{name[:200]!r} is not an op name")
-
-
-def fold_name(name: str) -> str:
-    return name.strip().lower().replace("-", "_")
 
 
 @dataclass(frozen=True)
@@ -42,15 +25,20 @@ class File:
 
 @dataclass(frozen=True)
 class Variant:
+    """One binary of an op, and what a machine must have to run it."""
+
     file: File
     accelerators: tuple[str, ...] = ACCELERATORS
     cpu: str = ""
+    # Beyond those of the level in `cpu`.
     cpu_features: tuple[str, ...] = ()
     cuda_binary: tuple[str, ...] = ()
     cuda_ptx: tuple[str, ...] = ()
+    # The toolkit's, as 13000 for 13.0.
     cuda_version: int = 0
     needs_torch: bool = True
     needs_driver: bool = False
+    # Shared libraries to load first: those in the pack, and those in installed packages.
     libraries: tuple[File, ...] = ()
     package_libraries: tuple[str, ...] = ()
 
@@ -66,28 +54,53 @@ class Variant:
 
     @property
     def has_kernels(self) -> bool:
+        """Whether it holds code for a GPU."""
         return bool(self.cuda_binary or self.cuda_ptx)
 
     @property
     def files(self) -> tuple[File, ...]:
+        """Its files in the pack, in the order in which they load."""
         return (*self.libraries, self.file)
 
     @property
+    def needed_cpu_features(self) -> frozenset[str]:
+        """Every CPU feature that its code may use."""
+        return features_of(self.cpu) | frozenset(self.cpu_features)
+
+    def binaries_for(self, gpu: CudaArch) -> list[CudaArch]:
+        """Return the architectures of its machine code that run on a GPU, oldest first."""
+        archs = sorted(map(CudaArch.parse, self.cuda_binary))
+        return [arch for arch in archs if arch.binary_runs_on(gpu)]
+
+    def ptx_for(self, gpu: CudaArch) -> list[CudaArch]:
+        """Return the architectures of its PTX that the driver can compile for a GPU, oldest first."""
+        archs = sorted(map(CudaArch.parse, self.cuda_ptx))
+        return [arch for arch in archs if arch.ptx_runs_on(gpu)]
+
+    @property
     def label(self) -> str:
-        parts = [self.cpu] if self.cpu else []
+        """Where it runs, in a few words, such as "x86-64-v3 cuda sm_80"."""
+        parts = []
+        if self.cpu:
+            parts.append(self.cpu)
         if self.cpu != NATIVE:
-            parts += [f"+{feature}" for feature in self.cpu_features]
-        if self.has_kernels:
-            archs = [f"sm_{CudaArch.parse(arch).number}" for arch in self.cuda_binary]
-            archs += [f"PTX {arch}" for arch in self.cuda_ptx]
+            for feature in self.cpu_features:
+                parts.append(f"+{feature}")
+        archs = []
+        for arch in self.cuda_binary:
+            archs.append(f"sm_{CudaArch.parse(arch).number}")
+        for arch in self.cuda_ptx:
+            archs.append(f"PTX {arch}")
+        if archs:
             parts.append("cuda " + ", ".join(archs))
         return " ".join(parts) or "any CPU"
 
 
 @dataclass(frozen=True)
 class Input:
-    """A source or a folder of a call to torch's loader. One that the app generates has no place."""
+    """A source or a folder of a call to torch's loader."""
 
+    # Its path relative to the bundle's root. One that the app generates has none.
     place: str = ""
     digest: str = ""
     # In an include folder, the generated headers, which the digest is of.
@@ -122,20 +135,29 @@ class Failure:
         if self.kind not in FAILURE_KINDS:
             raise ValueError(f"{self.kind[:40]!r} is not a kind of failure")
 
+    def as_exception(self) -> Exception:
+        """Return the exception for the loader to raise."""
+        exception: Exception = getattr(builtins, self.kind)(self.message)
+        return exception
+
 
 @dataclass(frozen=True)
 class Op:
+    """An op in a pack. One with a signature was traced, and answers that call alone."""
+
     name: str
+    # The integration that built it.
     provider: str
     variants: tuple[Variant, ...] = ()
     is_python_module: bool = True
+    # Ops to load first, because this one calls into them.
     requires: tuple[str, ...] = ()
     signature: Signature | None = None
     failure: Failure | None = None
 
     def __post_init__(self) -> None:
         check_name(self.name)
-        if self.provider not in PROVIDERS:
+        if not self.provider.isidentifier():
             raise ValueError(f"{self.provider[:40]!r} is not a provider")
 
     @property
@@ -154,12 +176,14 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Habits:
-    """What a package does before it calls torch's loader."""
+class Replay:
+    """What a traced package asked of folders and tools before it called torch's loader."""
 
     package: str
+    # Where it writes, relative to the bundle's root or starting with ~/.
     folders: tuple[str, ...] = ()
     answers: tuple[Answer, ...] = ()
+    # Whether it found CUDA_HOME set.
     finds_toolkit: bool = False
 
     def __post_init__(self) -> None:
@@ -171,21 +195,52 @@ class Habits:
 
 @dataclass(frozen=True)
 class BuiltFor:
+    """The software that a pack's binaries are tied to. In the file, each library is a key beside these."""
+
     system: str
     machine: str
     python: str
-    torch: str = ""
-    deepspeed: str = ""
-    triton: str = ""
+    # (name, version)
+    libraries: tuple[tuple[str, str], ...] = ()
+
+    def version_of(self, library: str) -> str:
+        """Return a library's version, or "" if the pack is not tied to it."""
+        return dict(self.libraries).get(library, "")
+
+    def to_json(self) -> dict[str, str]:
+        return {"system": self.system, "machine": self.machine, "python": self.python, **dict(self.libraries)}
+
+    @classmethod
+    def from_json(cls, values: dict[str, str]) -> BuiltFor:
+        platform = []
+        for key in ("system", "machine", "python"):
+            if key not in values:
+                raise ValueError(f"built_for.{key} is missing")
+            platform.append(values.pop(key))
+        system, machine, python = platform
+        return cls(system, machine, python, tuple(values.items()))
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """Everything that the run side knows about a pack."""
+
     built_for: BuiltFor
     ops: tuple[Op, ...] = ()
-    habits: tuple[Habits, ...] = ()
+    replays: tuple[Replay, ...] = field(default=(), metadata={"key": "habits"})
+
+    @property
+    def variants(self) -> list[Variant]:
+        """The variants of every op."""
+        variants: list[Variant] = []
+        for op in self.ops:
+            variants += op.variants
+        return variants
 
     @property
     def files(self) -> list[File]:
-        variants = (variant for op in self.ops for variant in op.variants)
-        return list(dict.fromkeys(file for variant in variants for file in variant.files))
+        """The pack's binaries, each once."""
+        files: list[File] = []
+        for variant in self.variants:
+            files += variant.files
+        return list(dict.fromkeys(files))

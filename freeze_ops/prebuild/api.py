@@ -8,19 +8,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ..config import values
-from ..config.last_prebuild import dump_last_prebuild
-from ..config.project import LAST_PREBUILD, TRACE_RECORD, find_root
-from ..config.settings import REMEMBERED, Settings, file_table, load_settings
+from ..config import TRACE_RECORD, Settings, find_root, load_settings, values, write_last_prebuild
 from ..errors import SettingsError
-from ..pack.model import fold_name
+from ..pack import fold_name
+from ..record import Record, read_record
+from ..reporter import Reporter
 from .build import Built, build
 from .context import Context
 from .deepspeed_config import ADAM_TRAINING
-from .files import write_atomically
 from .prebuilt import open_prebuilt
-from .record import Record, read_record
-from .reporter import Reporter
 from .selection import Need, Want, as_chosen, build_variables, stated_wants
 
 
@@ -28,20 +24,13 @@ def prebuild(root: Path, flags: Mapping[str, object], reporter: Reporter, where:
     settings = load_settings(root, flags, where=where)
     built = build_project(settings, reporter, settings.out)
     given = {key.replace("_", "-"): value for key, value in flags.items() if value is not None}
-    kept = {key: ",".join(values.words(given[key])) for key in REMEMBERED if key in given}
-    if "out" in kept:
-        out = settings.out
-        kept["out"] = str(out.relative_to(root) if out.is_relative_to(root) else out)  # the project may be moved
     # What the file or the record asks for need not be remembered, and must go when it is taken out of them.
     unstated = [name for name, reason in built.reasons.items() if reason == _DEFAULT or reason.startswith("DS_BUILD_")]
     named = settings.ops if "ops" in given or os.environ.get("FREEZE_OPS_OPS") else None
     # A later command cannot build an op that only this call declared.
     passing = {fold_name(each.name) for each in settings.extensions} if "extensions" in given else set()
     named = tuple(name for name in named or () if name.removeprefix("project:") not in passing)
-    content = dump_last_prebuild((*named, *unstated), kept, file_table(root))
-    path = root / LAST_PREBUILD
-    if not path.is_file() or path.read_bytes() != content:
-        write_atomically(path, content)
+    write_last_prebuild(settings, [*named, *unstated], given)
     return built
 
 

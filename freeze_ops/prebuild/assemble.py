@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..errors import BuildError
-from ..pack.hardware import CPU_LEVELS
-from ..pack.model import File, Op, Variant
+from ..files import file_digest
+from ..pack import CPU_LEVELS, File, Op, Variant
 from . import store
 from .audit import Auditor
 from .compile import Binary, Build
 from .context import Context
-from .files import file_digest
 from .pool import Failed
 from .recipe import OpPlan
 

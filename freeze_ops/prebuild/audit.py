@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..binaries import read_gpu_archs
+from ..cache import key_of
 from ..errors import BuildError
+from ..files import file_digest
 from ..pack import schema
-from . import fatbin, libraries
+from ..toolchain import output_of, shared_libraries
 from .compile import Binary
 from .context import Context
-from .files import file_digest, key_of
-from .toolchain import ask
 
 if TYPE_CHECKING:
-    from .elf import Elf
+    from ..binaries import Elf
 
 
 class AuditError(BuildError):
@@ -64,11 +65,11 @@ class Auditor:
         self, binary: Binary, is_python_module: bool, loaded_first: Sequence[Binary], folders: list[Path]
     ) -> Findings:
         recipe, path = binary.commands.recipe, binary.output.path
-        machine_code, ptx = fatbin.read_archs(path.read_bytes()) if recipe.with_cuda else ([], [])
+        machine_code, ptx = read_gpu_archs(path.read_bytes()) if recipe.with_cuda else ([], [])
         archs = {"cuda_binary": tuple(map(str, machine_code)), "cuda_ptx": tuple(map(str, ptx))}
-        if not self._context.platform.is_elf:
+        if not self._context.platform.uses_elf:
             return Findings(recipe.with_torch, binary.commands.needs_driver, **archs)
-        from .elf import read_symbols
+        from ..binaries import read_symbols
 
         defined, unresolved = read_symbols(path)
         if is_python_module and f"PyInit_{recipe.name}" not in defined:
@@ -78,7 +79,7 @@ class Auditor:
                 "registers operators."
             )
         own = self._closure(recipe.name, path, folders)
-        needs_torch = any(libraries.TORCH.fullmatch(name) for name in own) or not is_python_module
+        needs_torch = any(shared_libraries.is_torchs(name) for name in own) or not is_python_module
         unresolved = {name for name in unresolved if not name.startswith(("Py", "_Py"))}
         providers = [*own.values(), *(each.output.path for each in loaded_first)]
         for library in providers:
@@ -99,7 +100,7 @@ class Auditor:
 
     def _closure(self, op: str, path: Path, folders: list[Path], *, strict: bool = True) -> dict[str, Path]:
         """Every library that loading `path` loads, torch's copy first, each after those that it needs."""
-        search = [*libraries.package_library_folders(self._context.torch), *folders]
+        search = [*shared_libraries.package_library_folders(self._context.torch), *folders]
         found: dict[str, Path] = {}
         seen: set[str] = set()
 
@@ -109,11 +110,11 @@ class Auditor:
                 return
             own_folders = [Path(folder.replace("$ORIGIN", str(user.parent))) for folder in facts.rpaths]
             for name in facts.needed:
-                if name in seen or libraries.DRIVER.fullmatch(name):
+                if name in seen or shared_libraries.is_driver(name):
                     continue
                 seen.add(name)
-                is_system = libraries.GLIBC.fullmatch(name) or name in libraries.CPP_RUNTIME
-                library = libraries.find_library(name, [] if is_system else [*search, *own_folders])
+                is_system = shared_libraries.is_glibc(name) or name in shared_libraries.CPP_RUNTIME
+                library = shared_libraries.find_library(name, [] if is_system else [*search, *own_folders])
                 library = library or self._ask_compiler(name)
                 if is_ours and (library is None or "/" in name):
                     raise AuditError(
@@ -143,8 +144,8 @@ class Auditor:
         while unread:
             facts = self._contents(unread.pop())[0]
             for name in set(facts.needed if facts else ()) & set(closure) - needed:
-                if not (libraries.GLIBC.fullmatch(name) or libraries.TORCH.fullmatch(name)):
-                    needed |= set() if name in libraries.CPP_RUNTIME else {name}
+                if not (shared_libraries.is_glibc(name) or shared_libraries.is_torchs(name)):
+                    needed |= set() if name in shared_libraries.CPP_RUNTIME else {name}
                     unread.append(closure[name])
         paths = [path for name, path in closure.items() if name in needed]
         site = self._context.torch.folder.parent
@@ -155,11 +156,11 @@ class Auditor:
         return library.is_relative_to(self._context.torch.folder.parent) and ".." not in library.parts
 
     def _ask_compiler(self, name: str) -> Path | None:
-        path = Path(ask([*self._context.compiler.command, f"-print-file-name={name}"], check=False).strip())
+        path = Path(output_of([*self._context.compiler.command, f"-print-file-name={name}"], check=False).strip())
         return path if path.is_absolute() and path.is_file() else None
 
     def _contents(self, path: Path) -> tuple[Elf | None, set[str]]:
-        from .elf import read_elf, read_symbols  # slow to import, and a cached audit does without
+        from ..binaries import read_elf, read_symbols
 
         if path not in self._read:
             facts = read_elf(path)
@@ -169,5 +170,5 @@ class Auditor:
 
 def _readable(symbols: list[str]) -> str:
     demangler = shutil.which("c++filt")
-    shown = ask([demangler, *symbols[:3]], check=False).splitlines() if demangler else symbols[:3]
+    shown = output_of([demangler, *symbols[:3]], check=False).splitlines() if demangler else symbols[:3]
     return ", ".join(shown) + (f" and {len(symbols) - 3} more" if len(symbols) > 3 else "")

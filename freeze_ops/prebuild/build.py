@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..binaries import check_glibc
 from ..errors import BuildError
-from ..pack.model import BuiltFor, Manifest, Op
+from ..pack import BuiltFor, Manifest, Op
+from ..record import Record
 from . import store
 from .assemble import Assembler
 from .compile import compile_all
 from .context import Context
-from .glibc import check_glibc
 from .pool import Pool
-from .record import Record
 from .selection import Need, Want, select
 
 
@@ -73,7 +73,7 @@ def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path
                 raise
             left_out[each.plan.full_name] = str(error)
 
-    manifest = Manifest(_relevant(context.built_for, ops), tuple(ops), record.habits)
+    manifest = Manifest(_relevant(context.built_for, ops), tuple(ops), record.replays)
     check_glibc(context.settings.glibc, {file.path: assembler.sources[file] for file in manifest.files})
     if folder is not None:
         store.check_writable(folder)  # again, since compiling can take minutes
@@ -98,4 +98,4 @@ def _relevant(built_for: BuiltFor, ops: list[Op]) -> BuiltFor:
     variants = [variant for op in ops for variant in op.variants]
     used = {op.provider for op in ops}
     used |= {"torch"} if any(variant.needs_torch or variant.package_libraries for variant in variants) else set()
-    return replace(built_for, **{name: "" for name in ("torch", "deepspeed", "triton") if name not in used})
+    return replace(built_for, libraries=tuple(each for each in built_for.libraries if each[0] in used))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 
 from ..errors import SettingsError
-from ..pack.model import fold_name
+from ..pack import fold_name
 from .context import Context
 from .providers import Provider
 from .providers.builtin import Builtin

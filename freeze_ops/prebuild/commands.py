@@ -8,16 +8,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..pack import flags
-from ..pack.hardware import NATIVE
-from . import installed
-from .cache import Output
+from .. import installed as env
+from ..cache import Output, key_of
+from ..pack import NATIVE, flags
+from ..toolchain import instruction_flags
+from ..toolchain.shared_libraries import package_library_folders
 from .context import MARKERS, Context
-from .files import key_of
-from .libraries import package_library_folders
 from .recipe import Recipe, Target
 from .steps import PYTHON_LINK, SITE_LINK, SOURCE_LINK, Links, Step
-from .toolchain import features_enabled, instruction_flags
 
 _DRIVER = ("-lcuda", "-l:libcuda.so.1")
 # What DeepSpeed's kernels expect beside each level, for builders of the app's own.
@@ -29,7 +27,7 @@ class Commands:
         self.context, self.recipe, self.target = context, recipe, target
         self._platform = context.platform
         self._toolkit = context.cuda.toolkit if recipe.with_cuda and context.cuda else None
-        folders = ((SITE_LINK, context.torch.folder.parent), (PYTHON_LINK, installed.python_include()))
+        folders = ((SITE_LINK, context.torch.folder.parent), (PYTHON_LINK, env.python_include()))
         self._links = Links((*folders, (SOURCE_LINK, recipe.root)))
         python = (context.built_for.python, context.built_for.machine, sys.version_info[:3])
         toolkit = self._toolkit and self._toolkit.identity
@@ -43,13 +41,13 @@ class Commands:
         own = flags.without_cpu_flags(flags.split_rpaths(self.recipe.ldflags)[0])
         # The runtime loads the driver, which a build machine need not have.
         own = [flag for flag in own if flag not in _DRIVER]
-        if self._platform.is_elf:
+        if self._platform.uses_elf:
             own.append("-Wl,--as-needed")  # an op that calls nothing in torch then does not need it
         words = self._fill("ldflags", own)
         if self._toolkit:
-            option = "/LIBPATH:" if self._platform.is_msvc else "-L"
+            option = self._platform.library_folder_option
             words += [f"{option}{folder}" for folder in self._toolkit.library_folders]
-        if self._platform.is_elf:
+        if self._platform.uses_elf:
             words = [word for flag in words for word in self._torchs_copy(flag)]
         command = self._platform.link_command(self.context.compiler.command, [name for name, *_ in named], words)
         return Step(
@@ -87,7 +85,7 @@ class Commands:
         key = key_of("features", context.compiler.identity, wanted)
         known = None if any(map(flags.is_native, wanted)) else context.cache.recall(key)
         if known is None:
-            known = sorted(features_enabled(context.compiler, self._platform, wanted))
+            known = sorted(self._platform.features_enabled(context.compiler.command, wanted))
             context.cache.remember(key, known)
         return frozenset(known)
 
@@ -137,13 +135,16 @@ class Commands:
         return [*host, *self._fill("cuda_cflags", own), "-MD", "-MF", "out.d", "-c", source, "-o", output]
 
     def _ccbin(self) -> list[str]:
-        return [] if self._platform.is_msvc else ["-ccbin", self.context.host_compiler]
+        return self._platform.nvcc_host_flags(self.context.host_compiler)
 
     def _fill(self, kind: str, own: list[str]) -> list[str]:
         """torch's flags of one kind, with the op's values where the markers are."""
         includes = [f"-I{folder}" for folder in self.recipe.includes]
         if not self.recipe.with_torch:
-            cflags, ldflags = self._platform.plain_flags(installed.python_include())
+            cflags, ldflags = (
+                self._platform.module_compile_flags(env.python_include()),
+                self._platform.module_link_flags,
+            )
             return [*ldflags, *own] if kind == "ldflags" else [*includes, *cflags, *own]
         template = self.context.torch_flags["cuda" if self._toolkit else "cpu"][kind]
         if kind == "cuda_cflags":
@@ -165,9 +166,7 @@ class Commands:
 
     def _toolkit_includes(self) -> list[str]:
         assert self._toolkit is not None
-        if self._platform.is_msvc:
-            return [f"-I{folder}" for folder in self._toolkit.includes]
-        return [word for folder in self._toolkit.includes for word in ("-isystem", str(folder))]
+        return [word for folder in self._toolkit.includes for word in self._platform.system_include_flags(folder)]
 
     def _torchs_copy(self, flag: str) -> list[str]:
         """Link to the library that torch will have loaded. pip's have no unversioned name for -l to find."""

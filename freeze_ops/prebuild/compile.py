@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .cache import Output
+from ..cache import Output, key_of
 from .commands import Commands
 from .context import Context
-from .files import key_of
 from .pool import Failed, Pool
 from .recipe import Recipe, Target
 from .shortcuts import shortened

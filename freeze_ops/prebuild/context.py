@@ -7,17 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..config import values
-from ..config.settings import Settings
+from .. import installed as env
+from ..cache import Cache
+from ..config import Settings, values
 from ..errors import BuildError, SettingsError
-from ..pack.hardware import NATIVE, levels_of
+from ..pack import NATIVE, levels_of
+from ..reporter import Reporter
+from ..toolchain import Compiler, CudaToolkit, find_compiler, find_toolkit, this_platform
 from . import installed
-from .cache import Cache
-from .platforms import Platform
 from .probe import probe
-from .reporter import Reporter
-from .toolchain import Compiler, find_compiler
-from .toolkit import Toolkit, find_toolkit
 
 # Where an op's own values go in torch's flags.
 MARKERS = {name: f"FREEZE_OPS_{name.upper()}" for name in ("name", "flags", "includes", "toolkit")}
@@ -26,7 +24,7 @@ TOOLKIT_ADVICE = "Install the CUDA toolkit, or point CUDA_HOME at it"
 
 @dataclass(frozen=True)
 class Cuda:
-    toolkit: Toolkit
+    toolkit: CudaToolkit
     archs: tuple[values.ArchRequest, ...]
 
 
@@ -36,25 +34,24 @@ class Context:
         self.reporter = reporter
         self.cache = Cache()
         self.built_for = installed.built_for()
-        self.platform = Platform(self.built_for.system, self.built_for.machine)
+        self.platform = this_platform()
 
     def check(self) -> None:
         """Refuse a Target that cannot be built for, before anything is compiled."""
-        self.platform.check_supported()
         _ = self.cpus, self.torch
         if "cuda" in self.settings.accelerator:
             _ = self.cuda
 
     @cached_property
-    def torch(self) -> installed.Package:
-        return installed.require_torch()
+    def torch(self) -> env.Package:
+        return env.require_torch()
 
     @cached_property
     def compiler(self) -> Compiler:
         compiler = find_compiler(self.platform, self.settings.compiler_launcher)
-        if not (installed.python_include() / "Python.h").is_file():
+        if not (env.python_include() / "Python.h").is_file():
             raise BuildError(
-                f"Python's headers are not in {installed.python_include()}.\n"
+                f"Python's headers are not in {env.python_include()}.\n"
                 "Install them: python3-dev on Debian and Ubuntu, python3-devel on Fedora."
             )
         return compiler
@@ -68,7 +65,7 @@ class Context:
     @cached_property
     def torch_flags(self) -> dict[str, Any]:
         variables = [os.environ.get(name) for name in ("CUDNN_HOME", "CUDNN_PATH", "CUDA_INC_PATH")]
-        depends_on = [self.torch.folder, self.torch.version_text, installed.python_include(), variables]
+        depends_on = [self.torch.folder, self.torch.version_text, env.python_include(), variables]
         flags: dict[str, Any] = probe(self.cache, "torch", MARKERS, depends_on)
         return flags
 
@@ -110,7 +107,7 @@ class Context:
             return 'accelerator is "cpu". Add "cuda" to it'
         return f"no CUDA toolkit was found. {TOOLKIT_ADVICE}"
 
-    def _archs(self, toolkit: Toolkit) -> tuple[values.ArchRequest, ...]:
+    def _archs(self, toolkit: CudaToolkit) -> tuple[values.ArchRequest, ...]:
         requested = self.settings.cuda_arch or self._default_archs()
         known = [request for request in requested if toolkit.knows(request.arch)]
         release = "nvcc {}.{}".format(*toolkit.version)

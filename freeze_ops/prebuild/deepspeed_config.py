@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..config.project import read_text
+from ..config import read_text
 from ..errors import SettingsError
 
 # What deepspeed.initialize loads to train with Adam. On the CPU it loads the last for every app.

@@ -12,12 +12,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import platforms
-from .cache import Output
-from .capacity import default_jobs
+from ..cache import Output
+from ..files import file_digest
+from ..record import GENERATED
+from ..toolchain import default_jobs, this_platform
 from .context import Context
-from .files import file_digest
-from .recipe import GENERATED
 from .steps import Step
 
 _ERROR_LINE = re.compile(r"\berror\b|undefined reference|cannot find|No space left|\bfatal\b|Killed", re.I)
@@ -70,7 +69,7 @@ class Pool:
             with self._lock:
                 self._stopping = True
                 for process in self._running:
-                    platforms.kill_tree(process)
+                    this_platform().kill_tree(process)
             executor.shutdown(cancel_futures=True)
         return results
 
@@ -94,11 +93,13 @@ class Pool:
                 status, printed = self._execute(step, workspace)
                 if status != 0 or not (workspace / step.output).is_file():
                     return self._failure(step, status, printed)
-                if step.objects and self._context.platform.is_elf:
-                    from .elf import drop_absolute_rpaths
-
-                    drop_absolute_rpaths(workspace / step.output)  # conda's compilers add their own
-                names = self._context.platform.files_read(workspace, printed, is_link=bool(step.objects))
+                if step.objects and self._context.platform.uses_elf:
+                    self._context.platform.make_relocatable(workspace / step.output)  # conda's compilers add their own
+                names = (
+                    self._context.platform.files_linked(workspace, printed)
+                    if step.objects
+                    else self._context.platform.files_compiled(workspace)
+                )
                 inside = re.compile("^" + re.escape(f"{workspace}{os.sep}"), re.I)
                 reads = self._digests(step, [inside.sub("", name).replace(os.sep, "/") for name in names], started)
                 return self._cache.store(step.key, workspace / step.output, reads)
@@ -142,7 +143,7 @@ class Pool:
             printed = re.sub(rf"(?<![\w/])({GENERATED}/\.\./)?{name}/", str(folder).replace("\\", "/") + "/", printed)
         command = shlex.join([*step.launcher, *step.program, *step.arguments])
         links = "".join(f"# {name} is {folder}\n" for name, folder in step.links.folders)
-        log = self._cache.log(f"{step.label.partition(' ')[0]}-{step.key[:8]}", f"{links}{command}\n\n{printed}")
+        log = self._cache.write_log(f"{step.label.partition(' ')[0]}-{step.key[:8]}", f"{links}{command}\n\n{printed}")
         lines = printed.strip().splitlines()
         errors = [line for line in lines if _ERROR_LINE.search(line)][:5] or lines[-5:]
         return Failed(step, "\n".join(f"  {line[:400]}" for line in errors or [f"status {status}"]), log)
@@ -155,7 +156,7 @@ def _epoch() -> str:
 
 def _furnish(workspace: Path, step: Step) -> None:
     for name, folder in step.links.folders:
-        platforms.link_folder(workspace / name, folder)
+        this_platform().link_folder(workspace / name, folder)
     for name, text in step.generated:
         path = workspace / GENERATED / name
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from .. import installed as env
 from ..errors import BuildError, PackError
-from ..pack.manifest import read_manifest
-from ..pack.model import Manifest
+from ..pack import Manifest, read_manifest
 from . import installed
 from .store import damaged_files
 
@@ -18,15 +18,14 @@ def open_prebuilt(folder: Path) -> Manifest:
         raise PackError(f"{folder / damaged[0].path} is missing or damaged.\nCopy or build the pack again.")
     here = installed.built_for()
     for field in ("system", "machine", "python", *installed.SUPPORTED):
-        built, found = getattr(manifest.built_for, field), getattr(here, field)
+        built, found = manifest.built_for.to_json().get(field), here.to_json().get(field)
         if built and built != found:
             raise BuildError(
                 f"the prebuilt pack {folder} was built for {field} {built}, and this environment has "
                 f"{found or 'none'}.\nBuild the pack with the same Python and packages as the app."
             )
-    sites = installed.site_folders()
     for op in manifest.ops:
         for name in (name for variant in op.variants for name in variant.package_libraries):
-            if installed.package_file(name, sites) is None:
+            if env.package_file(name) is None:
                 raise BuildError(f"'{op.name}' in {folder} needs {name}, which is not installed here.")
     return manifest

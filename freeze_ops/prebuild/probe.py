@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ..cache import Cache, key_of
 from ..errors import BuildError
-from .cache import Cache
-from .files import file_digest, key_of
+from ..files import file_digest
 
 TRACE_VARIABLE = "FREEZE_OPS_TRACE"
 _SCRIPTS = Path(__file__).with_name("probes")
@@ -53,7 +53,7 @@ def _run(cache: Cache, library: str, script: Path, request: object) -> Any:
         if result.returncode == 0:
             return json.loads((folder / "answer").read_bytes())
     printed = result.stdout.decode(errors="replace").strip() or f"status {result.returncode}"
-    log = cache.log(f"ask-{library}", printed)
+    log = cache.write_log(f"ask-{library}", printed)
     raise BuildError(
         f"the installed {library} could not be asked how it builds its ops: {printed.splitlines()[-1]}\n"
         f"Check that `import {library}` works. The whole log is {log}"

@@ -5,11 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..config.values import ArchRequest
-from ..pack.model import ACCELERATORS, Failure, Signature
-
-# The folder, within a compile's workspace, that holds a Recipe's generated files.
-GENERATED = "_gen"
+from ..config import ArchRequest
+from ..pack import ACCELERATORS, Failure, Signature
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..config.settings import Settings
+from ..config import Settings
 from ..errors import BuildError, FreezeOpsError
-from ..pack.model import fold_name
+from ..pack import fold_name
+from ..record import Record
 from .catalog import Catalog
 from .context import Context
 from .deepspeed_config import ops_of_file
 from .providers.traced import plan_traced
 from .recipe import OpPlan, Unbuildable
-from .record import Record
 
 _REMEMBERED = "in the last prebuild"
 

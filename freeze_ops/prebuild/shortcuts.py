@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from .recipe import GENERATED, Recipe
+from ..record import GENERATED
+from .recipe import Recipe
 from .steps import SOURCE_LINK
 
 

@@ -12,8 +12,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .files import key_of
-from .recipe import GENERATED
+from ..cache import key_of
+from ..record import GENERATED
 
 SOURCE_LINK, SITE_LINK, PYTHON_LINK = "_src", "_site", "_python"
 # The versions in a step's key stand for these, and the key holds the generated files' text.

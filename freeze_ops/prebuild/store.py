@@ -12,12 +12,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..config.project import LAST_PREBUILD
+from ..cache import Cache, key_of, locked
+from ..config import LAST_PREBUILD
 from ..errors import PackError, SettingsError
-from ..pack.manifest import MANIFEST, dump_manifest, locate, read_manifest
-from ..pack.model import File, Manifest
-from .cache import Cache
-from .files import TEMPORARY_PREFIX, file_digest, key_of, locked, write_atomically
+from ..files import TEMPORARY_PREFIX, file_digest, write_atomically
+from ..pack import MANIFEST, File, Manifest, dump_manifest, locate, read_manifest
 
 OPS, LIBRARIES = "ops", "lib"
 # Marks the folder as ours from before the first manifest is written. While a build is writing, it lists the

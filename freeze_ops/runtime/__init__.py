@@ -1,147 +1,139 @@
 """The run side: standard library only, and relative imports only, so that a wheel can carry a copy.
 
-Starting only puts a finder on ``sys.meta_path``. The manifest is read, and everything else here
-is imported, when a library that we patch is.
-"""
+A load goes this way: a library calls its loader, its adapter asks the `Session` for the op, `choose`
+picks the variant for this `Host`, and `load_variant` opens it.
 
-from __future__ import annotations
+Starting only puts a finder on ``sys.meta_path``. The manifest is read, and everything else here is
+imported, when a library that we patch is. The modules that do run at start-up import neither typing
+nor __future__, which would cost every app a millisecond or more.
+"""
 
 import os
 import sys
 
-from . import imports
+from . import adapters, imports
 
-TYPE_CHECKING = False  # see freeze_ops/__init__.py
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from types import ModuleType
 
-    from .session import Session
+    from .adapters.base import Tracer
+    from .calls import Call, import_roots, place_of, signature_of
+    from .gpu import visible_gpu
+    from .session import LoadedOp, Session
 
-_folder: str | None = None
-_bundled: str | None = None
+# What the build side uses, with the module that is imported when it is first asked for.
+_ON_DEMAND = {
+    "Call": "calls",
+    "import_roots": "calls",
+    "place_of": "calls",
+    "signature_of": "calls",
+    "visible_gpu": "gpu",
+    "LoadedOp": "session",
+    "Session": "session",
+    "Tracer": "adapters.base",
+}
+__all__ = [
+    "Call",
+    "LoadedOp",
+    "Session",
+    "Tracer",
+    "adapters",
+    "bundled_pack",
+    "current",
+    "import_roots",
+    "imports",
+    "install",
+    "is_frozen",
+    "is_started",
+    "place_of",
+    "signature_of",
+    "start",
+    "start_frozen",
+    "visible_gpu",
+]
+
+_pack: "str | None" = None
+_bundled_pack: "str | None" = None
 _strict = True
-_session: Session | None = None
+_session: "Session | None" = None
 
 
-def start(folder: str, packages: Iterable[str] = (), *, strict: bool = True) -> None:
-    """Answer the loaders from a pack. `packages` are those whose habits the manifest records."""
-    global _folder, _strict, _session
-    first = _folder is None
-    _folder, _strict, _session = folder, strict, None
-    if first:
-        imports.after("deepspeed.ops.op_builder.builder", _patch_deepspeed_builders)
-        imports.after("deepspeed.git_version_info", _patch_deepspeed_report)
-        imports.after("deepspeed.utils.numa", _patch_deepspeed_numa)
-        imports.after("torch.utils.cpp_extension", _patch_torch)
-        imports.after("triton.backends.nvidia.driver", _patch_triton)
-        imports.after("torch._inductor.compile_fx", _patch_inductor)
-        imports.before("torch._dynamo", _prepare_inductor)
-        imports.before("torch._inductor", _prepare_inductor)
-        imports.before("triton", _prepare_triton)
-        imports.before("deepspeed", _prepare_triton)
+def start(pack: str, packages: "Iterable[str]" = (), *, strict: bool = True) -> None:
+    """Answer the libraries' loaders from a pack. Unless `strict`, they may still compile what it lacks.
+
+    `packages` are those that the manifest has a replay for.
+    """
+    global _pack, _strict, _session
+    was_started = is_started()
+    _pack, _strict, _session = pack, strict, None
+    if not was_started:
+        adapters.start_on_import()
     for package in packages:
-        imports.before(package, _indulge_habits)
+        imports.before(package, _start_replay)
 
 
-def start_frozen(folder: str, script: str, packages: Iterable[str] = (), *, compiled: bool = False) -> None:
-    """What a freezer runs before the entry script, whose file name is `script`.
+def start_frozen(pack: str, script: str, packages: "Iterable[str]" = (), *, compiled: bool = False) -> None:
+    """Start in a bundle. A freezer calls this before the entry script, whose file name is `script`.
 
     `compiled` says that the script is machine code, so that no interpreter hook sees it start.
     """
-    global _bundled
-    from . import children
+    global _bundled_pack
+    from . import processes
 
-    _bundled = folder
-    start(folder, packages)
-    children.divert(script, compiled)
+    _bundled_pack = pack
+    start(pack, packages)
+    processes.take_over_if_child(script, compiled)
 
 
-def install(pack: str | os.PathLike[str]) -> None:
-    """Like `start`, but a bad pack is an error now and leaves the present one in place."""
+def install(pack: "str | os.PathLike[str]") -> None:
+    """Start at any time in a program's life. A bad pack is an error now, and leaves the present one in place."""
     global _session
     from .session import Session
 
     session = Session(os.path.abspath(pack))
-    start(str(session.folder), [habits.package for habits in session.manifest.habits])
+    packages = [replay.package for replay in session.manifest.replays]
+    start(str(session.folder), packages)
     _session = session
-    if "deepspeed.git_version_info" in sys.modules:
-        _patch_deepspeed_report(sys.modules["deepspeed.git_version_info"])
+    for adapter in adapters.started():
+        adapter.pack_changed()
 
 
-def current() -> Session:
+def current() -> "Session":
+    """Return the open pack, opening it on the first call."""
     global _session
     if _session is None:
         from .session import Session
 
-        assert _folder is not None, "the runtime has not been started"
-        _session = Session(_folder, strict=_strict)
+        assert _pack is not None, "the runtime has not been started"
+        _session = Session(_pack, strict=_strict)
     return _session
 
 
 def is_started() -> bool:
-    return _folder is not None
+    return _pack is not None
 
 
-def bundled_pack() -> str | None:
-    return _bundled
+def bundled_pack() -> "str | None":
+    """Return the folder of the pack that this app was frozen with, if it was."""
+    return _bundled_pack
 
 
 def is_frozen() -> bool:
+    """Return whether this is a frozen app, with or without a pack."""
     # Nuitka does not set sys.frozen; it gives each module that it compiles a __compiled__.
-    return _bundled is not None or bool(getattr(sys, "frozen", False)) or "__compiled__" in globals()
+    return _bundled_pack is not None or bool(getattr(sys, "frozen", False)) or "__compiled__" in globals()
 
 
-def _patch_deepspeed_builders(module: ModuleType) -> None:
-    from .adapters import deepspeed
+def _start_replay() -> None:
+    from . import replay
 
-    deepspeed.patch_builders(module)
-
-
-def _patch_deepspeed_report(module: ModuleType) -> None:
-    from .adapters import deepspeed
-
-    deepspeed.patch_report(module)
+    replay.start()
 
 
-def _patch_deepspeed_numa(module: ModuleType) -> None:
-    from .adapters import deepspeed
+if not TYPE_CHECKING:
 
-    deepspeed.patch_numa(module)
-
-
-def _patch_torch(module: ModuleType) -> None:
-    from .adapters import torch
-
-    torch.patch(module)
-
-
-def _patch_triton(module: ModuleType) -> None:
-    from .adapters import triton
-
-    triton.patch(module)
-
-
-def _prepare_triton() -> None:
-    from .adapters import triton
-
-    triton.prepare()
-
-
-def _patch_inductor(module: ModuleType) -> None:
-    from .adapters import inductor
-
-    inductor.patch(module)
-
-
-def _prepare_inductor() -> None:
-    from .adapters import inductor
-
-    inductor.prepare()
-
-
-def _indulge_habits() -> None:
-    from .habits import folders, tools
-
-    folders.redirect()
-    tools.replay()
+    def __getattr__(name: str) -> object:
+        if name not in _ON_DEMAND:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(imports.by_name(f"{__name__}.{_ON_DEMAND[name]}"), name)

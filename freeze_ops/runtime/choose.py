@@ -2,107 +2,119 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..pack.hardware import CPU_LEVELS, CudaArch
-from ..pack.model import ACCELERATORS, BuiltFor, Op, Variant
+from ..pack import ACCELERATORS, NATIVE, BuiltFor, Op, Variant, features_of, levels_of
 from .host import Host
 
-_AGAIN = "under [tool.freeze-ops] and build the app again."
+_AND_REBUILD = "under [tool.freeze-ops] and build the app again."
 
 
-@dataclass(frozen=True)
-class Rejection:
+class Rejection(NamedTuple):
+    """Why a variant cannot be loaded here."""
+
     variant: Variant
     reason: str
     fix: str
     # The bundle is sound, and another machine could run this variant.
-    is_hardware: bool
+    is_hardware: bool = True
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
+    """The best variant, if any fits, and those that do not, nearest miss first."""
+
     variant: Variant | None
     rejections: tuple[Rejection, ...]
 
     def explain(self, op: Op) -> str:
+        """Return the message for an op that has no variant for this machine."""
         lines = [f"no build of '{op.name}' in this app fits this machine."]
-        lines += [f"  {rejection.variant.label}: {rejection.reason}" for rejection in self.rejections]
-        return "\n".join([*lines, *(rejection.fix for rejection in self.rejections[:1])])
+        for rejection in self.rejections:
+            lines.append(f"  {rejection.variant.label}: {rejection.reason}")
+        if self.rejections:
+            lines.append(self.rejections[0].fix)
+        return "\n".join(lines)
 
 
 def choose(op: Op, built_for: BuiltFor, host: Host) -> Choice:
-    accepted, rejections = [], []
+    """Accept or reject each of an op's variants, and pick the best that was accepted."""
+    accepted = []
+    rejections = []
     for variant in op.variants:
-        if refusal := _software_refusal(op, variant, built_for, host):
-            rejections.append(Rejection(variant, *refusal, is_hardware=False))
-        elif refusal := _hardware_refusal(variant, host):
-            rejections.append(Rejection(variant, *refusal, is_hardware=True))
-        else:
+        rejection = (
+            _check_software(variant, op.provider, built_for, host)
+            or _check_accelerator(variant, host)
+            or _check_cpu(variant, host)
+            or _check_gpu(variant, host)
+        )
+        if rejection is None:
             accepted.append(variant)
-    # The nearest miss comes first, and its fix is the one shown.
-    rejections.sort(key=lambda r: (host.accelerator not in r.variant.accelerators, len(_needs(r.variant))))
-    best = max(accepted, key=lambda variant: _merit(variant, host), default=None)
-    return Choice(best, tuple(rejections))
+        else:
+            rejections.append(rejection)
+
+    def distance(rejection: Rejection) -> tuple[bool, int]:
+        return host.accelerator not in rejection.variant.accelerators, len(rejection.variant.needed_cpu_features)
+
+    def merit(variant: Variant) -> tuple[object, ...]:
+        # Machine code for the GPU beats PTX, a newer architecture an older, and more CPU features fewer.
+        newest_binary, newest_ptx = [], []
+        if host.gpu is not None:
+            newest_binary = variant.binaries_for(host.gpu)[-1:]
+            newest_ptx = variant.ptx_for(host.gpu)[-1:]
+        return newest_binary, newest_ptx, len(variant.needed_cpu_features), variant.file.path
+
+    return Choice(max(accepted, key=merit, default=None), tuple(sorted(rejections, key=distance)))
 
 
-def _software_refusal(op: Op, variant: Variant, built_for: BuiltFor, host: Host) -> tuple[str, str] | None:
-    pairs = [
+def _check_software(variant: Variant, provider: str, built_for: BuiltFor, host: Host) -> Rejection | None:
+    comparisons = [
         ("the platform", f"{built_for.system} {built_for.machine}", f"{host.system} {host.machine}"),
         ("Python", built_for.python, host.python),
     ]
     if variant.needs_torch:
-        pairs.append(("torch", built_for.torch, host.torch))
-    if op.provider == "deepspeed":
-        pairs.append(("DeepSpeed", built_for.deepspeed, host.deepspeed))
-    if op.provider == "triton":
-        pairs.append(("Triton", built_for.triton, host.triton))
-    for what, built, found in pairs:
+        comparisons.append(("torch", built_for.version_of("torch"), host.torch))
+    comparisons.append((host.library_title, built_for.version_of(provider), host.library_version))
+    for what, built, found in comparisons:
         if found and found != built:
-            return f"built for {what} {built}, and this is {found}", f"Build it again with {what} {found}."
+            reason = f"built for {what} {built}, and this is {found}"
+            return Rejection(variant, reason, f"Build it again with {what} {found}.", is_hardware=False)
     return None
 
 
-def _hardware_refusal(variant: Variant, host: Host) -> tuple[str, str] | None:
+def _check_accelerator(variant: Variant, host: Host) -> Rejection | None:
     if host.accelerator not in ACCELERATORS:
-        return f"the {host.accelerator} accelerator is not supported", "Use the cpu or the cuda accelerator."
+        reason = f"the {host.accelerator} accelerator is not supported"
+        return Rejection(variant, reason, "Use the cpu or the cuda accelerator.")
     if host.accelerator not in variant.accelerators:
         reason = f"built for the {variant.accelerators[0]} accelerator, and {host.accelerator} is in use"
-        return reason, f'Add "{host.accelerator}" to accelerator {_AGAIN}'
-    if missing := _needs(variant) - host.cpu_features:
-        return f"this CPU lacks {', '.join(sorted(missing))}", _cpu_fix(variant, host)
-    if variant.has_kernels and host.gpu is not None and not _runs(variant.cuda_binary, host.gpu):
-        fix = f'Add "{host.gpu}" to cuda-arch {_AGAIN}'
-        if not _runs(variant.cuda_ptx, host.gpu, ptx=True):
-            return f"this GPU is sm_{host.gpu.number}", fix
-        if 0 < host.driver < variant.cuda_version:
-            needed = f"{variant.cuda_version // 1000}.{variant.cuda_version % 1000 // 10}"
-            return f"this GPU is sm_{host.gpu.number}, and its driver is too old for CUDA {needed}'s PTX", fix
+        return Rejection(variant, reason, f'Add "{host.accelerator}" to accelerator {_AND_REBUILD}')
     return None
+
+
+def _check_cpu(variant: Variant, host: Host) -> Rejection | None:
+    missing = variant.needed_cpu_features - host.cpu_features
+    if not missing:
+        return None
+    return Rejection(variant, f"this CPU lacks {', '.join(sorted(missing))}", _cpu_fix(variant, host))
 
 
 def _cpu_fix(variant: Variant, host: Host) -> str:
-    levels = [name for name, level in CPU_LEVELS.items() if level.machine == host.machine]
-    usable = [name for name in levels if CPU_LEVELS[name].features <= host.cpu_features]
-    if variant.cpu != "native" and not set(variant.cpu_features) <= host.cpu_features:
+    if variant.cpu != NATIVE and not set(variant.cpu_features) <= host.cpu_features:
         return "The op's own compiler flags ask for those. Remove them there and build the app again."
-    if not usable:
-        return "Run the app on a CPU of level x86-64-v2 or newer."
-    return f'Add "{usable[-1]}" to cpu {_AGAIN}'
+    for level in reversed(levels_of(host.machine)):
+        if features_of(level) <= host.cpu_features:
+            return f'Add "{level}" to cpu {_AND_REBUILD}'
+    return "Run the app on a CPU of level x86-64-v2 or newer."
 
 
-def _needs(variant: Variant) -> frozenset[str]:
-    level = CPU_LEVELS.get(variant.cpu)
-    return frozenset(variant.cpu_features) | (level.features if level else frozenset())
-
-
-def _runs(archs: tuple[str, ...], gpu: CudaArch, ptx: bool = False) -> list[CudaArch]:
-    parsed = map(CudaArch.parse, archs)
-    return [arch for arch in parsed if (arch.ptx_runs_on(gpu) if ptx else arch.binary_runs_on(gpu))]
-
-
-def _merit(variant: Variant, host: Host) -> tuple[object, ...]:
-    """Machine code for the GPU beats PTX, a newer architecture an older, and then more CPU features fewer."""
-    binary = _runs(variant.cuda_binary, host.gpu) if host.gpu else []
-    ptx = _runs(variant.cuda_ptx, host.gpu, ptx=True) if host.gpu else []
-    return sorted(binary)[-1:], sorted(ptx)[-1:], len(_needs(variant)), variant.file.path
+def _check_gpu(variant: Variant, host: Host) -> Rejection | None:
+    if not variant.has_kernels or host.gpu is None or variant.binaries_for(host.gpu):
+        return None
+    reason = f"this GPU is sm_{host.gpu.number}"
+    fix = f'Add "{host.gpu}" to cuda-arch {_AND_REBUILD}'
+    if not variant.ptx_for(host.gpu):
+        return Rejection(variant, reason, fix)
+    if 0 < host.driver < variant.cuda_version:
+        major, rest = divmod(variant.cuda_version, 1000)
+        return Rejection(variant, f"{reason}, and its driver is too old for CUDA {major}.{rest // 10}'s PTX", fix)
+    return None

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..pack.hardware import CudaArch
-from ..pack.model import Op
-from . import gpu, system
-from .imports import by_name
+from ..pack import CudaArch, Op
+from . import adapters, gpu, imports
+from .systems import SYSTEM
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(NamedTuple):
+    """What decides whether a variant can be loaded in this process."""
+
     system: str
     machine: str
     python: str
@@ -23,33 +22,36 @@ class Host:
     driver: int = 0
     # A version is "" where that library is not in use, and so cannot disagree.
     torch: str = ""
-    deepspeed: str = ""
-    triton: str = ""
+    # The library that the op belongs to.
+    library_title: str = ""
+    library_version: str = ""
 
 
 def host_for(op: Op, accelerator: str | None = None) -> Host:
-    """The Host, looked at no more closely than choosing among this op's variants takes."""
-    if any(variant.needs_torch for variant in op.variants):
-        by_name("torch")
-    minds_gpu = any(variant.has_kernels or len(variant.accelerators) == 1 for variant in op.variants)
-    found = gpu.visible_gpu() if minds_gpu and accelerator != "cpu" else None
-    machine = system.machine()
-    return Host(
+    """Describe this machine, no more closely than choosing among an op's variants takes.
+
+    `accelerator` is the one that the op's library has chosen. Without it, a visible GPU means cuda.
+    """
+    gpu_matters = False
+    for variant in op.variants:
+        if variant.needs_torch:
+            imports.by_name("torch")
+        if variant.has_kernels or len(variant.accelerators) == 1:
+            gpu_matters = True
+
+    host = Host(
         system=sys.platform,
-        machine=machine,
-        python=f"{sys.implementation.cache_tag}{getattr(sys, 'abiflags', '')}",
-        cpu_features=_cpu_features(sys.platform, machine),
-        accelerator=accelerator or ("cuda" if found else "cpu"),
-        gpu=found,
-        driver=gpu.driver_version() if found else 0,
-        torch=_version("torch", "__version__"),
-        deepspeed=_version("deepspeed.git_version_info", "version"),
-        triton=_version("triton", "__version__"),
+        machine=SYSTEM.machine,
+        python=sys.implementation.cache_tag + getattr(sys, "abiflags", ""),
+        cpu_features=SYSTEM.cpu_features,
+        accelerator=accelerator or "cpu",
+        torch=str(getattr(sys.modules.get("torch"), "__version__", "")),
     )
-
-
-_cpu_features = functools.cache(system.cpu_features)
-
-
-def _version(module: str, attribute: str) -> str:
-    return str(getattr(sys.modules.get(module), attribute, ""))
+    adapter = adapters.find(op.provider)
+    if adapter is not None:
+        host = host._replace(library_title=adapter.title, library_version=adapter.imported_version())
+    if gpu_matters and accelerator != "cpu":
+        arch = gpu.visible_gpu()
+        if arch is not None:
+            host = host._replace(accelerator=accelerator or "cuda", gpu=arch, driver=gpu.driver_version())
+    return host

@@ -10,41 +10,19 @@ from pathlib import Path
 from types import ModuleType
 
 from ..errors import OpUnavailableError, PackError
-from ..pack.manifest import locate
-from ..pack.model import Op, Variant
-from . import system
+from ..pack import Op, Variant, locate
+from .systems import SYSTEM
+from .truncation import is_whole
 
 
-def check_files(folder: Path, op: Op, variant: Variant) -> None:
-    """Raise unless every file that the variant needs is there and whole."""
+def load_variant(pack: Path, op: Op, variant: Variant) -> ModuleType | str:
+    """Return the op's module, or its path if it only registers operators, which is what torch returns."""
+    check_files(pack, op, variant)
+    path = pack / variant.file.path
     try:
-        paths = [locate(folder, file) for file in variant.files]
-    except PackError as error:
-        raise _damaged(op, str(error).splitlines()[0].rstrip(".")) from None
-    shared = (_package_library(folder, name) for name in variant.package_libraries)
-    for path in [*paths, *(path for path in shared if not system.is_loaded(path.name))]:
-        try:
-            if not system.is_whole(path):
-                raise _damaged(op, f"{path} is truncated or damaged")
-        except FileNotFoundError:
-            raise _damaged(op, f"{path} is missing") from None
-        except OSError as error:
-            raise _damaged(op, f"{path}: {error.strerror}") from None
-
-
-def load_variant(folder: Path, op: Op, variant: Variant) -> ModuleType | str:
-    """The op's module, or its path if it only registers operators, which is what torch returns."""
-    check_files(folder, op, variant)
-    path = folder / variant.file.path
-    try:
-        if variant.needs_driver:
-            _load_driver(op)
-        for name in variant.package_libraries:
-            system.preload(_package_library(folder, name), sys.platform)
-        for library in variant.libraries:
-            system.preload(folder / library.path, sys.platform)
+        _load_libraries(pack, op, variant)
         if op.is_python_module:
-            return _import(op.name, path, variant.file.sha256)
+            return _import_extension(op.name, path, variant.file.sha256)
         if "torch" in sys.modules:
             sys.modules["torch"].ops.load_library(str(path))
         else:
@@ -54,36 +32,67 @@ def load_variant(folder: Path, op: Op, variant: Variant) -> ModuleType | str:
     return str(path)
 
 
-def _import(name: str, path: Path, sha256: str) -> ModuleType:
+def check_files(pack: Path, op: Op, variant: Variant) -> None:
+    """Raise OpUnavailableError unless every file that the variant needs is there and whole."""
+    try:
+        paths = [locate(pack, file) for file in variant.files]
+    except PackError as error:
+        raise _damaged(op, str(error).splitlines()[0].rstrip(".")) from None
+    for place in variant.package_libraries:
+        library = _package_library(pack, place)
+        if not SYSTEM.is_loaded(library.name):
+            paths.append(library)
+    for path in paths:
+        try:
+            if not is_whole(path):
+                raise _damaged(op, f"{path} is truncated or damaged")
+        except FileNotFoundError:
+            raise _damaged(op, f"{path} is missing") from None
+        except OSError as error:
+            raise _damaged(op, f"{path}: {error.strerror}") from None
+
+
+def _load_libraries(pack: Path, op: Op, variant: Variant) -> None:
+    if variant.needs_driver:
+        _load_driver(op)
+    for place in variant.package_libraries:
+        SYSTEM.preload(_package_library(pack, place))
+    for library in variant.libraries:
+        SYSTEM.preload(pack / library.path)
+
+
+def _load_driver(op: Op) -> None:
+    """Load the NVIDIA driver. Ops are linked without it, since a build machine may lack it."""
+    try:
+        ctypes.CDLL(SYSTEM.driver_library, mode=ctypes.RTLD_GLOBAL)
+    except OSError as error:
+        message = f"'{op.name}' needs the NVIDIA driver: {error}.\nInstall the driver on this machine."
+        raise OpUnavailableError(message) from None
+
+
+def _package_library(pack: Path, place: str) -> Path:
+    """Find a library that torch or NVIDIA's packages ship. Every freezer puts the pack beside the packages."""
+    for folder in (pack.parent, *map(Path, sys.path)):
+        if folder.is_absolute() and (folder / place).exists():
+            return folder / place
+    return pack.parent / place
+
+
+def _import_extension(name: str, path: Path, sha256: str) -> ModuleType:
     # pybind11 3 hands back an earlier module whose spec has the same name, even from another file.
     # Only the last part of a dotted name has to match the binary's PyInit_ function.
-    unique = f"freeze_ops_{sha256[:12]}.{name}"
-    loader = importlib.machinery.ExtensionFileLoader(unique, str(path))
-    spec = importlib.util.spec_from_file_location(unique, path, loader=loader)
+    unique_name = f"freeze_ops_{sha256[:12]}.{name}"
+    loader = importlib.machinery.ExtensionFileLoader(unique_name, str(path))
+    spec = importlib.util.spec_from_file_location(unique_name, path, loader=loader)
     assert spec is not None
     module = importlib.util.module_from_spec(spec)
     module.__name__ = name
     module.__file__ = str(path)
     loader.exec_module(module)
     # A single-phase module enters sys.modules by itself, and some libraries then import it by name.
-    if sys.modules.pop(unique, None) is not None:
+    if sys.modules.pop(unique_name, None) is not None:
         sys.modules.setdefault(name, module)
     return module
-
-
-def _load_driver(op: Op) -> None:
-    """Ops are linked without the driver, which a build machine lacks and a bundle must not hold."""
-    try:
-        ctypes.CDLL(system.driver_library(sys.platform), mode=ctypes.RTLD_GLOBAL)
-    except OSError as error:
-        message = f"'{op.name}' needs the NVIDIA driver: {error}.\nInstall the driver on this machine."
-        raise OpUnavailableError(message) from None
-
-
-def _package_library(folder: Path, name: str) -> Path:
-    """A library that torch or NVIDIA's packages ship. Every freezer puts the pack beside the packages."""
-    homes = [folder.parent, *(Path(entry) for entry in sys.path if Path(entry).is_absolute())]
-    return next((home / name for home in homes if (home / name).exists()), folder.parent / name)
 
 
 def _damaged(op: Op, problem: str) -> OpUnavailableError:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import functools
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
-from . import system
+from .systems import SYSTEM
 
 
 @functools.cache
 def temporary() -> Path:
-    """This process's own folder, removed when it exits."""
+    """Return this process's own folder, which is removed when it exits."""
     folder = Path(tempfile.mkdtemp(prefix="freeze-ops-"))
     owner = os.getpid()
 
@@ -27,19 +28,19 @@ def temporary() -> Path:
 
 
 def lasting(name: str) -> Path:
-    """A cache that outlives the process. It will hold code, so one that another user made is not used."""
-    folder = Path(tempfile.gettempdir(), f"freeze-ops-{system.user_tag()}")
-    try:
+    """Return a cache folder that outlives the process. It will hold code, so one that another user made is not used."""
+    folder = Path(tempfile.gettempdir(), f"freeze-ops-{SYSTEM.user_tag()}")
+    with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
-        if system.is_private(folder):
+        if SYSTEM.is_private(folder):
             return folder / name
-    except OSError:
-        pass
     return temporary() / name
 
 
 def can_create(path: str | os.PathLike[str]) -> bool:
-    """Whether this user could write at `path`, making its parents first."""
+    """Return whether this user could write at `path`, making its parents first."""
     absolute = Path(os.path.abspath(path))
-    nearest = next((p for p in (absolute, *absolute.parents) if os.access(p, os.F_OK)), absolute)
-    return os.access(nearest, os.W_OK)
+    for ancestor in (absolute, *absolute.parents):
+        if os.access(ancestor, os.F_OK):
+            return os.access(ancestor, os.W_OK)
+    return False

@@ -11,18 +11,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import OpUnavailableError
-from ..pack.manifest import read_manifest
-from ..pack.model import PROVIDERS, Op, fold_name
-from . import report
+from ..pack import Op, Replay, Variant, fold_name, provider_rank, read_manifest, split_name
+from . import imports
 from .choose import Choice, choose
 from .host import host_for
-from .imports import other_runtimes
 from .load import load_variant
+from .verify import report
 
 log = logging.getLogger("freeze_ops")
 
 
 class LoadedOp(NamedTuple):
+    """An item of `freeze_ops.loaded()`."""
+
     name: str
     provider: str
     variant: str
@@ -33,29 +34,35 @@ LOADED: list[LoadedOp] = []
 # By name and content, across sessions: loading a binary twice would register its operators twice.
 _modules: dict[tuple[str, str], Any] = {}
 _lock = threading.RLock()
-_missed: set[str] = set()
+_logged_misses: set[str] = set()
 
 
 class Session:
     def __init__(self, folder: str | os.PathLike[str], *, strict: bool = True) -> None:
+        """Open the pack in a folder. Unless `strict`, a library may compile what the pack lacks."""
         self.folder = Path(folder)
         self.strict = strict
         self.manifest = read_manifest(self.folder)
-        self._by_name: dict[str, list[Op]] = {}
-        for op in sorted(self.manifest.ops, key=lambda op: PROVIDERS.index(op.provider)):
-            self._by_name.setdefault(fold_name(op.name), []).append(op)
+        self._ops_by_name: dict[str, list[Op]] = {}
+        for op in sorted(self.manifest.ops, key=lambda op: provider_rank(op.provider)):
+            self._ops_by_name.setdefault(fold_name(op.name), []).append(op)
 
-    def traced(self, name: str) -> list[Op]:
-        """The ops that torch's loader was asked for under this name."""
-        return [op for op in self._by_name.get(fold_name(name), ()) if op.signature and op.name == name]
+    # Finding.
 
     def find(self, name: str, *, traced: bool = False) -> Op:
-        """The op that `name` or `provider:name` means. A traced op counts only if it alone has the name."""
-        provider, _, bare = fold_name(name).rpartition(":")
-        ops = [op for op in self._by_name.get(bare, ()) if provider in ("", op.provider)]
-        named = [op for op in ops if op.signature is None]
-        if named or (traced and len(ops) == 1 and not ops[0].failure):
-            return (named or ops)[0]
+        """Return the op that `name` or `provider:name` means, or raise OpUnavailableError.
+
+        A traced op belongs to one call of torch's loader. It counts only with `traced`, and if it alone has the name.
+        """
+        provider, bare_name = split_name(fold_name(name))
+        ops = self._ops_by_name.get(bare_name, [])
+        if provider:
+            ops = [op for op in ops if op.provider == provider]
+        for op in ops:
+            if op.signature is None:
+                return op
+        if traced and len(ops) == 1 and ops[0].failure is None:
+            return ops[0]
         held = ", ".join(sorted({op.name for op in self.manifest.ops})) or "no ops"
         raise OpUnavailableError(
             f"'{name}' is not in this app, which holds: {held}.\n"
@@ -64,60 +71,91 @@ class Session:
         )
 
     def holds(self, name: str) -> bool:
+        """Return whether `load_named` would find an op."""
         try:
-            return bool(self.find(name, traced=True))
+            self.find(name, traced=True)
         except OpUnavailableError:
             return False
+        return True
+
+    def traced(self, name: str) -> list[Op]:
+        """Return the ops that torch's loader was asked for under this name."""
+        return [op for op in self._ops_by_name.get(fold_name(name), ()) if op.signature and op.name == name]
+
+    def replay_for(self, package: str) -> Replay | None:
+        """Return what a package asked of folders and tools while it was traced."""
+        for replay in self.manifest.replays:
+            if replay.package == package:
+                return replay
+        return None
+
+    # Loading.
 
     def choose(self, op: Op, accelerator: str | None = None) -> Choice:
+        """Pick the op's variant for this machine."""
         return choose(op, self.manifest.built_for, host_for(op, accelerator))
 
-    def load(self, op: Op, accelerator: str | None = None, _loading: tuple[str, ...] = ()) -> Any:
+    def load(self, op: Op, accelerator: str | None = None, required_by: tuple[str, ...] = ()) -> Any:
+        """Return the module of the op's best variant, loading it and the ops that it requires if need be."""
         choice = self.choose(op, accelerator)
-        variant = choice.variant
-        if variant is None:
+        if choice.variant is None:
             raise OpUnavailableError(choice.explain(op))
+        for name in op.requires:
+            if name not in required_by:
+                required = self.load(self.find(name), accelerator, (*required_by, name))
+                # The op calls into the one that it requires, so that one's symbols must be global.
+                ctypes.CDLL(getattr(required, "__file__", required), mode=ctypes.RTLD_GLOBAL)
+        return self._load_once(op, choice.variant)
+
+    def load_named(self, name: str) -> Any:
+        """Do what `freeze_ops.load` does."""
+
+        def load() -> Any:
+            return self.load(self.find(name, traced=True))
+
+        return self.answer(name, load)
+
+    def _load_once(self, op: Op, variant: Variant) -> Any:
         key = (op.name, variant.file.sha256)
         if key in _modules:
             return _modules[key]
-        for name in op.requires:
-            if name not in _loading:
-                # The op calls into the one that it requires, so that one's symbols must be global.
-                required = self.load(self.find(name), accelerator, (*_loading, name))
-                ctypes.CDLL(getattr(required, "__file__", required), mode=ctypes.RTLD_GLOBAL)
         with _lock:
             if key not in _modules:
                 _modules[key] = load_variant(self.folder, op, variant)
                 LOADED.append(LoadedOp(op.name, op.provider, variant.label, str(self.folder / variant.file.path)))
             return _modules[key]
 
-    def load_named(self, name: str) -> Any:
-        return self.answer(name, lambda: self.load(self.find(name, traced=True)))
+    # Misses.
 
     def answer(self, name: str, load: Callable[[], Any], jit: Callable[[], Any] | None = None) -> Any:
-        """Call `load`. A miss is logged once, since libraries swallow errors; then it is raised or, where
-        the session is not strict, left to the library's own `jit`."""
+        """Answer a library's request for an op by calling `load`.
+
+        A miss is logged once, since libraries swallow errors. Then it is raised or, where the session is
+        not strict, left to the library's own `jit`.
+        """
         try:
             return load()
         except OpUnavailableError as error:
             if self.strict or jit is None:
-                self._note_miss(name, str(error))
+                _log_miss_once(name, str(error))
                 raise
-            miss = f"{error}\nUsing the library's own JIT for it."
-        return self._fall_back(name, miss, jit)
-
-    def _fall_back(self, name: str, miss: str, jit: Callable[[], Any]) -> Any:
-        # Several ops wheels each wrap the loader. They share this record, by way of the one logger, so
-        # that only the last of them to miss says so.
-        missed_by: set[str] = vars(log).setdefault("freeze_ops_misses", {}).setdefault(name, set())
-        if __name__ not in missed_by:
-            missed_by.add(__name__)
-            if len(missed_by) > len(other_runtimes()):
-                self._note_miss(name, miss)
+            if _is_last_wheel_to_miss(name):
+                _log_miss_once(name, f"{error}\nUsing the library's own JIT for it.")
         return jit()
 
-    def _note_miss(self, name: str, message: str) -> None:
-        if name not in _missed:
-            _missed.add(name)
-            log.warning("freeze-ops: %s", message)
-            report.send("missed", name, message)
+
+def _is_last_wheel_to_miss(name: str) -> bool:
+    """Note that this copy of the runtime lacks an op, and return whether every other copy has said so too."""
+    # Several ops wheels each wrap the loader. The logger is the one object that they all share.
+    missed_by: set[str] = vars(log).setdefault("freeze_ops_misses", {}).setdefault(name, set())
+    if __name__ in missed_by:
+        return False
+    missed_by.add(__name__)
+    return len(missed_by) > len(imports.other_runtimes())
+
+
+def _log_miss_once(name: str, message: str) -> None:
+    if name not in _logged_misses:
+        _logged_misses.add(name)
+        log.warning("freeze-ops: %s", message)
+        report.send("missed", name, message)

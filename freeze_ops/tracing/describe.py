@@ -8,15 +8,13 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ..pack import digests
-from ..pack.model import Habits, Input, check_inside
-from ..prebuild.installed import site_folders
-from ..prebuild.providers.project import SOURCE_SUFFIXES
-from ..prebuild.record import GeneratedFile, NeededFile, Record, TracedLoad
-from ..prebuild.references import GENERATED_REFERENCE, References
+from ..installed import site_folders
+from ..pack import Input, Replay, check_inside, digests
+from ..pack.digests import SOURCE_SUFFIXES
+from ..record import GENERATED_PLACEHOLDER, GeneratedFile, NeededFile, PortablePaths, Record, TracedLoad
+from ..runtime import Call, import_roots, place_of, signature_of
 from ..runtime.callers import calling_frames
-from ..runtime.calls import Call, import_roots, place_of, signature_of
-from ..runtime.habits.folders import HOME
+from ..runtime.replay.folders import HOME
 from .observer import Observer
 
 _SOURCE_LIKE = SOURCE_SUFFIXES + digests.HEADER_SUFFIXES
@@ -32,7 +30,7 @@ class Describer:
         self._sites = site_folders()
         self._is_installed = any(self._root.is_relative_to(site) for site in self._sites)
         elsewhere = () if self._package == "__main__" or self._root.is_relative_to(project) else (self._root,)
-        self._references = References(project, Path(call.cuda_home) if call.cuda_home else None, elsewhere)
+        self._references = PortablePaths(project, Path(call.cuda_home) if call.cuda_home else None, elsewhere)
         self._generated: dict[str, str] = {}
         self._generated_folders: dict[str, str] = {}
 
@@ -43,7 +41,7 @@ class Describer:
             package=self._package,
             sources=tuple(self._source(path) for path in call.sources),
             places=tuple(self._input(path, True).place for path in call.sources),
-            signature=signature_of(call, self._input),
+            signature=signature_of(call, self),
             includes=self._includes(),
             cflags=self._flags(call.cflags),
             cuda_cflags=self._flags(call.cuda_cflags) if call.with_cuda else (),
@@ -57,12 +55,18 @@ class Describer:
             replace(a, stdout=self.scrub(a.stdout), stderr=self.scrub(a.stderr))
             for a in list(self._doings.answers.values())
         )
-        habits = Habits(self._package, folders, tuple(answers), bool(call.with_cuda and call.cuda_home))
+        habits = Replay(self._package, folders, tuple(answers), bool(call.with_cuda and call.cuda_home))
         return Record(
             loads=(replace(load, generated=tuple(files)),),
             files=self._needed_files(folders),
-            habits=(habits,) if habits != Habits(self._package) else (),
+            replays=(habits,) if habits != Replay(self._package) else (),
         )
+
+    def describe_source(self, path: str) -> Input:
+        return self._input(path, True)
+
+    def describe_folder(self, path: str) -> Input:
+        return self._input(path, False)
 
     def scrub(self, text: str) -> str:
         """A tool's words, without this machine's folders."""
@@ -146,7 +150,7 @@ class Describer:
     def _keep(self, folder: str, texts: dict[str, str]) -> str:
         number = self._generated_folders.setdefault(os.path.abspath(folder), str(len(self._generated_folders)))
         self._generated |= {f"{number}/{name}": text for name, text in texts.items()}
-        return f"{GENERATED_REFERENCE}/{number}"
+        return f"{GENERATED_PLACEHOLDER}/{number}"
 
     def _reference(self, path: str) -> str:
         absolute = os.path.abspath(path)

@@ -12,22 +12,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..config.settings import Settings, load_settings
-from ..config.values import ArchRequest
+from ..config import ArchRequest, Settings, load_settings
 from ..errors import FreezeOpsError, OpUnavailableError
-from ..pack.hardware import NATIVE
-from ..pack.model import Failure
+from ..files import write_atomically
+from ..pack import NATIVE, Failure
 from ..prebuild.assemble import CompileError
 from ..prebuild.audit import AuditError
 from ..prebuild.build import build
 from ..prebuild.context import Context
-from ..prebuild.files import write_atomically
-from ..prebuild.record import Record, TracedLoad, write_record
-from ..prebuild.reporter import Reporter
 from ..prebuild.selection import Want
-from ..runtime import gpu
-from ..runtime.calls import Call
-from ..runtime.session import Session
+from ..record import Record, TracedLoad, write_record
+from ..reporter import Reporter
+from ..runtime import Call, Session, gpu
 from .describe import Describer
 from .observer import Observer
 

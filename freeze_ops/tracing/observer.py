@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
-from ..pack.model import Answer
+from ..pack import Answer
 from ..runtime.callers import calling_package
-from ..runtime.habits.tools import WHICH, answer_with, question_of
+from ..runtime.replay.tools import WHICH, finish_process, question_of
 from .environment import traced
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT
@@ -59,7 +59,7 @@ class Observer:
             if (question := question_of(args)) and process.stdin is None:
                 # Hear it out now, however the package means to read it.
                 stdout, stderr = map(_text, process.communicate())
-                answer_with(process, Answer(question, process.returncode, stdout, stderr), args, options)
+                finish_process(process, Answer(question, process.returncode, stdout, stderr), args, options)
                 answer = Answer(question, process.returncode, stdout[:4000], stderr[:4000])
                 self.doings[calling_package()].answers[question] = answer
 

@@ -11,15 +11,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..config.project import TRACE_RECORD, find_root
-from ..config.settings import load_settings
+from ..cache import Cache, key_of
+from ..config import TRACE_RECORD, find_root, load_settings
 from ..errors import PackError, SettingsError
-from ..prebuild.cache import Cache
 from ..prebuild.context import Context
-from ..prebuild.files import key_of
 from ..prebuild.probe import TRACE_VARIABLE
-from ..prebuild.record import Record, TracedLoad, merge, read_record, write_record
-from ..prebuild.reporter import Reporter
+from ..record import Record, TracedLoad, merge, read_record, write_record
+from ..reporter import Reporter
 from .environment import traced
 
 

@@ -6,54 +6,50 @@ import functools
 import json
 import os
 from collections.abc import Callable
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from ..runtime import imports
-from ..runtime.adapters import deepspeed, torch, triton
+from ..runtime import Call, adapters, imports
 from .observer import Observer
 
 if TYPE_CHECKING:
     from .loads import Loader
 
 
-def start() -> None:
-    task = json.loads(os.environ["FREEZE_OPS_TRACE"])
-    imports.stop_other_copies()
-    observer = Observer()
-    observer.start()
+class ProcessTracer:
+    def __init__(self, task: Any, observer: Observer) -> None:
+        self._task, self._observer = task, observer
 
-    @functools.cache
-    def loader() -> Loader:
+    @functools.cached_property
+    def _loader(self) -> Loader:
         from .loads import Loader
 
-        return Loader(task["root"], task["spool"], task["started"], observer)
+        return Loader(self._task["root"], self._task["spool"], self._task["started"], self._observer)
 
-    def noting(note: Callable[..., None]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-        def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
-            @functools.wraps(function)
-            def noted(*args: Any, **kwargs: Any) -> Any:
-                result = function(*args, **kwargs)
-                note(*args)
-                return result
+    def load_op(self, full_name: str, accelerator: str | None = None) -> Any:
+        return self._loader.for_deepspeed(full_name.partition(":")[2], accelerator or "cpu", list)
 
-            return noted
+    def load_call(self, call: Call, jit: Callable[[], Any]) -> Any:
+        return self._loader.for_torch(call, jit)
 
-        return wrap
+    def note(self, **fields: Any) -> None:
+        self._loader.note(**fields)
 
-    def patch_api(api: ModuleType) -> None:
-        vars(api)["build_on_demand"] = noting(lambda name: loader().note(ops=(name,)))(api.build_on_demand)
 
-    def patch_inductor(module: ModuleType) -> None:
-        note = functools.cache(lambda: loader().note(uses_torch_compile=True))
-        vars(module)["compile_fx"] = noting(lambda *_: note())(module.compile_fx)
+def start() -> None:
+    imports.stop_other_runtimes()
+    observer = Observer()
+    observer.start()
+    tracer = ProcessTracer(json.loads(os.environ["FREEZE_OPS_TRACE"]), observer)
+    adapters.start_on_import(tracer)
 
-    note_triton = functools.cache(lambda: loader().note(uses_triton=True))
-    imports.after("torch.utils.cpp_extension", lambda m: torch.intercept(m, lambda *a: loader().for_torch(*a)))
-    imports.after(
-        "deepspeed.ops.op_builder.builder",
-        lambda m: deepspeed.intercept(m, lambda *a: loader().for_deepspeed(*a)),
-    )
-    imports.after("triton.backends.nvidia.driver", lambda m: triton.intercept(m, noting(lambda *_: note_triton())))
-    imports.after("torch._inductor.compile_fx", patch_inductor)
+    def patch_api(api: Any) -> None:
+        original = api.build_on_demand
+
+        def build_on_demand(name: str) -> Any:
+            pack = original(name)
+            tracer.note(ops=(name,))
+            return pack
+
+        api.build_on_demand = build_on_demand
+
     imports.after("freeze_ops.prebuild.api", patch_api)

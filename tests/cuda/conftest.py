@@ -1,7 +1,7 @@
 import pytest
 
-from freeze_ops.prebuild.installed import require_torch
-from freeze_ops.prebuild.toolkit import nvcc_candidates
+from freeze_ops.installed import require_torch
+from freeze_ops.toolchain import nvcc_candidates
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support import TINY, Project, finished
 
-from freeze_ops.prebuild import toolkit
 from freeze_ops.prebuild.installed import find_package
+from freeze_ops.toolchain import cuda_toolkit as toolkit
 
 WITH_KERNEL = TINY.replace('"tiny.cpp"', '"tiny.cpp", "kernel.cu"')
 
@@ -92,7 +92,7 @@ def test_a_toolkit_of_another_major_version(project):
 
 
 def test_no_toolkit(project):
-    hide = "import freeze_ops.prebuild.toolkit as t; t.nvcc_candidates = list; import freeze_ops.__main__"
+    hide = "import freeze_ops.toolchain.cuda_toolkit as t; t.nvcc_candidates = list; import freeze_ops.__main__"
     assert "no CUDA toolkit" in project.python("-c", hide, "list", "--accelerator", "cuda", status=1).stderr
     assert "the app will lack every CUDA op" in project.python("-c", hide, "list").stderr
 

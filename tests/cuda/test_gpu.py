@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from support import Project, finished, results, without_toolchain
 
-from freeze_ops.runtime import gpu, system
+from freeze_ops.runtime import gpu
+from freeze_ops.runtime.systems import SYSTEM
 
 pytestmark = pytest.mark.gpu
 PACKS = {
@@ -79,7 +80,7 @@ def test_fused_adam_with_the_gpu_and_with_it_hidden(app, name):
 
 
 def test_avx512_gets_the_v4_cpu_adam(app):
-    if "avx512vl" not in system.cpu_features(sys.platform, system.machine()):
+    if "avx512vl" not in SYSTEM.cpu_features:
         pytest.skip("needs AVX-512")
     assert "/ops/cpu_adam.x86-64-v4." in assert_matches_adamw(run(app, "adam", "cpu_adam"), "cpu")
 

@@ -1,15 +1,14 @@
 """csrc/'s ops against torch.optim. tests/cuda has the same checks for the GPU."""
 
 import itertools
-import sys
 
 import pytest
 import torch
 from support import Project
 
-from freeze_ops.runtime import system
+from freeze_ops.runtime import Session
 from freeze_ops.runtime.load import load_variant
-from freeze_ops.runtime.session import Session
+from freeze_ops.runtime.systems import SYSTEM
 
 LR, BETAS, EPS, DECAY = 1e-2, (0.9, 0.99), 1e-3, 0.1
 TOLERANCE = {torch.float32: 2e-6, torch.float16: 1e-2, torch.bfloat16: 8e-2}
@@ -26,7 +25,7 @@ def ops(tmp_path_factory):
         refused = {rejection.variant for rejection in session.choose(op).rejections}
         found[op.name] = [load_variant(project.pack, op, v) for v in op.variants if v not in refused]
         assert all(module.__file__.startswith(str(project.pack)) for module in found[op.name])
-    assert len(found["cpu_adam"]) >= (2 if "avx2" in system.cpu_features(sys.platform, system.machine()) else 1)
+    assert len(found["cpu_adam"]) >= (2 if "avx2" in SYSTEM.cpu_features else 1)
     return found
 
 

@@ -10,12 +10,11 @@ from pathlib import Path
 import pytest
 from support import TINY, Project, finished, linux_only, need, posix_only, snapshot
 
-from freeze_ops.config.settings import load_settings
+from freeze_ops.config import load_settings
 from freeze_ops.prebuild.commands import Commands
 from freeze_ops.prebuild.context import Context
-from freeze_ops.prebuild.installed import Package
 from freeze_ops.prebuild.recipe import Recipe, Target
-from freeze_ops.prebuild.reporter import Reporter
+from freeze_ops.reporter import Reporter
 
 VALUE = "load('tiny').value()"
 
@@ -82,7 +81,7 @@ def test_another_torch_python_or_deepspeed_changes_the_key(tiny, monkeypatch):
     def key(origin="0.20.3", torch=""):
         context = Context(load_settings(tiny.root), Reporter())
         _ = context.torch_flags
-        context.torch = Package("torch", context.torch.folder, context.torch.version_text + torch)
+        context.torch = context.torch._replace(version_text=context.torch.version_text + torch)
         return Commands(context, Recipe("a", tiny.root, ("a.cpp",), origin=origin), Target()).compiles()[0].key
 
     keys = [key(), key(), key(origin="0.20.4"), key(torch="git_version = 'other'")]

@@ -6,12 +6,12 @@ import pytest
 from support import Project, linux_only
 
 from freeze_ops import BuildError
-from freeze_ops.config.settings import load_settings
+from freeze_ops.config import load_settings
 from freeze_ops.prebuild.commands import Commands
 from freeze_ops.prebuild.context import Context
-from freeze_ops.prebuild.record import Record
-from freeze_ops.prebuild.reporter import Reporter
 from freeze_ops.prebuild.selection import select, stated_wants
+from freeze_ops.record import Record
+from freeze_ops.reporter import Reporter
 
 pytestmark = [
     linux_only,

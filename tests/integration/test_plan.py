@@ -4,9 +4,9 @@ import pytest
 from support import Project, posix_only
 
 from freeze_ops import BuildError, SettingsError
-from freeze_ops.freezers.modules import package_modules
 from freeze_ops.freezers.plan import plan_freeze
-from freeze_ops.prebuild.reporter import Reporter
+from freeze_ops.installed import package_modules
+from freeze_ops.reporter import Reporter
 
 
 def plan(folder, code, *packages):

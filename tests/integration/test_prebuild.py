@@ -8,12 +8,12 @@ import sys
 import pytest
 from support import TINY, Project, finished, linux_only, need, snapshot
 
-from freeze_ops.pack.hardware import CPU_LEVELS
-from freeze_ops.prebuild.installed import require_torch
-from freeze_ops.runtime import system
+from freeze_ops.installed import require_torch
+from freeze_ops.pack import CPU_LEVELS
+from freeze_ops.runtime.systems import SYSTEM
 
-FEATURES = system.cpu_features(sys.platform, system.machine())
-x86_only = pytest.mark.skipif(sys.platform != "linux" or system.machine() != "x86_64", reason="needs Linux on x86-64")
+FEATURES = SYSTEM.cpu_features
+x86_only = pytest.mark.skipif(sys.platform != "linux" or SYSTEM.machine != "x86_64", reason="needs Linux on x86-64")
 
 
 def test_build_load_and_build_nothing_again(cold):
@@ -160,7 +160,7 @@ class TestAudit:
 
     @pytest.mark.parametrize("soname", [[], ["-Wl,-soname,libhelper.so"]])
     def test_a_library_travels_in_the_pack(self, tiny, tmp_path, soname):
-        from freeze_ops.prebuild.elf import read_elf
+        from freeze_ops.binaries import read_elf
 
         source = tiny.write("vendor/helper.cpp", "int helper() { return 100; }")
         finished(["c++", "-shared", "-fPIC", source, *soname, "-o", source.with_name("libhelper.so")])

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from support import TINY, Project, clean_room, finished, linux_only, need, results
 
-from freeze_ops.prebuild.installed import data_folder
+from freeze_ops.installed import data_folder
 
 
 def run(project, *arguments, **options):

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from support import CHECKOUT, Project, clean_room, clone_environment, finished, linux_only, pip_into
 
-from freeze_ops.prebuild.installed import require_torch
+from freeze_ops.installed import require_torch
 
 
 @pytest.fixture(scope="module")

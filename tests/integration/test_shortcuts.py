@@ -4,13 +4,13 @@ import pytest
 import torch
 from support import Project, linux_only, results
 
-from freeze_ops.config.settings import load_settings
+from freeze_ops.config import load_settings
 from freeze_ops.prebuild.compile import compile_all
 from freeze_ops.prebuild.context import Context
 from freeze_ops.prebuild.pool import Pool
 from freeze_ops.prebuild.providers.deepspeed import SHORTCUTS
 from freeze_ops.prebuild.recipe import Recipe, Shortcut, Target
-from freeze_ops.prebuild.reporter import Reporter
+from freeze_ops.reporter import Reporter
 
 IN_CI = ("cpu_adam", "fused_adam", "deepspeed_shm_comm")
 

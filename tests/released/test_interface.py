@@ -7,7 +7,7 @@ import shutil
 import pytest
 from support import TINY, linux_only
 
-from freeze_ops.config.settings import load_settings
+from freeze_ops.config import load_settings
 
 pytestmark = linux_only
 

@@ -13,11 +13,11 @@ from PyInstaller import log
 from PyInstaller.config import CONF
 from PyInstaller.utils.hooks import copy_metadata
 
-from ...config.project import root_candidates
+from ...config import root_candidates
 from ...errors import FreezeOpsError
-from ...pack.manifest import MANIFEST
-from ...prebuild.files import file_digest, write_atomically
-from ...prebuild.reporter import Reporter
+from ...files import file_digest, write_atomically
+from ...pack import MANIFEST
+from ...reporter import Reporter
 from .. import finish
 from ..plan import Plan, plan_freeze
 from . import staleness

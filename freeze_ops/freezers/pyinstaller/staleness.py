@@ -15,14 +15,13 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from ... import installed as env
+from ...cache import Cache, key_of
 from ...errors import FreezeOpsError
+from ...files import file_digest, write_atomically
 from ...prebuild import installed
-from ...prebuild.cache import Cache
-from ...prebuild.files import file_digest, key_of, write_atomically
-from ...prebuild.platforms import Platform
 from ...prebuild.providers.deepspeed import VARIABLES
-from ...prebuild.toolchain import ask, find_compiler
-from ...prebuild.toolkit import nvcc_candidates
+from ...toolchain import find_compiler, nvcc_candidates, output_of, this_platform
 
 _VARIABLES = ("CXX", "CC", "CUDA_HOME", "CUDA_PATH", "TORCH_CUDA_ARCH_LIST", "SOURCE_DATE_EPOCH", *VARIABLES)
 _PREFIXES = ("FREEZE_OPS_", "DS_BUILD_")
@@ -30,7 +29,7 @@ _PREFIXES = ("FREEZE_OPS_", "DS_BUILD_")
 
 def hook_dirs() -> list[str]:
     """The `pyinstaller40` entry point."""
-    hooks = [str(installed.data_folder("hooks"))]
+    hooks = [str(env.data_folder("hooks"))]
     try:
         return [*hooks, str(_current_token())]
     except OSError:  # with no token, the hook falls back to a new analysis on every build
@@ -85,10 +84,9 @@ def _environment(tools: bool) -> str:
 
 
 def _tools() -> list[object]:
-    here = installed.built_for()
     try:
-        compiler = find_compiler(Platform(here.system, here.machine)).identity
-        toolkits = [ask([str(nvcc), "--version"]) for nvcc in nvcc_candidates()]
+        compiler = find_compiler(this_platform()).identity
+        toolkits = [output_of([str(nvcc), "--version"]) for nvcc in nvcc_candidates()]
     except FreezeOpsError as error:
         return [str(error)]
     return [compiler, toolkits, bool(shutil.which("strip"))]

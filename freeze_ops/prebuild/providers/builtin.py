@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...installed import data_folder
 from ..context import Context
-from ..installed import data_folder
 from ..recipe import OpPlan, Recipe
 from .spread import spread
 

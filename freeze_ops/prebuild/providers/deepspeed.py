@@ -8,15 +8,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ...config.values import ArchRequest
-from ...pack import flags
-from ...pack.hardware import CPU_LEVELS, NATIVE, X86_FEATURES
-from ...pack.model import ACCELERATORS
+from ...config import ArchRequest
+from ...pack import ACCELERATORS, CPU_LEVELS, NATIVE, X86_FEATURES, flags
 from ..context import Context
 from ..installed import find_package
 from ..probe import probe
 from ..recipe import OpPlan, Recipe, Shortcut, Target, Unbuildable
-from ..toolchain import features_enabled
 
 # The builders read these.
 VARIABLES = ("CFLAGS", "LDFLAGS", "CUTLASS_PATH", "CCL_ROOT", "DS_SKIP_CUDA_CHECK", "DS_DEBUG_CUDA_BUILD")
@@ -161,7 +158,7 @@ class DeepSpeed:
     def _as_cpuinfo(self, level: str) -> dict[str, Any]:
         context = self._context
         if level == NATIVE:
-            features = features_enabled(context.compiler, context.platform, context.platform.cpu_flags(level))
+            features = context.platform.features_enabled(context.compiler.command, context.platform.cpu_flags(level))
         else:
             features = CPU_LEVELS[level].features
         arch = "X86_64" if context.platform.machine == "x86_64" else "ARM_8"

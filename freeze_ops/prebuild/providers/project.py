@@ -7,13 +7,12 @@ import os
 import re
 from pathlib import Path
 
-from ...config.settings import Extension
+from ...config import Extension
 from ...errors import SettingsError
+from ...pack.digests import SOURCE_SUFFIXES
 from ..context import Context
 from ..recipe import OpPlan, Recipe
 from .spread import spread
-
-SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 
 
 class Project:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ...pack import flags
-from ...pack.model import ACCELERATORS
+from ...pack import ACCELERATORS, flags
 from ..context import Context
 from ..recipe import Recipe, Target, Unbuildable
 

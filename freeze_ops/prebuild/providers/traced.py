@@ -7,12 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import BuildError
-from ...pack import digests
-from ...pack.model import Input
+from ...pack import Input, digests
+from ...record import PortablePaths, TracedLoad
 from ..context import Context
 from ..recipe import OpPlan, Recipe
-from ..record import TracedLoad
-from ..references import References
 from .spread import spread
 
 
@@ -29,7 +27,7 @@ def plan_traced(context: Context, load: TracedLoad) -> OpPlan:
         return replace(plan, failure=load.failure, notes=(note,))
     with_cuda = load.signature.with_cuda
     toolkit = context.cuda.toolkit.home if with_cuda and context.cuda else None
-    references = References(context.settings.root, toolkit)
+    references = PortablePaths(context.settings.root, toolkit)
 
     def expand(texts: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(references.expand, texts))
@@ -43,7 +41,7 @@ def plan_traced(context: Context, load: TracedLoad) -> OpPlan:
         )
     recipe = Recipe(
         name=load.name,
-        root=references.owner(Path(on_disk[0])) if on_disk else context.settings.root,
+        root=references.home_of(Path(on_disk[0])) if on_disk else context.settings.root,
         sources=sources,
         includes=expand(load.includes),
         cflags=expand(load.cflags),

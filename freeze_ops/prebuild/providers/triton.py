@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ...installed import data_folder
 from ..context import Context
-from ..installed import data_folder, find_package
+from ..installed import find_package
 from ..recipe import OpPlan, Recipe, Target, Unbuildable
 
 

@@ -7,60 +7,200 @@ from __future__ import annotations
 
 import functools
 import os
-import shutil
 import sys
-from collections.abc import Callable, Iterator
-from types import ModuleType
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from ...errors import FreezeOpsError
-from .. import current, system
-from ..imports import by_name
+from .. import callers, current, imports
+from ..state import holding
+from ..systems import SYSTEM
+from .base import Adapter, Tracer
 
-# Given an op's name, DeepSpeed's accelerator and DeepSpeed's own way to load it, returns the module.
-Answerer = Callable[[str, str, Callable[[], Any]], Any]
+_BUILDERS = "deepspeed.ops.op_builder.builder"
+_VERSION_INFO = "deepspeed.git_version_info"
+_LAUNCHER = "deepspeed.launcher.launch"
+
+Method = Callable[..., Any]
+# Given an op's name and DeepSpeed's own way to load it, returns the op's module.
+Answerer = Callable[[str, Callable[[], Any]], Any]
+
+# The builder that we have left to DeepSpeed's own JIT, whose methods must then behave as DeepSpeed's.
+_compiling_builder: ContextVar[object] = ContextVar("compiling_builder", default=None)
 
 
-def patch_builders(module: ModuleType) -> None:
-    intercept(module, _from_pack)
-    _in_every_builder(module.OpBuilder, "is_compatible", _truthful)
+class DeepSpeedAdapter(Adapter):
+    title = "DeepSpeed"
+
+    def answer_from_pack(self) -> None:
+        callers.LOADS_FOR_OTHERS.add("deepspeed")
+        imports.after(_BUILDERS, _patch_builders)
+        imports.after(_VERSION_INFO, _patch_report)
+        imports.after("deepspeed.utils.numa", patch_numa)
+
+    def trace(self, tracer: Tracer) -> None:
+        def from_tracer(name: str, jit: Callable[[], Any]) -> Any:
+            return tracer.load_op(f"deepspeed:{name}", _accelerator())
+
+        callers.LOADS_FOR_OTHERS.add("deepspeed")
+        imports.after(_BUILDERS, functools.partial(_intercept_loads, answer=from_tracer))
+
+    def imported_version(self) -> str:
+        return str(getattr(sys.modules.get(_VERSION_INFO), "version", ""))
+
+    def pack_changed(self) -> None:
+        if _VERSION_INFO in sys.modules:
+            _patch_report(sys.modules[_VERSION_INFO])
+
+    def launcher_for(self, module: str, arguments: Sequence[str]) -> Callable[[str], None] | None:
+        has_world = any(argument.startswith("--world_info=") for argument in arguments)
+        if module == _LAUNCHER and has_world:
+            return functools.partial(_launch_ranks, arguments)
+        return None
 
 
-def intercept(module: ModuleType, answer: Answerer) -> None:
-    def answering(original: Callable[..., Any]) -> Callable[..., Any]:
+# Loading.
+
+
+def _patch_builders(module: Any) -> None:
+    _intercept_loads(module, _from_pack)
+    _wrap_in_every_builder(module.OpBuilder, "is_compatible", _compatible_if_packed)
+
+
+def _intercept_loads(module: Any, answer: Answerer) -> None:
+    def answering(original: Method) -> Method:
         @functools.wraps(original)
         def load(self: Any, *args: Any, **kwargs: Any) -> Any:
-            jit = functools.partial(original, self, *args, **kwargs)
-            if not _is_deepspeeds(self) or vars(self).get(_FALLING_BACK):
-                return jit()
-            return answer(self.name, _accelerator(), lambda: _marked(self, jit))
+            def jit() -> Any:
+                with holding(_compiling_builder, self):
+                    return original(self, *args, **kwargs)
+
+            if not _is_deepspeeds(self):
+                with holding(callers.loading_for_the_app, True):
+                    return original(self, *args, **kwargs)
+            if _compiling_builder.get() is self:
+                return original(self, *args, **kwargs)
+            return answer(self.name, jit)
 
         return load
 
     # Only the base class's load: those of subclasses load other ops first, or wrap the module.
     module.OpBuilder.load = answering(module.OpBuilder.load)
-    _in_every_builder(module.OpBuilder, "jit_load", answering)
+    _wrap_in_every_builder(module.OpBuilder, "jit_load", answering)
 
 
-def patch_report(module: ModuleType) -> None:
-    """`installed_ops` is what ds_report shows. It counts only under the accelerator named beside it."""
+def _from_pack(name: str, jit: Callable[[], Any]) -> Any:
+    session = current()
+
+    def load() -> Any:
+        return session.load(session.find(name), _accelerator())
+
+    def compile_instead() -> Any:
+        # Were it still marked as installed, DeepSpeed would import it rather than compile it.
+        if session.holds(name):
+            imports.by_name(_VERSION_INFO).installed_ops[name] = False
+        return jit()
+
+    return session.answer(name, load, compile_instead)
+
+
+def _is_deepspeeds(builder: object) -> bool:
+    """Return False for a builder of the app's own, which goes on to torch's loader and is matched there."""
+    return type(builder).__module__.startswith("deepspeed.")
+
+
+def _accelerator() -> str:
+    return str(imports.by_name("deepspeed.accelerator").get_accelerator()._name)
+
+
+def _wrap_in_every_builder(base: Any, method: str, wrap: Callable[[Method], Method]) -> None:
+    """Wrap a method in each class that defines it, those not imported yet included."""
+    earlier_hook = vars(base).get("__init_subclass__")
+
+    def wrap_in(builder_class: type) -> None:
+        if method in vars(builder_class):
+            setattr(builder_class, method, wrap(vars(builder_class)[method]))
+
+    def on_new_subclass(builder_class: type, /, **kwargs: Any) -> None:
+        if earlier_hook is not None:
+            earlier_hook.__func__(builder_class, **kwargs)
+        wrap_in(builder_class)
+
+    for builder_class in _with_subclasses(base):
+        wrap_in(builder_class)
+    base.__init_subclass__ = classmethod(on_new_subclass)
+
+
+def _with_subclasses(base: Any) -> set[type]:
+    classes = {base}
+    for subclass in base.__subclasses__():
+        classes |= _with_subclasses(subclass)
+    return classes
+
+
+# Saying which ops there are.
+
+
+def _compatible_if_packed(original: Method) -> Method:
+    """Wrap `is_compatible`, which may run gcc or nvcc. Up to 0.19 `import deepspeed` calls it for every op."""
+
+    @functools.wraps(original)
+    def is_compatible(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not _is_deepspeeds(self) or _compiling_builder.get() is self:
+            return original(self, *args, **kwargs)
+        if _pack_can_load(self.name):
+            return True
+        # deepspeed.initialize loads some ops merely because they are compatible.
+        if current().strict:
+            return False
+        another_wheel_may_have_it = hasattr(original, "is_freeze_ops")
+        if not another_wheel_may_have_it and not SYSTEM.has_compiler():
+            return False
+        try:
+            return original(self, *args, **kwargs)
+        except Exception:  # as on a machine with a GPU and no toolkit
+            return False
+
+    vars(is_compatible)["is_freeze_ops"] = True
+    return is_compatible
+
+
+def _pack_can_load(name: str) -> bool:
+    session = current()
+    try:
+        return session.choose(session.find(name), _accelerator()).variant is not None
+    except FreezeOpsError:
+        return False
+
+
+def _patch_report(version_info: Any) -> None:
+    """Make `installed_ops`, which ds_report shows, describe the pack."""
+    session = current()
     accelerator = _accelerator()
-    if current().strict or module.accelerator_name != accelerator:
-        module.installed_ops.update(dict.fromkeys(module.installed_ops, False))
-    module.installed_ops.update({op.name: True for op in current().manifest.ops if _fits(op.name)})
-    vars(module)["accelerator_name"] = accelerator
+    installed = version_info.installed_ops
+    # DeepSpeed's own entries count only under the accelerator that is named beside them.
+    if session.strict or version_info.accelerator_name != accelerator:
+        installed.update(dict.fromkeys(installed, False))
+    for op in session.manifest.ops:
+        if _pack_can_load(op.name):
+            installed[op.name] = True
+    version_info.accelerator_name = accelerator
+
     # These copies exist already when install() is called after `import deepspeed`.
-    if report := sys.modules.get("deepspeed.env_report"):
-        vars(report)["accelerator_name"] = accelerator
-    compatible = (
-        vars(sys.modules["deepspeed.ops"]).get("__compatible_ops__") if "deepspeed.ops" in sys.modules else None
-    )
-    if compatible and current().strict:
-        compatible.update({name: _fits(name) for name in compatible})
+    if "deepspeed.env_report" in sys.modules:
+        vars(sys.modules["deepspeed.env_report"])["accelerator_name"] = accelerator
+    if session.strict and "deepspeed.ops" in sys.modules:
+        compatible = vars(sys.modules["deepspeed.ops"]).get("__compatible_ops__") or {}
+        for name in compatible:
+            compatible[name] = _pack_can_load(name)
+
+
+# Other programs that it runs.
 
 
 def patch_numa(module: Any) -> None:
-    """0.15.0 counts CPU devices by running numactl, and dies on a machine without it. 0.17.6 assumes one."""
+    """Count one CPU device where there is no numactl, as 0.17.6 does. 0.15.0 dies there."""
     original = module.get_numa_cores
 
     @functools.wraps(original)
@@ -73,90 +213,21 @@ def patch_numa(module: Any) -> None:
     module.get_numa_cores = get_numa_cores
 
 
-_FALLING_BACK = f"{__name__}.falling_back"
+def _launch_ranks(arguments: Sequence[str], script: str) -> None:
+    """Run the launcher of one machine's ranks, provided that what it would start is this app."""
+    from ..processes import launchers
+
+    sys.argv[1:] = arguments
+    launcher = imports.by_name(_LAUNCHER)
+    options = launcher.parse_args()
+    target = options.training_script
+    if options.no_python:
+        is_allowed = os.path.realpath(target) == os.path.realpath(sys.executable)
+    else:
+        is_allowed = launchers.is_this_app(target, script, as_module=options.module)
+    if not is_allowed:
+        launchers.refuse(target, script)
+    launcher.main()
 
 
-def _marked(builder: Any, jit: Callable[[], Any]) -> Any:
-    vars(builder)[_FALLING_BACK] = True
-    try:
-        return jit()
-    finally:
-        del vars(builder)[_FALLING_BACK]
-
-
-def _from_pack(name: str, accelerator: str, jit: Callable[[], Any]) -> Any:
-    session = current()
-
-    def own_jit() -> Any:
-        # Were it still marked as installed, DeepSpeed would import it rather than compile it.
-        if any(op.name == name for op in session.manifest.ops):
-            by_name("deepspeed.git_version_info").installed_ops[name] = False
-        return jit()
-
-    return session.answer(name, lambda: session.load(session.find(name), accelerator), own_jit)
-
-
-def _truthful(original: Callable[..., Any]) -> Callable[..., Any]:
-    """The original may run gcc or nvcc, and up to 0.19 `import deepspeed` calls it for every op."""
-
-    @functools.wraps(original)
-    def is_compatible(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if not _is_deepspeeds(self) or vars(self).get(_FALLING_BACK):
-            return original(self, *args, **kwargs)
-        if _fits(self.name):
-            return True
-        # deepspeed.initialize loads some ops merely because they are compatible.
-        if current().strict or not (_can_compile() or hasattr(original, "is_freeze_ops")):
-            return False
-        try:
-            return original(self, *args, **kwargs)
-        except Exception:  # as on a machine with a GPU and no toolkit
-            return False
-
-    vars(is_compatible)["is_freeze_ops"] = True
-    return is_compatible
-
-
-def _fits(name: str) -> bool:
-    try:
-        return current().choose(current().find(name), _accelerator()).variant is not None
-    except FreezeOpsError:
-        return False
-
-
-def _can_compile() -> bool:
-    return any(shutil.which(name) for name in (os.environ.get("CXX", ""), *system.compiler_names(sys.platform)))
-
-
-def _accelerator() -> str:
-    return str(by_name("deepspeed.accelerator").get_accelerator()._name)
-
-
-def _is_deepspeeds(builder: object) -> bool:
-    """An app's own builder goes on to torch's loader, where its sources and flags identify it."""
-    return type(builder).__module__.startswith("deepspeed.")
-
-
-def _in_every_builder(base: Any, method: str, wrap: Callable[[Any], Any]) -> None:
-    """Wrap a method in each class that defines it, those not imported yet included."""
-
-    def patch(cls: type) -> None:
-        if method in vars(cls):
-            setattr(cls, method, wrap(vars(cls)[method]))
-
-    earlier = vars(base).get("__init_subclass__")
-
-    def on_subclass(cls: type, /, **kwargs: Any) -> None:
-        if earlier is not None:
-            earlier.__func__(cls, **kwargs)
-        patch(cls)
-
-    for cls in set(_family(base)):
-        patch(cls)
-    base.__init_subclass__ = classmethod(on_subclass)
-
-
-def _family(cls: Any) -> Iterator[type]:
-    yield cls
-    for child in cls.__subclasses__():
-        yield from _family(child)
+ADAPTER = DeepSpeedAdapter()

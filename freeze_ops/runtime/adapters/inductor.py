@@ -5,16 +5,42 @@ from __future__ import annotations
 import functools
 import getpass
 import os
-import shutil
-import sys
+from contextvars import ContextVar
 from typing import Any
 
-from .. import is_frozen, system
-from ..imports import by_name
+from .. import imports, is_frozen
 from ..session import log
+from ..state import holding
+from ..systems import SYSTEM
+from .base import Adapter, Tracer
+
+_COMPILE_FX = "torch._inductor.compile_fx"
+
+# compile_fx calls itself, with the graph half transformed. Only the outer call may fall back to eager code.
+_is_compiling = ContextVar("is_compiling", default=False)
 
 
-def prepare() -> None:
+class InductorAdapter(Adapter):
+    def answer_from_pack(self) -> None:
+        _prepare_environment()
+        imports.after(_COMPILE_FX, _run_cpu_graphs_eagerly)
+
+    def trace(self, tracer: Tracer) -> None:
+        def note_each_compile(module: Any) -> None:
+            original = module.compile_fx
+
+            @functools.wraps(original)
+            def compile_fx(*args: Any, **kwargs: Any) -> Any:
+                compiled = original(*args, **kwargs)
+                tracer.note(uses_torch_compile=True)
+                return compiled
+
+            module.compile_fx = compile_fx
+
+        imports.after(_COMPILE_FX, note_each_compile)
+
+
+def _prepare_environment() -> None:
     if is_frozen():
         # Its compile workers are started as `sys.executable script.py`, which would run the app again.
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
@@ -22,47 +48,55 @@ def prepare() -> None:
     try:
         getpass.getuser()
     except (KeyError, OSError):
-        os.environ["LOGNAME"] = system.user_tag()
+        os.environ["LOGNAME"] = SYSTEM.user_tag()
 
 
-def patch(module: Any) -> None:
+def _run_cpu_graphs_eagerly(module: Any) -> None:
     # A bundle has none of torch's headers, so there a compiler on the user's machine is no help.
-    compilers = (os.environ.get("CXX", ""), *system.compiler_names(sys.platform))
-    if not is_frozen() and any(map(shutil.which, compilers)):
+    if not is_frozen() and SYSTEM.has_compiler():
         return
-    config = by_name("torch._inductor.config")
+    config = imports.by_name("torch._inductor.config")
     config.cpp.cxx = ()  # the search for one then fails without starting any
     config.cpp.vec_isa_ok = False  # or it compiles test programs, whatever the device
-    no_compiler = by_name("torch._inductor.exc").InvalidCxxCompiler
+    no_compiler_error = imports.by_name("torch._inductor.exc").InvalidCxxCompiler
     original = module.compile_fx
 
     @functools.wraps(original)
     def compile_fx(graph: Any, *args: Any, **kwargs: Any) -> Any:
-        if sys._getframe(1).f_globals is vars(module):  # it calls itself, with the graph half transformed
+        if _is_compiling.get():
             return original(graph, *args, **kwargs)
         if _uses_gpu(graph):
             try:
-                return original(graph, *args, **kwargs)
+                with holding(_is_compiling, True):
+                    return original(graph, *args, **kwargs)
             except Exception as error:
-                if not _caused_by(error, no_compiler):
+                if not _is_caused_by(error, no_compiler_error):
                     raise
-        _warn()
+        _warn_once()
         return graph.forward
 
     module.compile_fx = compile_fx
 
 
 def _uses_gpu(graph: Any) -> bool:
-    values = (node.meta.get("example_value", node.meta.get("val")) for node in graph.graph.nodes)
-    return any(getattr(value, "is_cuda", False) for value in values)
+    for node in graph.graph.nodes:
+        value = node.meta.get("example_value", node.meta.get("val"))
+        if getattr(value, "is_cuda", False):
+            return True
+    return False
 
 
-def _caused_by(error: BaseException | None, kind: type) -> bool:
-    while error is not None and not isinstance(error, kind):
+def _is_caused_by(error: BaseException | None, kind: type) -> bool:
+    while error is not None:
+        if isinstance(error, kind):
+            return True
         error = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
-    return error is not None
+    return False
 
 
 @functools.cache
-def _warn() -> None:
+def _warn_once() -> None:
     log.warning("freeze-ops: torch.compile needs a C++ compiler for code on the CPU, so that code runs eagerly.")
+
+
+ADAPTER = InductorAdapter()

@@ -1,7 +1,7 @@
 import pytest
 
 from freeze_ops.checks.inspect import cpus_in_words, gpus_in_words
-from freeze_ops.pack.model import File, Op, Variant
+from freeze_ops.pack import File, Op, Variant
 
 
 def op(*variants):

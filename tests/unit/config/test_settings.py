@@ -1,9 +1,7 @@
 import pytest
 
 from freeze_ops import SettingsError
-from freeze_ops.config import values
-from freeze_ops.config.project import find_root
-from freeze_ops.config.settings import load_settings
+from freeze_ops.config import find_root, load_settings, values
 
 USUAL = '[tool.freeze-ops]\nops = ["cpu_adam", "fused_adam"]\ncuda-arch = ["9.0"]\nglibc = "2.30"\n'
 

@@ -3,7 +3,6 @@ import pytest
 from freeze_ops.freezers.finish import is_driver, is_unused
 from freeze_ops.freezers.modules import reachable_modules
 from freeze_ops.freezers.survey import survey
-from freeze_ops.freezers.wheel import manylinux_minor
 
 
 def of(folder, code):
@@ -70,17 +69,3 @@ def test_what_leaves_a_bundle():
     assert all(map(is_unused, ["torch/test/basic", "torch/bin/protoc", "torch/lib/libtorchbind_test.so"]))
     assert not any(map(is_unused, ["torch/bin/torch_shm_manager", "torch/testing/x.py", "mine/test/x"]))
     assert is_driver("libcuda.so.1") and not is_driver("nvidia/cu13/lib/libcudart.so.13")
-
-
-@pytest.mark.parametrize(
-    ("glibc", "glibcxx", "minor"),
-    [
-        ((2, 2, 5), (), 17),
-        ((2, 34), (3, 4, 30), 35),
-        ((2, 28), (3, 4, 22), 28),
-        ((2, 38), (3, 4, 21), 38),
-        ((2, 17), (3, 4, 40), None),
-    ],
-)
-def test_a_wheels_tag_covers_libstdcxx_too(glibc, glibcxx, minor):
-    assert manylinux_minor(glibc, glibcxx) == minor

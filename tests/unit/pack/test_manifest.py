@@ -7,10 +7,8 @@ import pytest
 from support import FIXTURES, posix_only
 
 from freeze_ops import PackError
-from freeze_ops.pack import schema
-from freeze_ops.pack.manifest import dump_manifest, locate, parse_manifest, read_manifest
-from freeze_ops.pack.model import File
-from freeze_ops.prebuild.record import merge, read_record, write_record
+from freeze_ops.pack import File, dump_manifest, locate, parse_manifest, read_manifest, schema
+from freeze_ops.record import merge, read_record, write_record
 
 FORMATS = FIXTURES / "formats"
 MANIFEST = json.loads((FORMATS / "manifest-1.json").read_text())

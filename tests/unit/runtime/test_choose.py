@@ -4,18 +4,25 @@ from dataclasses import replace
 
 import pytest
 
-from freeze_ops.pack.hardware import CPU_LEVELS, CudaArch
-from freeze_ops.pack.model import BuiltFor, File, Op, Variant
+from freeze_ops.pack import CPU_LEVELS, BuiltFor, CudaArch, File, Op, Variant
 from freeze_ops.runtime.choose import choose
 from freeze_ops.runtime.host import Host
 
-BUILT = BuiltFor("linux", "x86_64", "cpython-311", "2.13.0", "0.20.3")
+BUILT = BuiltFor("linux", "x86_64", "cpython-311", (("torch", "2.13.0"), ("deepspeed", "0.20.3")))
 LEVELS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
 
 
 def host(level="x86-64-v3", gpu=None, **changes):
-    found = Host("linux", "x86_64", "cpython-311", CPU_LEVELS[level].features, torch="2.13.0", deepspeed="0.20.3")
-    return replace(found, **({"gpu": CudaArch.parse(gpu), "accelerator": "cuda"} if gpu else {}), **changes)
+    found = Host(
+        "linux",
+        "x86_64",
+        "cpython-311",
+        CPU_LEVELS[level].features,
+        torch="2.13.0",
+        library_title="DeepSpeed",
+        library_version="0.20.3",
+    )
+    return found._replace(**({"gpu": CudaArch.parse(gpu), "accelerator": "cuda"} if gpu else {}), **changes)
 
 
 def op(*variants):
@@ -54,7 +61,7 @@ def test_cudas_compatibility_rules(binary, ptx, gpu, runs):
         ({"cpu_features": ("avx2",)}, host("x86-64-v2"), "lacks avx2\nThe op's own compiler flags"),
         ({}, host(torch="2.14.0"), "built for torch 2.13.0, and this is 2.14.0"),
         ({}, host(python="cpython-312"), "built for Python cpython-311"),
-        ({}, host(deepspeed="0.19.0"), "built for DeepSpeed 0.20.3"),
+        ({}, host(library_version="0.19.0"), "built for DeepSpeed 0.20.3"),
         ({}, host(machine="aarch64"), "built for the platform linux x86_64"),
         ({}, host(accelerator="xpu"), "xpu accelerator is not supported"),
         ({"accelerators": ("cpu",)}, host(gpu="9.0"), 'Add "cuda" to accelerator'),

@@ -1,3 +1,4 @@
+import ctypes
 import os
 import struct
 import sys
@@ -7,31 +8,55 @@ from types import SimpleNamespace
 import pytest
 from support import linux_only
 
-from freeze_ops.pack.hardware import CPU_LEVELS
-from freeze_ops.runtime import scratch, system
+from freeze_ops.pack import features_of
+from freeze_ops.runtime import scratch
+from freeze_ops.runtime.systems import SYSTEM
+from freeze_ops.runtime.systems.linux import Linux, kernel_features
+from freeze_ops.runtime.systems.macos import MacOS
+from freeze_ops.runtime.systems.windows import Windows
+from freeze_ops.runtime.truncation import is_whole
+
+x86_linux_only = pytest.mark.skipif(sys.platform != "linux" or SYSTEM.machine != "x86_64", reason="needs x86-64 Linux")
 
 
-@linux_only
-@pytest.mark.skipif(system.machine() != "x86_64", reason="needs x86-64")
+@x86_linux_only
 def test_cpuid_agrees_with_the_kernel():
-    from_kernel = system.kernel_features(Path("/proc/cpuinfo").read_text())
-    levels = CPU_LEVELS["x86-64-v4"].features
-    assert system.cpu_features("linux", "x86_64") & levels == from_kernel & levels >= CPU_LEVELS["x86-64-v2"].features
+    from_kernel = kernel_features(Path("/proc/cpuinfo").read_text())
+    levels = features_of("x86-64-v4")
+    assert Linux().cpu_features & levels == from_kernel & levels >= features_of("x86-64-v2")
+
+
+@x86_linux_only
+def test_the_kernel_is_asked_where_code_may_not_be_run_from_memory(monkeypatch):
+    def refuse(code):
+        raise OSError("executable memory is not allowed")
+
+    monkeypatch.setattr("freeze_ops.runtime.systems.cpuid._executable_page", refuse)
+    assert Linux().cpu_features >= features_of("x86-64-v2")
 
 
 def test_windows_reports_levels(monkeypatch):
-    monkeypatch.setattr(system, "_kernel32", lambda: SimpleNamespace(IsProcessorFeaturePresent=lambda code: code < 41))
-    assert system.cpu_features("win32", "x86_64") == CPU_LEVELS["x86-64-v3"].features
+    kernel32 = SimpleNamespace(IsProcessorFeaturePresent=lambda code: code < 41)
+    monkeypatch.setattr(ctypes, "windll", SimpleNamespace(kernel32=kernel32), raising=False)
+    assert Windows().x86_features() == features_of("x86-64-v3")
 
 
-def test_arm_has_one_level_that_needs_nothing():
-    assert system.cpu_features("darwin", "aarch64") == CPU_LEVELS["armv8-a"].features == frozenset()
+def test_x86_code_is_never_run_on_arm(monkeypatch):
+    asked = []
+    monkeypatch.setattr(MacOS, "x86_features", lambda self: asked.append(self.machine) or frozenset({"avx"}))
+    found = {}
+    for name in ("arm64", "x86_64"):
+        monkeypatch.setattr(os, "uname", lambda name=name: SimpleNamespace(machine=name), raising=False)
+        system = MacOS()
+        found[system.machine] = system.cpu_features
+    assert asked == ["x86_64"]
+    assert found == {"aarch64": set(), "x86_64": {"avx"}}
 
 
 def test_windows_adds_a_dll_folder(monkeypatch):
     added = []
     monkeypatch.setattr(os, "add_dll_directory", added.append, raising=False)
-    system.preload(Path("pack", "lib", "a.dll"), "win32")
+    Windows().preload(Path("pack", "lib", "a.dll"))
     assert added == [str(Path("pack", "lib"))]
 
 
@@ -47,17 +72,11 @@ UNIVERSAL = b"\xca\xfe\xba\xbe" + struct.pack(">I8xII4x", 1, 100, 400)
 )
 def test_a_truncated_binary_is_told_from_a_signed_one(tmp_path, content):
     content, path = content or Path(sys.executable).read_bytes(), tmp_path / "op"
-    for length, whole in [
-        (len(content), True),
-        (len(content) - 1, False),
-        (70, False),
-        (3, False),
-        (0, False),
-    ]:
+    for length, whole in [(len(content), True), (len(content) - 1, False), (70, False), (3, False), (0, False)]:
         path.write_bytes(content[:length])
-        assert system.is_whole(path) is whole
+        assert is_whole(path) is whole
     path.write_bytes(content + b"a signature")
-    assert system.is_whole(path)
+    assert is_whole(path)
 
 
 @linux_only

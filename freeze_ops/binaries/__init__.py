@@ -1,0 +1,7 @@
+"""Reading built binaries without loading them."""
+
+from .elf import Elf, read_elf, read_symbols
+from .fatbin import read_gpu_archs
+from .floors import check_glibc, dotted, manylinux_tag
+
+__all__ = ["Elf", "check_glibc", "dotted", "manylinux_tag", "read_elf", "read_gpu_archs", "read_symbols"]

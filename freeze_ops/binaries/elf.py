@@ -1,0 +1,102 @@
+"""What an ELF binary needs and what it offers."""
+
+from __future__ import annotations
+
+import re
+import struct
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+_MAGIC = b"\x7fELF"
+# An entry of a 64-bit symbol table: name, info, other, section, value, size.
+_SYMBOL = struct.Struct("<IBBHQQ")
+_WEAK = 2
+
+
+class Elf(NamedTuple):
+    """A binary's dynamic section."""
+
+    # The libraries that it is linked to, and the folders in which it looks for them.
+    needed: tuple[str, ...]
+    rpaths: tuple[str, ...]
+    # Symbol versions such as GLIBC_2.34: those that it asks of each library, and those that it defines.
+    asks: dict[str, frozenset[str]]
+    offers: frozenset[str]
+
+    def floor(self, family: str) -> tuple[int, ...]:
+        """Return the newest version that it asks for in a family such as GLIBC, or ()."""
+        names: set[str] = set()
+        for versions in self.asks.values():
+            names |= versions
+        if "GLIBC_ABI_DT_RELR" in names:
+            names.add("GLIBC_2.36")
+        newest: tuple[int, ...] = ()
+        for name in names:
+            match = re.fullmatch(rf"{family}_([0-9]+(\.[0-9]+)*)", name)
+            if match:
+                newest = max(newest, tuple(map(int, match[1].split("."))))
+        return newest
+
+    def missing_versions(self, name: str, library: Elf) -> frozenset[str]:
+        """Return the symbol versions that it asks of the library `name`, and that this copy lacks."""
+        return self.asks.get(name, frozenset()) - library.offers
+
+
+def read_elf(source: Path | IO[bytes]) -> Elf | None:
+    """Read a binary's dynamic section. Return None for anything that is not a readable ELF file."""
+    if isinstance(source, Path):
+        with open(source, "rb") as file:
+            return read_elf(file)
+    if source.read(4) != _MAGIC:
+        return None
+    try:
+        return _describe(_sections_by_type(source))
+    except Exception:  # pyelftools has no one error for a damaged file
+        return None
+
+
+def read_symbols(path: Path) -> tuple[set[str], set[str]]:
+    """Return the dynamic symbols that a 64-bit binary defines, and those that it cannot do without."""
+    defined: set[str] = set()
+    undefined: set[str] = set()
+    with open(path, "rb") as file:
+        table = _sections_by_type(file).get("SHT_DYNSYM")
+        if table is None:
+            return defined, undefined
+        # Unpacked by hand: libtorch has tens of thousands, and pyelftools would take many seconds.
+        names = table.stringtable.data()
+        for offset, info, _, section, _, _ in _SYMBOL.iter_unpack(table.data()):
+            name = names[offset : names.index(b"\0", offset)].decode(errors="replace")
+            if section:
+                defined.add(name)
+            elif name and info >> 4 != _WEAK:
+                undefined.add(name)
+    return defined, undefined
+
+
+def _sections_by_type(file: IO[bytes]) -> dict[str, Any]:
+    from elftools.elf.elffile import ELFFile  # slow to import, and a build with nothing to do reads no binary
+
+    return {section["sh_type"]: section for section in ELFFile(file).iter_sections()}
+
+
+def _describe(sections: dict[str, Any]) -> Elf:
+    needed = []
+    rpaths: list[str] = []
+    if "SHT_DYNAMIC" in sections:
+        for tag in sections["SHT_DYNAMIC"].iter_tags():
+            if tag.entry.d_tag == "DT_NEEDED":
+                needed.append(tag.needed)
+            search_path = getattr(tag, "rpath", "") or getattr(tag, "runpath", "")
+            rpaths += filter(None, search_path.split(":"))
+
+    asks = {}
+    if "SHT_GNU_verneed" in sections:
+        for library, versions in sections["SHT_GNU_verneed"].iter_versions():
+            asks[library.name] = frozenset(version.name for version in versions)
+
+    offers = set()
+    if "SHT_GNU_verdef" in sections:
+        for _, names in sections["SHT_GNU_verdef"].iter_versions():
+            offers.add(next(names).name)
+    return Elf(tuple(needed), tuple(rpaths), asks, frozenset(offers))

@@ -1,0 +1,48 @@
+"""The oldest Linux that some binaries run on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ..errors import BuildError
+from .elf import Elf, read_elf
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    """Return (2, 28) as "2.28"."""
+    return ".".join(map(str, version))
+
+
+def check_glibc(limit: tuple[int, int] | None, files: Mapping[str, Path]) -> None:
+    """Raise BuildError, naming them, if any of these files needs a newer glibc than `limit`."""
+    if limit is None:
+        return
+    too_new = []
+    for name, path in sorted(files.items()):
+        binary = read_elf(path)
+        if binary and binary.floor("GLIBC")[:2] > limit:
+            too_new.append(f"  {name}: {dotted(binary.floor('GLIBC'))}\n")
+    if too_new:
+        raise BuildError(
+            f'glibc is "{dotted(limit)}", and these files need a newer one:\n{"".join(too_new)}'
+            "Build with a compiler and a Python made for that glibc; see docs/old-linux.md."
+        )
+
+
+def manylinux_tag(binaries: Iterable[Elf], machine: str) -> str:
+    """Return the oldest manylinux whose policy allows every symbol version that the binaries ask for.
+
+    Where there is none, the tag is plain linux_MACHINE.
+    """
+    from auditwheel.architecture import Architecture
+    from auditwheel.libc import Libc
+    from auditwheel.policy import WheelPolicies
+
+    # No Python that we support installs wheels from before manylinux2014, whose glibc is 2.17.
+    asked = {"libc.so.6": {"GLIBC_2.17"}}
+    for binary in binaries:
+        for library, versions in binary.asks.items():
+            asked.setdefault(library, set()).update(versions)
+    policies = WheelPolicies(libc=Libc.GLIBC, arch=Architecture(machine))
+    return str(policies.versioned_symbols_policy(asked).name)

@@ -1,0 +1,8 @@
+"""The cache of compiles, links and answers from tools, keyed by content."""
+
+from .keys import key_of
+from .locks import locked
+from .storage import Cache, Output, cache_folder
+from .upkeep import prune_cache, sizes_by_section
+
+__all__ = ["Cache", "Output", "cache_folder", "key_of", "locked", "prune_cache", "sizes_by_section"]

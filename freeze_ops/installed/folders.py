@@ -1,0 +1,85 @@
+"""Where packages, and the files in them, are."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def own_folder() -> Path:
+    """Return the folder of the freeze_ops package."""
+    return Path(__file__).resolve().parent.parent
+
+
+def data_folder(name: str) -> Path:
+    """Return hooks/ or csrc/, which is inside the package once installed and beside it in a checkout."""
+    inside = own_folder() / name
+    if inside.is_dir():
+        return inside
+    return own_folder().parent / name
+
+
+def python_include() -> Path:
+    """Return the folder of Python.h. A venv has none of its own, so this asks for the base install's."""
+    scheme = "nt" if os.name == "nt" else "posix_prefix"
+    return Path(sysconfig.get_path("include", scheme=scheme))
+
+
+def site_folders() -> list[Path]:
+    """Return the folders that installed packages are in, as opposed to the project's own code."""
+    entries = [sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]
+    for entry in sys.path:
+        if Path(entry).name in ("site-packages", "dist-packages"):
+            entries.append(entry)
+    folders = set()
+    for entry in entries:
+        folders.add(Path(entry).absolute())
+        folders.add(Path(entry).resolve())
+    return sorted(folders)
+
+
+def package_folders(name: str) -> list[Path]:
+    """Return where a top-level package is. A namespace package can be in several places."""
+    # importlib.util.find_spec would not do: our own finder would answer, and an imported package may have no spec.
+    for finder in sys.meta_path:
+        if not hasattr(finder, "find_spec") or hasattr(finder, "is_freeze_ops"):
+            continue
+        spec = finder.find_spec(name, None)
+        if spec is not None:
+            return [Path(folder).absolute() for folder in spec.submodule_search_locations or ()]
+    return []
+
+
+def package_file(place: str) -> Path | None:
+    """Find a file that is given as `package/...`, wherever that package is."""
+    package, _, rest = place.partition("/")
+    for folder in package_folders(package):
+        if (folder / rest).is_file():
+            return folder / rest
+    for site in site_folders():
+        if (site / place).is_file():
+            return site / place
+    return None
+
+
+def walk_package(package: str) -> Iterator[tuple[Path, Path]]:
+    """Yield each file of a package with its place, `package/...`. Native sources under csrc/ are passed over."""
+    for folder in package_folders(package):
+        for parent, children, names in os.walk(folder, followlinks=True):
+            children[:] = sorted(set(children) - {"__pycache__", "csrc"})
+            for name in sorted(names):
+                path = Path(parent, name)
+                yield path, package / path.relative_to(folder)
+
+
+def package_modules(package: str) -> dict[str, Path]:
+    """Return the .py file of every module in a package, by module name."""
+    modules = {}
+    for path, place in walk_package(package):
+        parts = place.with_suffix("").parts
+        if path.suffix == ".py" and all(map(str.isidentifier, parts)):
+            modules[".".join(parts).removesuffix(".__init__")] = path
+    return modules

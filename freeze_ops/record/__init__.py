@@ -1,0 +1,19 @@
+"""The trace record: what the traced runs of an app used. It is committed, so it holds no path of one machine."""
+
+from .file import read_record, write_record
+from .merging import merge
+from .model import GeneratedFile, NeededFile, Record, TracedLoad
+from .portable_paths import GENERATED, GENERATED_PLACEHOLDER, PortablePaths
+
+__all__ = [
+    "GENERATED",
+    "GENERATED_PLACEHOLDER",
+    "GeneratedFile",
+    "NeededFile",
+    "PortablePaths",
+    "Record",
+    "TracedLoad",
+    "merge",
+    "read_record",
+    "write_record",
+]

@@ -1,0 +1,76 @@
+"""What a record says. docs/formats.md describes the fields; their names and defaults are the format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..pack import Failure, Replay, Signature, check_inside, check_name
+
+
+@dataclass(frozen=True)
+class GeneratedFile:
+    """A source or header that the app wrote as it ran. It is kept as lines, which read well in a diff."""
+
+    path: str
+    lines: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        check_inside(self.path)
+
+
+@dataclass(frozen=True)
+class TracedLoad:
+    """One call to torch's loader. Paths start with a placeholder such as {project}; see portable_paths.py."""
+
+    name: str
+    # The top-level package that made the call.
+    package: str
+    sources: tuple[str, ...]
+    # For each source, its place in the signature.
+    places: tuple[str, ...]
+    signature: Signature
+    includes: tuple[str, ...] = ()
+    cflags: tuple[str, ...] = ()
+    cuda_cflags: tuple[str, ...] = ()
+    ldflags: tuple[str, ...] = ()
+    generated: tuple[GeneratedFile, ...] = ()
+    is_python_module: bool = True
+    is_standalone: bool = False
+    failure: Failure | None = None
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        signed_places = {source.place for source in self.signature.sources}
+        if len(self.places) != len(self.sources) or not signed_places <= set(self.places):
+            raise ValueError(f"the sources and places of {self.name} do not correspond")
+
+    @property
+    def identity(self) -> tuple[str, str, bool, bool]:
+        """A value that is equal for two calls exactly when a bundle would give them the same binary."""
+        return self.name, repr(self.signature), self.is_python_module, self.is_standalone
+
+
+@dataclass(frozen=True)
+class NeededFile:
+    """A file that a package looks at before it calls the loader, and where a bundle must have it."""
+
+    source: str
+    place: str
+    # Otherwise only its name matters, and the bundle gets an empty file.
+    is_read: bool = False
+
+    def __post_init__(self) -> None:
+        check_inside(self.place)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What one or more runs used."""
+
+    # Ops that were asked for by name, as the `ops` setting takes them.
+    ops: tuple[str, ...] = ()
+    loads: tuple[TracedLoad, ...] = ()
+    files: tuple[NeededFile, ...] = ()
+    replays: tuple[Replay, ...] = field(default=(), metadata={"key": "habits"})
+    uses_triton: bool = False
+    uses_torch_compile: bool = False

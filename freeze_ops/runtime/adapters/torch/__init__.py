@@ -1,0 +1,65 @@
+"""torch.utils.cpp_extension, in torch 2.6 to 2.14.
+
+interception.py turns each use of torch's loader into a Call. This file answers the Call from the pack,
+and toolchain_checks.py keeps packages from giving up before they make it.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ....errors import OpUnavailableError
+from ... import current, imports
+from ...calls import Call
+from ...session import log
+from ...verify import report
+from ..base import Adapter, Tracer
+from .interception import intercept_loads
+from .toolchain_checks import claim_cuda_toolkit, claim_ninja_and_compiler
+
+_LOADER = "torch.utils.cpp_extension"
+
+
+class TorchAdapter(Adapter):
+    def answer_from_pack(self) -> None:
+        imports.after(_LOADER, _patch_loader)
+
+    def trace(self, tracer: Tracer) -> None:
+        imports.after(_LOADER, functools.partial(intercept_loads, answer=tracer.load_call))
+
+
+def _patch_loader(module: Any) -> None:
+    intercept_loads(module, _from_pack)
+    claim_ninja_and_compiler(module)
+    claim_cuda_toolkit(module)
+
+
+def _from_pack(call: Call, jit: Callable[[], Any]) -> Any:
+    return current().answer(call.name, functools.partial(_load_matching_op, call), jit)
+
+
+def _load_matching_op(call: Call) -> Any:
+    session = current()
+    candidates = session.traced(call.name)
+    for op in candidates:
+        if not call.matches(op):
+            continue
+        if op.failure is not None:
+            _log_failure_once(op.name)
+            raise op.failure.as_exception()
+        return session.load(op)
+    problem = "was built from other sources or flags than this call's" if candidates else "is not in this app"
+    raise OpUnavailableError(
+        f"'{call.name}' {problem}.\nRun `freeze-ops trace` on the app so that it makes this call, and build it again."
+    )
+
+
+@functools.cache
+def _log_failure_once(name: str) -> None:
+    log.warning("freeze-ops: '%s' failed to build while the app was traced, so it fails here too.", name)
+    report.send("failed-as-traced", name, "")
+
+
+ADAPTER = TorchAdapter()

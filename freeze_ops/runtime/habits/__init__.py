@@ -1,1 +1,0 @@
-"""What packages do before they call the loader, made to work with no toolchain and nowhere to write."""

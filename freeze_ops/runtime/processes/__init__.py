@@ -1,0 +1,77 @@
+"""Processes that a frozen app starts as if ``sys.executable`` were Python.
+
+multiprocessing and the launchers of distributed training all do. A command line is taken for one of theirs
+only if it has exactly their shape and this app started the process, and the only thing that it can then
+run is their own entry point or the app's script.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType, FrameType
+
+    # What runs instead of the app's script. It is given the script's code, unless that is machine code.
+    Takeover = Callable[[CodeType | None], None]
+
+# Multi-node launchers pass on to other machines the variables whose names start with PYTHON.
+PARENT_VARIABLE = "PYTHON_FREEZE_OPS_PARENT"
+SELFCHECK_VARIABLE = "FREEZE_OPS_SELFCHECK"
+
+
+def take_over_if_child(script: str, compiled: bool) -> None:
+    """Arrange for this process to be what its parent meant it to be, if that is not a run of the script."""
+    takeover = _takeover_for(script, compiled)
+    os.environ[PARENT_VARIABLE] = os.path.basename(sys.executable)
+    if takeover is None:
+        return
+    if compiled:
+        takeover(None)
+        raise SystemExit(0)
+    _run_instead_of_script(script, takeover)
+
+
+def _takeover_for(script: str, compiled: bool) -> "Takeover | None":
+    if os.environ.get(SELFCHECK_VARIABLE):
+        return _selfcheck
+    # A rank may pass this marker on to an ordinary run of the app, so the arguments' shape is checked too.
+    started_by_app = os.environ.get(PARENT_VARIABLE) == os.path.basename(sys.executable)
+    if not started_by_app or len(sys.argv) < 2 or not sys.argv[1].startswith("-"):
+        return None
+    from . import launchers, workers
+
+    if not compiled:  # Nuitka has its own support for multiprocessing
+        worker = workers.recognise(sys.argv[1:])
+        if worker is not None:
+            return worker
+    return launchers.recognise(script)
+
+
+def _run_instead_of_script(script: str, takeover: "Takeover") -> None:
+    """Wait for the script's first instruction, and then run `takeover` and exit.
+
+    By then the freezer's own start-up is complete, and the frame gives us the script's code, which no
+    freezer offers by name.
+    """
+
+    def watch(frame: "FrameType", event: str, _: object) -> None:
+        code = frame.f_code
+        starts_main = event == "call" and code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__"
+        if starts_main and _stem(code.co_filename) == _stem(script):
+            sys.setprofile(None)
+            sys.call_tracing(takeover, (code,))
+            raise SystemExit(0)
+
+    sys.setprofile(watch)
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+def _selfcheck(_: "CodeType | None") -> None:
+    from ..verify.selfcheck import check_every_op
+
+    check_every_op()

@@ -1,0 +1,63 @@
+"""The command lines with which launchers such as torchrun start ranks: `python -u SCRIPT` or `python -u -m MODULE`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from types import CodeType
+from typing import NoReturn
+
+from .. import adapters
+
+
+def recognise(script: str) -> Callable[[CodeType | None], None] | None:
+    """Return what runs instead of the script. For a rank, only take Python's flags out of sys.argv."""
+    arguments = sys.argv[1:]
+    if len(arguments) < 2 or arguments[0] != "-u":
+        return None
+    as_module = arguments[1] == "-m" and len(arguments) > 2
+    target, *rest = arguments[2:] if as_module else arguments[1:]
+
+    launcher = _librarys_launcher(target, rest) if as_module else None
+    if launcher is not None:
+        return lambda _: launcher(script)
+    if "LOCAL_RANK" not in os.environ:
+        return None
+    if is_this_app(target, script, as_module=as_module):
+        sys.argv[1:] = rest
+        _unbuffer_output()
+    elif as_module or target.endswith(".py"):
+        refuse(target, script)
+    return None
+
+
+def is_this_app(target: str, script: str, *, as_module: bool) -> bool:
+    """Return whether the script or module that a launcher was given is this app's own."""
+    stem = os.path.splitext(script)[0]
+    if as_module:
+        return target.rpartition(".")[2] == stem
+    main_file = getattr(sys.modules["__main__"], "__file__", script)
+    own_names = [script, f"{stem}.pyc", *map(os.path.basename, (sys.executable, sys.argv[0], main_file))]
+    return os.path.basename(target) in own_names
+
+
+def refuse(target: str, script: str) -> NoReturn:
+    """End a process that a launcher started for some other script."""
+    raise SystemExit(
+        f"freeze-ops: a launcher asked this app to run {target}, and a frozen app can run only its own "
+        f"script, {script}.\nGive the launcher __file__ or sys.argv[0], and choose the work by an argument."
+    )
+
+
+def _librarys_launcher(module: str, arguments: list[str]) -> Callable[[str], None] | None:
+    adapter = adapters.find(module.partition(".")[0])
+    if adapter is None:
+        return None
+    return adapter.launcher_for(module, arguments)
+
+
+def _unbuffer_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(line_buffering=True)

@@ -1,0 +1,42 @@
+"""Linux."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...pack import X86_FEATURES
+from .base import System
+
+# Where /proc/cpuinfo spells a feature differently from GCC, once "_", "-" and "." are ignored.
+_KERNEL_NAMES = {
+    "sse3": "pni",
+    "sahf": "lahflm",
+    "lzcnt": "abm",
+    "bmi": "bmi1",
+    "pclmul": "pclmulqdq",
+    "rdrnd": "rdrand",
+    "sha": "shani",
+}
+
+
+class Linux(System):
+    def x86_features(self) -> frozenset[str]:
+        try:
+            return super().x86_features()
+        except OSError:  # a policy such as SELinux's forbids executable memory
+            return kernel_features(Path("/proc/cpuinfo").read_text())
+
+
+def kernel_features(cpuinfo: str) -> frozenset[str]:
+    """Return the features that the text of /proc/cpuinfo lists."""
+    listed: list[str] = []
+    for line in cpuinfo.splitlines():
+        if line.startswith("flags"):
+            listed = line.replace("_", "").split()
+            break
+    features = set()
+    for feature in X86_FEATURES:
+        usual_name = feature.replace(".", "").replace("-", "")
+        if _KERNEL_NAMES.get(feature, usual_name) in listed:
+            features.add(feature)
+    return frozenset(features)

@@ -1,0 +1,1 @@
+"""The part of `freeze-ops verify` that runs inside a bundle."""

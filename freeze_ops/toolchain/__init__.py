@@ -1,0 +1,22 @@
+"""The build machine's tools: the C++ compiler, the CUDA toolkit, and what differs by operating system."""
+
+from . import shared_libraries
+from .capacity import default_jobs
+from .compiler import Compiler, find_compiler, instruction_flags
+from .cuda_toolkit import CudaToolkit, find_toolkit, nvcc_candidates
+from .platforms import Platform, this_platform
+from .programs import output_of
+
+__all__ = [
+    "Compiler",
+    "CudaToolkit",
+    "Platform",
+    "default_jobs",
+    "find_compiler",
+    "find_toolkit",
+    "instruction_flags",
+    "nvcc_candidates",
+    "output_of",
+    "shared_libraries",
+    "this_platform",
+]

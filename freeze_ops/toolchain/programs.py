@@ -1,0 +1,28 @@
+"""Running a tool to hear what it says."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Sequence
+
+from ..errors import BuildError
+
+
+def output_of(command: Sequence[str], *, check: bool = True) -> str:
+    """Return what a tool prints, in English. With `check`, a failure is a BuildError."""
+    try:
+        result = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, "LC_ALL": "C"},
+            timeout=120,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BuildError(f"{command[0]} cannot be run: {error}.") from None
+    printed = os.fsdecode(result.stdout)
+    if check and result.returncode:
+        raise BuildError(f"`{' '.join(command)}` failed with status {result.returncode}:\n{printed[-2000:]}")
+    return printed

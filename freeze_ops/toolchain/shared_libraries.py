@@ -1,0 +1,60 @@
+"""Shared libraries on Linux: whose each one is, and where this machine has it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..installed import Package
+from .cuda_toolkit import nvidia_folders
+from .programs import output_of
+
+# torch needs these too, so a freezer collects them once for the whole bundle.
+CPP_RUNTIME = ("libstdc++.so.6", "libgcc_s.so.1")
+
+
+def is_glibc(name: str) -> bool:
+    """Return whether a library is part of glibc. Every Linux machine has those, and its own must be used."""
+    return bool(re.fullmatch(r"(ld-linux[\w-]*|lib(c|m|mvec|dl|pthread|rt|util|resolv|anl))\.so\.\d+", name))
+
+
+def is_driver(name: str) -> bool:
+    """Return whether a library is the NVIDIA driver's. Those must match the kernel of the machine that runs them."""
+    return bool(re.fullmatch(r"lib(cuda|nvidia-[\w-]+)\.so(\.[\d.]+)?", name))
+
+
+def is_torchs(name: str) -> bool:
+    """Return whether `import torch` loads a library."""
+    return bool(re.fullmatch(r"lib(torch|c10|shm)(_\w+)?\.so", name))
+
+
+def package_library_folders(torch: Package) -> list[Path]:
+    """Return the folders of the libraries that torch and NVIDIA's pip packages ship."""
+    return [torch.folder / "lib", *nvidia_folders("lib")]
+
+
+def find_library(name: str, folders: Iterable[Path] = ()) -> Path | None:
+    """Look for a library in `folders`, and then where the dynamic loader would for this Python."""
+    search_path = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    for folder in (*folders, *map(Path, search_path), Path(sys.base_prefix, "lib")):
+        if (folder / name).is_file():
+            return folder / name
+    return system_libraries().get(name)
+
+
+@functools.cache
+def system_libraries() -> dict[str, Path]:
+    """Return the 64-bit libraries that ldconfig knows, by name."""
+    ldconfig = shutil.which("ldconfig") or shutil.which("ldconfig", path="/sbin:/usr/sbin")
+    if ldconfig is None:
+        return {}
+    listing = output_of([ldconfig, "-p"], check=False)
+    libraries: dict[str, Path] = {}
+    for name, path in re.findall(r"^\s*(\S+) \(libc6,(?:x86-64|AArch64).*\) => (.+)$", listing, re.MULTILINE):
+        libraries.setdefault(name, Path(path))
+    return libraries

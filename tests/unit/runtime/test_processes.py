@@ -1,0 +1,54 @@
+import sys
+
+import pytest
+
+from freeze_ops.runtime.processes import launchers, workers
+
+
+@pytest.mark.parametrize(
+    ("arguments", "recognised"),
+    [
+        (["--multiprocessing-fork", "tracker_fd=5", "pipe_handle=7"], True),
+        (["--multiprocessing-fork", "parent_pid=5", "pipe_handle=7"], True),
+        (["-B", "-S", "-X", "utf8", "-c", "from multiprocessing.resource_tracker import main;main(4)"], True),
+        (
+            [
+                "-c",
+                "from multiprocessing.forkserver import main; main(3, 4, ['__main__'], **{'sys_path': []})",
+            ],
+            True,
+        ),
+        (["--multiprocessing-fork"], False),
+        (["--multiprocessing-fork", "pipe_handle=print(1)"], False),
+        (["-c", "from multiprocessing.resource_tracker import main;main(4);print(1)"], False),
+        (["-c", "config.yaml"], False),
+        (["-v"], False),
+    ],
+)
+def test_only_multiprocessings_own_command_lines(arguments, recognised):
+    assert (workers.recognise(arguments) is not None) is recognised
+
+
+@pytest.mark.parametrize(
+    ("given", "left"),
+    [
+        ("-u /bundle/app.py --local_rank=0 -u x", "--local_rank=0 -u x"),
+        ("-u /dist/program x", "x"),
+        ("-u -m app x", "x"),
+        ("-u alice", "-u alice"),
+        ("-m app", "-m app"),
+    ],
+)
+def test_a_rank_loses_only_pythons_flags(monkeypatch, given, left):
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    monkeypatch.setattr(sys, "argv", ["/dist/program", *given.split()])
+    assert launchers.recognise("app.py") is None
+    assert sys.argv[1:] == left.split()
+
+
+@pytest.mark.parametrize("given", ["-u other.py", "-u -m json.tool"])
+def test_a_rank_runs_nothing_but_the_app(monkeypatch, given):
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    monkeypatch.setattr(sys, "argv", ["/dist/program", *given.split()])
+    with pytest.raises(SystemExit, match="can run only its own script"):
+        launchers.recognise("app.py")
