@@ -1,18 +1,15 @@
 """Precompiled native ops for frozen PyTorch apps.
 
 The names in ``__all__`` are the whole public API, with ``freeze_ops.freezers.cx_freeze.setup``.
+This module runs before every frozen app, so it imports as little as it can.
 """
-
-from __future__ import annotations
 
 import sys
 
 from . import runtime as _runtime
 from .errors import BuildError, FreezeOpsError, OpUnavailableError, PackError, SettingsError
-from .runtime.imports import by_name as _by_name
-from .runtime.imports import other_runtimes as _other_runtimes
 
-TYPE_CHECKING = False  # typing costs milliseconds, and this module runs before every frozen app
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     import os
     from pathlib import Path
@@ -33,8 +30,8 @@ __all__ = [
 ]
 
 
-def install(pack: str | os.PathLike[str] | None = None) -> None:
-    """Answer DeepSpeed's, torch's and Triton's loaders from a pack, and never compile.
+def install(pack: "str | os.PathLike[str] | None" = None) -> None:
+    """Answer the libraries' loaders from a pack, and never compile.
 
     With no argument that is the app's own pack: the bundle's when frozen, else the one that
     ``freeze-ops path pack`` names.
@@ -44,45 +41,49 @@ def install(pack: str | os.PathLike[str] | None = None) -> None:
     _runtime.install(pack)
 
 
-def load(name: str) -> Any:
+def load(name: str) -> "Any":
     """Return an op's module. Unfrozen and with no pack installed, build it into the cache first."""
     if _runtime.is_started():
         return _runtime.current().load_named(name)
-    from .runtime import Session
+    for wheel_runtime in _runtime.imports.other_runtimes():
+        if wheel_runtime.current().holds(name):
+            return wheel_runtime.current().load_named(name)
+    tracer = _runtime.adapters.tracer()
+    if tracer is not None:
+        return tracer.load_named(name, _build_side().build_on_demand)
+    return _runtime.Session(_build_side().build_on_demand(name)).load_named(name)
 
-    for runtime in _other_runtimes():  # those of installed ops wheels
-        if runtime.current().holds(name):
-            return runtime.current().load_named(name)
-    return Session(_build_side().build_on_demand(name)).load_named(name)
 
-
-def loaded() -> list[LoadedOp]:
-    """The ops loaded so far. Each has ``name``, ``provider``, ``variant`` and ``file``."""
-    from .runtime.session import LOADED
-
-    sessions = (sys.modules.get(f"{runtime.__name__}.session") for runtime in _other_runtimes())
-    return [*(op for session in sessions if session for op in session.LOADED), *LOADED]
+def loaded() -> "list[LoadedOp]":
+    """Return the ops loaded so far. Each has ``name``, ``provider``, ``variant`` and ``file``."""
+    ops = []
+    for runtime in (*_runtime.imports.other_runtimes(), _runtime):
+        session = sys.modules.get(f"{runtime.__name__}.session")
+        if session is not None:
+            ops += session.LOADED
+    return ops
 
 
 def build_pack(
-    ops: str | list[str] | None = None,
+    ops: "str | list[str] | None" = None,
     *,
-    project: str | os.PathLike[str] | None = None,
+    project: "str | os.PathLike[str] | None" = None,
     **settings: object,
-) -> Path:
+) -> "Path":
     """Compile a pack as ``freeze-ops prebuild`` does, and return its folder.
 
     ``project`` is where to look for pyproject.toml, by default the current folder. Other keywords
     are settings, with ``_`` for ``-``.
     """
-    folder: Path = _build_side().build_pack(project, {"ops": ops, **settings})
+    folder: Path = _build_side().prebuild_from_python(project, {"ops": ops, **settings})
     return folder
 
 
-def _build_side() -> Any:
+def _build_side() -> "Any":
+    """Return api.py, which freezers must not see us import."""
     if _runtime.is_frozen():
         raise OpUnavailableError(
             "this app was frozen with no ops, and a frozen app never compiles.\n"
             "Name them in ops under [tool.freeze-ops] and build the app again."
         )
-    return _by_name(f"{__name__}.prebuild.api")
+    return _runtime.imports.by_name(f"{__name__}.api")

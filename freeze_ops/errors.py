@@ -4,7 +4,7 @@
 class FreezeOpsError(RuntimeError):
     """The base class.
 
-    It is a RuntimeError because that is what libraries catch around torch's and DeepSpeed's loaders.
+    It is a RuntimeError because that is what libraries catch around their loaders.
     """
 
 

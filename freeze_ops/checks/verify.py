@@ -6,19 +6,19 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import PackError, SettingsError
-from ..runtime.processes import SELFCHECK_VARIABLE
-from ..runtime.verify.report import REPORT_VARIABLE
+from ..runtime import REPORT_VARIABLE, SELFCHECK_VARIABLE
 from .bundle import Bundle, open_bundle
-from .sandbox import QEMU_CPUS, Sandbox
+from .emulation import model_for
+from .sandbox import Sandbox
 
 
-@dataclass(frozen=True)
-class Finding:
-    status: str  # "loaded", "skipped", "ran" or "failed"
+class Finding(NamedTuple):
+    # "loaded", "skipped", "ran" or "failed".
+    status: str
     subject: str
     detail: str
 
@@ -26,43 +26,64 @@ class Finding:
 def verify(
     path: Path, arguments: Sequence[str] | None, cpu: str | None, announce: Callable[[str], None]
 ) -> list[Finding]:
-    """With `arguments` None the app itself is not run."""
+    """Check a bundle's ops, and then, unless `arguments` is None, run the app with them."""
     bundle = open_bundle(path.absolute())
-    if cpu is not None and cpu not in QEMU_CPUS:
-        raise SettingsError(f"qemu cannot emulate {cpu}.\nChoose {' or '.join(QEMU_CPUS)}.")
+    qemu_model = model_for(cpu) if cpu else ""
+    executable = _find_executable(bundle, path.absolute()).resolve()
     with tempfile.TemporaryDirectory(prefix="freeze-ops-verify-") as scratch:
-        executable = _executable(bundle, path.absolute()).resolve()
-        sandbox = Sandbox(executable, bundle.path.resolve(), Path(scratch).resolve(), cpu)
+        sandbox = Sandbox(executable, bundle.path.resolve(), Path(scratch).resolve(), qemu_model)
         announce(f"running {executable.name} {sandbox.description}")
-        status, printed, reports = _run(sandbox, [], {SELFCHECK_VARIABLE: "1"})
-        findings = [report for report in reports if report.status in ("loaded", "skipped", "failed")]
-        if not any(report.status == "done" for report in reports):
-            said = "\n".join([f"it ended with status {status} before its ops were checked", *printed.splitlines()[-8:]])
-            findings.append(Finding("failed", executable.name, said))
+        findings = _check_ops(sandbox)
         if arguments is not None:
-            status, _, reports = _run(sandbox, arguments, {})
-            misses = {report.subject: report.detail for report in reports if report.status == "missed"}
-            findings += [Finding("failed", op, f"the app asked for it: {detail}") for op, detail in misses.items()]
-            findings.append(Finding("failed" if status else "ran", executable.name, f"exit status {status}"))
+            findings += _check_run(sandbox, arguments)
     return findings
 
 
-def _run(sandbox: Sandbox, arguments: Sequence[str], variables: dict[str, str]) -> tuple[int, str, list[Finding]]:
+def _check_ops(sandbox: Sandbox) -> list[Finding]:
+    status, printed, reports = _run(sandbox, [], {SELFCHECK_VARIABLE: "1"}, quiet=True)
+    findings = [report for report in reports if report.status in ("loaded", "skipped", "failed")]
+    if not any(report.status == "done" for report in reports):
+        lines = [f"it ended with status {status} before its ops were checked", *printed.splitlines()[-8:]]
+        findings.append(Finding("failed", sandbox.executable.name, "\n".join(lines)))
+    return findings
+
+
+def _check_run(sandbox: Sandbox, arguments: Sequence[str]) -> list[Finding]:
+    status, _, reports = _run(sandbox, arguments, {}, quiet=False)
+    misses = {}
+    for report in reports:
+        if report.status == "missed":
+            misses[report.subject] = Finding("failed", report.subject, f"the app asked for it: {report.detail}")
+    outcome = Finding("failed" if status else "ran", sandbox.executable.name, f"exit status {status}")
+    return [*misses.values(), outcome]
+
+
+def _run(
+    sandbox: Sandbox, arguments: Sequence[str], variables: dict[str, str], *, quiet: bool
+) -> tuple[int, str, list[Finding]]:
+    """Run the app. Return its exit status, what it printed, and what its runtime reported."""
     report = sandbox.scratch / ".freeze-ops-report"
     report.write_bytes(b"")
-    status, printed = sandbox.run(arguments, {**variables, REPORT_VARIABLE: str(report)}, quiet=bool(variables))
-    return status, printed, [Finding(*json.loads(line)) for line in report.read_bytes().splitlines()]
+    status, printed = sandbox.run(arguments, {**variables, REPORT_VARIABLE: str(report)}, quiet=quiet)
+    reports = [Finding(*json.loads(line)) for line in report.read_bytes().splitlines()]
+    return status, printed, reports
 
 
-def _executable(bundle: Bundle, given: Path) -> Path:
+def _find_executable(bundle: Bundle, given: Path) -> Path:
     if bundle.kind == "pack":
         raise PackError(f"{given} is a pack, and verify runs a frozen app.\nGive the app's folder or executable.")
     if given.is_file():
         return given
-    folder = given / "Contents/MacOS" if (given / "Contents/MacOS").is_dir() else given
-    files = (path for path in sorted(folder.iterdir()) if path.is_file() and os.access(path, os.X_OK))
-    programs = [path for path in files if path.suffix in ("", ".exe", ".bin") or path.name == given.name]
-    named = [path for path in programs if given.name in (path.name, path.stem)] or programs
-    if len(named) != 1:
-        raise SettingsError(f"{given} holds {len(named)} programs.\nGive the path of the one to verify.")
-    return named[0]
+    folder = given
+    if (given / "Contents/MacOS").is_dir():
+        folder = given / "Contents/MacOS"
+    programs = []
+    for path in sorted(folder.iterdir()):
+        is_named_like_a_program = path.suffix in ("", ".exe", ".bin") or path.name == given.name
+        if is_named_like_a_program and path.is_file() and os.access(path, os.X_OK):
+            programs.append(path)
+    named_after_folder = [path for path in programs if given.name in (path.name, path.stem)]
+    candidates = named_after_folder or programs
+    if len(candidates) != 1:
+        raise SettingsError(f"{given} holds {len(candidates)} programs.\nGive the path of the one to verify.")
+    return candidates[0]

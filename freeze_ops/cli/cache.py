@@ -6,32 +6,50 @@ import argparse
 import math
 import re
 
+from ..cache import Cache, cache_folder, prune_cache, sizes_by_section
 from .output import megabytes, print_table
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_DEFAULT_DAYS = 30
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "action", nargs="?", choices=("show", "prune", "clear"), help="with no limit, prune keeps 30 days"
+        "action", nargs="?", choices=("show", "prune", "clear"), help=f"with no limit, prune keeps {_DEFAULT_DAYS} days"
     )
     parser.add_argument("--days", type=_days, help="prune what has not been used for this long")
     parser.add_argument("--max-size", type=_size, metavar="SIZE", help="prune the oldest down to this, as in 500M")
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..cache import Cache, cache_folder, prune_cache, sizes_by_section
-
     cache = Cache()
-    limited = options.days is not None or options.max_size is not None
-    if options.action in ("prune", "clear") or (limited and options.action is None):
-        days = options.days if options.days is not None else math.inf if limited else 30
-        freed = prune_cache(cache, days=0 if options.action == "clear" else days, max_bytes=options.max_size)
-        print(f"removed {megabytes(freed)}")
-    usage = {kind: (len(sizes), sum(sizes)) for kind, sizes in sizes_by_section(cache).items()}
-    print_table(("kind", "entries", "size"), ((k, str(n), megabytes(size)) for k, (n, size) in usage.items() if n))
-    print(f"{megabytes(sum(size for _, size in usage.values()))} in {cache_folder()}")
+    days = _days_to_keep(options)
+    if days is not None:
+        print(f"removed {megabytes(prune_cache(cache, days=days, max_bytes=options.max_size))}")
+    rows = []
+    total = 0
+    for section, sizes in sizes_by_section(cache).items():
+        if sizes:
+            rows.append((section, str(len(sizes)), megabytes(sum(sizes))))
+            total += sum(sizes)
+    print_table(("kind", "entries", "size"), rows)
+    print(f"{megabytes(total)} in {cache_folder()}")
     return 0
+
+
+def _days_to_keep(options: argparse.Namespace) -> float | None:
+    """Return None if nothing is to be removed. A limit with no action means prune."""
+    if options.action == "show":
+        return None
+    if options.action == "clear":
+        return 0
+    if options.days is not None:
+        return float(options.days)
+    if options.max_size is not None:
+        return math.inf
+    if options.action == "prune":
+        return _DEFAULT_DAYS
+    return None
 
 
 def _days(text: str) -> float:

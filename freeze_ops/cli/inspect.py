@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 from ..errors import PackError
 from .output import megabytes, print_table
@@ -16,23 +17,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..checks.bundle import open_bundle
-    from ..checks.inspect import inspect
+    from ..checks import inspect_bundle, open_bundle
 
-    found = inspect(open_bundle(options.path))
+    report = inspect_bundle(open_bundle(options.path))
     if options.json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(report, indent=2))
     else:
-        rows = []
-        for op in found["ops"]:
-            name = f"{op['provider']}:{op['name']}"
-            rows += [(name, "fails, as it did when traced", "", "")] if op["failed_when_traced"] else []
-            for variant in op["variants"]:
-                size = "MISSING" if variant["size"] is None else megabytes(variant["size"])
-                rows.append((name, variant["label"], size, variant["glibc"] or ""))
-        print_table(("op", "variant", "size", "glibc"), rows)
-        versions = (f"{key} {value}" for key, value in found["built_for"].items() if key not in ("system", "machine"))
-        print(f"\nBuilt for {', '.join(versions)}.\nRuns on {found['runs_on']}.")
-    if found["missing"]:
-        raise PackError(f"{options.path} lacks {', '.join(found['missing'])}.\nBuild it again.")
+        _print_ops(report["ops"])
+        _print_requirements(report)
+    if report["missing"]:
+        raise PackError(f"{options.path} lacks {', '.join(report['missing'])}.\nBuild it again.")
     return 0
+
+
+def _print_ops(ops: list[dict[str, Any]]) -> None:
+    rows = []
+    for op in ops:
+        name = f"{op['provider']}:{op['name']}"
+        if op["failed_when_traced"]:
+            rows.append((name, "fails, as it did when traced", "", ""))
+        for variant in op["variants"]:
+            size = "MISSING" if variant["size"] is None else megabytes(variant["size"])
+            rows.append((name, variant["label"], size, variant["glibc"] or ""))
+    print_table(("op", "variant", "size", "glibc"), rows)
+
+
+def _print_requirements(report: dict[str, Any]) -> None:
+    versions = []
+    for name, version in report["built_for"].items():
+        if name not in ("system", "machine"):
+            versions.append(f"{name} {version}")
+    print(f"\nBuilt for {', '.join(versions)}.\nRuns on {report['runs_on']}.")

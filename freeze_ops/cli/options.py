@@ -1,36 +1,39 @@
-"""The flags that are settings too."""
+"""The flags that are settings too. They follow from the table of settings."""
 
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
-_LISTS = {
-    "ops": "the ops to build, or `all`",
-    "exclude": "ops to leave out",
-    "cpu": "CPU levels: x86-64-v2, x86-64-v3, x86-64-v4 (or v2, v3, v4), native",
-    "accelerator": "cpu, cuda or cpu,cuda",
-    "cuda-arch": "GPU architectures, such as 8.0,9.0+PTX",
-}
-TARGET_FLAGS = ("cpu", "accelerator", "cuda-arch")
+from ..config import SETTINGS
 
 
-def add_list_flags(parser: argparse.ArgumentParser, names: tuple[str, ...]) -> None:
-    for name in names:
-        parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="A,B", help=_LISTS[name])
-
-
-def add_build_flags(parser: argparse.ArgumentParser) -> None:
-    add_list_flags(parser, tuple(_LISTS))
-    parser.add_argument("-j", "--jobs", metavar="N", help="compilers to run at once")
-    parser.add_argument("--glibc", metavar="VERSION", help="fail if a binary needs a newer glibc")
-    parser.add_argument("--compiler-launcher", metavar="PROGRAM", help="ccache, sccache or distcc")
-    parser.add_argument(
-        "--shortcuts",
-        action=argparse.BooleanOptionalAction,
-        help="compile known ops with lean headers (the default)",
-    )
+def add_setting_flags(parser: argparse.ArgumentParser, command: str) -> None:
+    """Give a command the flag of each setting that names it."""
+    for key, setting in SETTINGS.items():
+        flag = setting.flag
+        if flag is None or command not in flag.commands:
+            continue
+        kind: dict[str, Any] = {"metavar": flag.metavar}
+        if flag.takes_list:
+            kind |= {"nargs": "+", "action": "extend"}
+        elif not flag.metavar:
+            kind = {"action": argparse.BooleanOptionalAction}
+        parser.add_argument(*filter(None, [flag.short, f"--{key}"]), help=flag.help, **kind)
 
 
 def settings_in(options: argparse.Namespace) -> dict[str, object]:
-    names = (*_LISTS, "jobs", "glibc", "compiler-launcher", "shortcuts", "strict")
-    return {name: getattr(options, name.replace("-", "_"), None) for name in names}
+    """Return the value of each of the command's setting flags, with None for one that was not given."""
+    given = {}
+    for key, setting in SETTINGS.items():
+        if setting.flag is not None and options.command in setting.flag.commands:
+            given[key] = getattr(options, key.replace("-", "_"))
+    return given
+
+
+def split_at_dashes(arguments: list[str]) -> tuple[list[str], list[str] | None]:
+    """Return the arguments before `--`, and those after it, or None if there is none."""
+    if "--" not in arguments:
+        return arguments, None
+    position = arguments.index("--")
+    return arguments[:position], arguments[position + 1 :]

@@ -11,11 +11,11 @@ from ..reporter import Reporter
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from ..prebuild.build import Built
+    from ..prebuild import BuiltPack
 
 
 class Terminal(Reporter):
-    """A progress bar on a terminal, and a line for each step in a log."""
+    """Reports on standard error: with a progress bar on a terminal, and with a line for each step in a log."""
 
     _bar: Progress | None = None
 
@@ -23,9 +23,7 @@ class Terminal(Reporter):
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._bar is not None:
-            self._bar.stop()
-            self._bar = None
+        self._stop_bar()
 
     def note(self, message: str) -> None:
         print(message, file=sys.stderr, flush=True)
@@ -38,28 +36,43 @@ class Terminal(Reporter):
             super().progress(done, total, label)
             return
         if done == 0:
-            from rich import console, progress
-
-            self.__exit__()
-            columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
-            text = progress.TextColumn("{task.description}", markup=False)
-            self._bar = progress.Progress(*columns, text, console=console.Console(stderr=True), transient=True)
-            self._bar.add_task(label, total=total)
-            self._bar.start()
+            self._start_bar(total, label)
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=done, description=label)
         if done == total:
-            self.__exit__()
+            self._stop_bar()
+
+    def _start_bar(self, total: int, label: str) -> None:
+        from rich import console, progress
+
+        self._stop_bar()
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=console.Console(stderr=True),
+            transient=True,
+        )
+        self._bar.add_task(label, total=total)
+        self._bar.start()
+
+    def _stop_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
 
 
-def print_built(built: Built) -> None:
-    for line in built.summary():
+def print_pack(pack: BuiltPack) -> None:
+    """Print the ops that a pack has, and those that were left out."""
+    for line in pack.summary():
         print(line)
-    for name, reason in built.left_out.items():
+    for name, reason in pack.left_out.items():
         print(f"left out {name}: {reason}".replace("\n", "\n    "))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print columns that fit the terminal. In a file or a pipe each row is one line."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -72,7 +85,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console = Console(width=None if sys.stdout.isatty() else 1000)
     with console.capture() as captured:
         console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    for line in captured.get().splitlines():
+        print(line.rstrip())
 
 
 def megabytes(size: int) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 
-from ..config import find_root, load_settings
+from ..cache import cache_folder
+from ..config import find_root
+from ..installed import data_folder, own_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,14 +14,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..cache import cache_folder
-    from ..installed import data_folder
-
     if options.thing == "pack":
-        settings = load_settings(find_root(), after_prebuild=True)
-        print(settings.prebuilt or settings.out)
-    elif options.thing == "nuitka":
-        print(Path(__file__).resolve().parent.parent / "freezers" / "nuitka_plugin.py")
+        from .. import api
+
+        print(api.project_pack(find_root()))
+    elif options.thing == "cache":
+        print(cache_folder())
+    elif options.thing == "hooks":
+        print(data_folder("hooks"))
     else:
-        print(cache_folder() if options.thing == "cache" else data_folder("hooks"))
+        print(own_folder() / "freezers" / "nuitka_plugin.py")
     return 0

@@ -6,25 +6,29 @@ import argparse
 import os
 
 from ..config import find_root
-from .options import add_build_flags, settings_in
-from .output import Terminal, print_built
+from .options import add_setting_flags, settings_in
+from .output import Terminal, print_pack
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_build_flags(parser)
-    parser.add_argument("--out", metavar="DIR", help="the pack's folder (default: build/freeze-ops)")
+    add_setting_flags(parser, "prebuild")
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..prebuild.api import prebuild
+    from .. import api
 
-    flags = {**settings_in(options), "out": options.out and os.path.abspath(options.out)}
+    flags = settings_in(options)
+    if options.out:  # typed at a prompt, so relative to the current folder and not to the project
+        flags["out"] = os.path.abspath(options.out)
     with Terminal() as terminal:
-        built = prebuild(find_root(), flags, terminal)
-    print_built(built)
-    if not built.manifest.ops:
+        pack = api.prebuild(find_root(), flags, terminal)
+    print_pack(pack)
+    if not pack.manifest.ops:
         terminal.warn("the pack has no ops.")
-    work = f"{built.steps_run} compiles and links" if built.steps_run else "nothing to compile"
-    shown = os.path.relpath(built.folder) if built.folder.is_relative_to(os.getcwd()) else built.folder
-    print(f"pack: {shown} ({work})")
+
+    folder = pack.folder
+    if folder.is_relative_to(os.getcwd()):
+        folder = folder.relative_to(os.getcwd())
+    work = f"{pack.steps_run} compiles and links" if pack.steps_run else "nothing to compile"
+    print(f"pack: {folder} ({work})")
     return 0

@@ -13,20 +13,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fresh", action="store_true", help="replace the record instead of adding to it")
 
 
-def run(options: argparse.Namespace) -> int:
-    from ..tracing.run import trace
+def split_arguments(arguments: list[str]) -> tuple[list[str], list[str] | None]:
+    """Return our own flags, and the app's command line, which starts at the first word that is not one."""
+    for position, word in enumerate(arguments):
+        if word == "--":
+            return arguments[:position], arguments[position + 1 :]
+        if word == "-m" or not word.startswith("-"):
+            return arguments[:position], arguments[position:]
+    return arguments, None
 
-    if not options.app_arguments or options.app_arguments == ["-m"]:
+
+def run(options: argparse.Namespace) -> int:
+    from ..tracing import trace
+
+    if not options.passed_on or options.passed_on == ["-m"]:
         raise SettingsError("trace needs a script, or -m and a module.")
     terminal = Terminal()
-    traced = trace(options.app_arguments, terminal, fresh=options.fresh)
-    seen = traced.seen
-    names = [*seen.ops, *(load.name + (" (failed)" if load.failure else "") for load in seen.loads)]
-    names += ["Triton"] * seen.uses_triton + ["torch.compile"] * seen.uses_torch_compile
+    result = trace(options.passed_on, terminal, fresh=options.fresh)
     # On standard error, because standard output is the app's.
-    terminal.note(f"recorded in {traced.path}: {', '.join(names)}" if names else "this run loaded no ops")
-    if traced.status:
-        traced.problems.append(f"the app ended with status {traced.status}. What it loaded until then is kept.")
-    if traced.problems:
-        raise FreezeOpsError("\n".join(traced.problems))
+    used = result.seen.summary()
+    terminal.note(f"recorded in {result.path}: {', '.join(used)}" if used else "this run loaded no ops")
+
+    problems = list(result.problems)
+    if result.status != 0:
+        problems.append(f"the app ended with status {result.status}. What it loaded until then is kept.")
+    if problems:
+        raise FreezeOpsError("\n".join(problems))
     return 0

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import functools
 from pathlib import Path
 
 from ..config import values
 from ..errors import SettingsError
+from .options import split_at_dashes
+
+split_arguments = split_at_dashes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,13 +21,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..checks.verify import verify
+    from ..checks import verify
 
-    try:
-        (cpu,) = values.cpu_levels(options.cpu) if options.cpu else (None,)
-    except ValueError:
-        raise SettingsError(f"--cpu {options.cpu} is not one CPU level, such as x86-64-v2.") from None
-    findings = verify(options.bundle, options.app_arguments, cpu, lambda line: print(line, flush=True))
+    announce = functools.partial(print, flush=True)
+    findings = verify(options.bundle, options.passed_on, _cpu_level(options.cpu), announce)
     for finding in findings:
         print(f"{finding.status:8}{finding.subject}: {finding.detail}".replace("\n", "\n        "))
-    return int(any(finding.status == "failed" for finding in findings))
+    if any(finding.status == "failed" for finding in findings):
+        return 1
+    return 0
+
+
+def _cpu_level(text: str | None) -> str | None:
+    if not text:
+        return None
+    try:
+        (level,) = values.cpu_levels(text)
+    except ValueError:
+        raise SettingsError(f"--cpu {text} is not one CPU level, such as x86-64-v2.") from None
+    return level

@@ -1,1 +1,8 @@
-"""Front ends. Each only places a Pack and starts the runtime; plan.py says what else, once for all of them."""
+"""Front ends. Each only carries out a plan from `bundling`: it places a pack and starts the runtime.
+
+Each of the others needs its own freezer installed, and is imported by that freezer or its user.
+"""
+
+from .wheel import name_wheel, write_wheel
+
+__all__ = ["name_wheel", "write_wheel"]

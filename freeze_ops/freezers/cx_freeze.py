@@ -2,53 +2,64 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from pathlib import Path
 from typing import Any
 
 import cx_Freeze
 
+from ..bundling import Plan, complete_folder, plan_freeze, reachable_modules
 from ..errors import FreezeOpsError
 from ..files import write_atomically
 from ..installed import package_modules
 from ..reporter import Reporter
-from .folder import complete_folder
-from .modules import reachable_modules
-from .plan import Plan, plan_freeze
 
 __all__ = ["setup"]
 
+# Goes at the end of a copy of the executable's init script.
+_RUN_WRAPPER = """
+
+def run(*args, _run=run):
+    import freeze_ops.runtime
+    {start_code}
+    _run(*args)
+"""
+
 
 def setup(**attributes: Any) -> Any:
-    """Takes what ``cx_Freeze.setup`` takes. The app's own options, commands and init scripts are kept."""
+    """Take what ``cx_Freeze.setup`` takes. The app's own options, commands and init scripts are kept."""
     commands = dict(attributes.get("cmdclass") or {})
-    commands["build_exe"] = type("build_exe", (_WithOps, commands.get("build_exe", cx_Freeze.build_exe)), {})
+    apps_command = commands.get("build_exe", cx_Freeze.build_exe)
+    commands["build_exe"] = type("build_exe", (_BuildWithOps, apps_command), {})
     return cx_Freeze.setup(**{**attributes, "cmdclass": commands})
 
 
-class _Announcer(Reporter):
+class _CommandReporter(Reporter):
     def __init__(self, command: Any) -> None:
         self._command = command
 
     def note(self, message: str) -> None:
-        self._command.announce(f"freeze-ops: {message}", 20)  # logging.INFO
+        self._command.announce(f"freeze-ops: {message}", logging.INFO)
 
     def warn(self, message: str) -> None:
         self._command.warn(f"freeze-ops: {message}")
 
 
-class _WithOps:
+class _BuildWithOps:
+    """Mixed into the build_exe command."""
+
     def run(self: Any) -> None:
         executables = self.distribution.executables
         scripts = [Path(executable.main_script).absolute() for executable in executables]
         work = Path(self.build_base, "freeze-ops-cx").absolute()
         try:
             modules = reachable_modules(scripts, [*self.includes, *self.packages], excluded=self.excludes)
-            plan = plan_freeze(scripts, modules, work, _Announcer(self))
-            if plan.built:
+            plan = plan_freeze(scripts, modules, work, _CommandReporter(self))
+            if plan.pack:
                 _extend_options(self, plan)
                 for executable, script in zip(executables, scripts, strict=True):
-                    _start_runtime(executable, plan.start_code('sys.prefix, "lib"', script.name), work)
+                    _start_runtime_first(executable, plan.start_code('sys.prefix, "lib"', script.name), work)
             super().run()  # type: ignore[misc]
             complete_folder(plan, modules, Path(self.build_exe), Path(self.build_exe, "lib"))
         except FreezeOpsError as error:
@@ -56,28 +67,41 @@ class _WithOps:
 
 
 def _extend_options(command: Any, plan: Plan) -> None:
-    needs = plan.needs
+    contents = plan.contents
     if "torch" in plan.packages:
-        # torch imports much of itself by name, and reads its own source. PyInstaller's hook does the same.
-        needs.modules |= {name for name in package_modules("torch") if not name.startswith("torch.testing._internal")}
-        needs.sources.add("torch")
-        # cx_Freeze follows imports by recursion, and torch's go deeper than Python's default allows.
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
+        _take_all_of_torch(plan)
+
     excluded = tuple(f"{name}." for name in command.excludes)
-    command.includes += sorted(name for name in needs.modules if not f"{name}.".startswith(excluded))
-    on_disk = {name.partition(".")[0] for name in (*needs.sources, *(place.split("/")[0] for place in needs.files))}
+    for name in sorted(contents.modules):
+        if not f"{name}.".startswith(excluded):
+            command.includes.append(name)
+
+    # A package with sources or data files beside its code cannot be in the zip file.
+    on_disk = {name.partition(".")[0] for name in contents.sources}
+    on_disk.update(place.partition("/")[0] for place in contents.files)
     on_disk &= plan.packages
     command.zip_include_packages = [name for name in command.zip_include_packages if name not in on_disk]
     command.zip_exclude_packages = [*command.zip_exclude_packages, *sorted(on_disk)]
-    if plan.script.name in needs.files:  # linecache finds a relative file name along sys.path
+
+    if plan.script.name in contents.files:  # linecache finds a relative file name along sys.path
         command.replace_paths = [*command.replace_paths, ("*", "")]
     # cx_Freeze leaves out whatever is in /usr/lib, and a bare machine need not have these.
-    command.bin_includes += [f"{name}*" for name in needs.system_libraries]
+    for name in contents.system_libraries:
+        command.bin_includes.append(f"{name}*")
 
 
-def _start_runtime(executable: Any, start: str, work: Path) -> None:
-    """Give the executable a copy of its init script whose `run` starts the runtime first."""
-    wrapper = f"\n\ndef run(*args, _run=run):\n    import freeze_ops.runtime\n    {start}    _run(*args)\n"
-    path = work / f"{executable.init_module_name}.py"
-    write_atomically(path, Path(executable.init_script).read_bytes() + wrapper.encode())
-    executable.init_script = path
+def _take_all_of_torch(plan: Plan) -> None:
+    """Do what PyInstaller's own hook does. torch imports much of itself by name, and reads its own source."""
+    for name in package_modules("torch"):
+        if not name.startswith("torch.testing._internal"):
+            plan.contents.modules.add(name)
+    plan.contents.sources.add("torch")
+    # cx_Freeze follows imports by recursion, and torch's go deeper than Python's default allows.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
+
+
+def _start_runtime_first(executable: Any, start_code: str, work: Path) -> None:
+    init_script = work / f"{executable.init_module_name}.py"
+    wrapper = _RUN_WRAPPER.format(start_code=start_code)
+    write_atomically(init_script, Path(executable.init_script).read_bytes() + wrapper.encode())
+    executable.init_script = init_script

@@ -1,4 +1,7 @@
-"""The plug-in for ``nuitka --user-plugin="$(freeze-ops path nuitka)"``. Nuitka loads it by path."""
+"""The plug-in for ``nuitka --user-plugin="$(freeze-ops path nuitka)"``.
+
+Nuitka loads it by path, so its imports are absolute.
+"""
 
 from __future__ import annotations
 
@@ -10,17 +13,12 @@ from typing import Any
 from nuitka.options import Options
 from nuitka.plugins import PluginBase
 
+from freeze_ops.bundling import Plan, complete_folder, plan_freeze, reachable_modules
 from freeze_ops.errors import FreezeOpsError
-from freeze_ops.freezers.folder import complete_folder
-from freeze_ops.freezers.modules import reachable_modules
-from freeze_ops.freezers.plan import Plan, plan_freeze
 from freeze_ops.reporter import Reporter
 
-# The adapters read these packages' frames and source, which compiling to C would take away.
-_BYTECODE = ("freeze_ops", "deepspeed", "triton")
 
-
-class _Announcer(Reporter):
+class _PluginReporter(Reporter):
     def __init__(self, plugin: Any) -> None:
         self._plugin = plugin
 
@@ -35,10 +33,46 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
     plugin_name = "freeze-ops"
     plugin_desc = "Bundle precompiled ops, and answer the libraries' loaders from them."
 
+    def createPreModuleLoadCode(self, module: Any) -> tuple[str, str] | None:
+        """Start the runtime before the script."""
+        if not module.isMainModule() or self._plan.pack is None:
+            return None
+        return "import freeze_ops.runtime\n" + self._plan.start_code("sys.prefix", compiled=True), "freeze-ops"
+
+    def getImplicitImports(self, module: Any) -> Iterator[str]:
+        """Name the plan's modules as the script's own imports, since Nuitka's rules keep some libraries' out."""
+        if not module.isMainModule():
+            return
+        # The user may keep Nuitka away from a package, as when torch is copied in whole.
+        avoided = tuple(f"{name}." for name in Options.getShallFollowInNoCase())
+        for name in sorted(self._plan.contents.modules):
+            if not f"{name}.".startswith(avoided):
+                yield name
+
+    def decideCompilation(self, module_name: Any) -> str | None:
+        """Keep as bytecode the packages whose frames or source are read as the app runs."""
+        package = str(module_name).partition(".")[0]
+        contents = self._plan.contents
+        if package in contents.kept_as_bytecode or package in contents.sources:
+            return "bytecode"
+        return None
+
+    def onStandaloneDistributionFinished(self, dist_dir: str) -> None:
+        """Add the pack and the plan's files."""
+        try:
+            complete_folder(self._plan, self._modules, Path(dist_dir), Path(dist_dir))
+        except FreezeOpsError as error:
+            self.sysexit(str(error))
+
     @cached_property
     def _scripts(self) -> list[Path]:
-        paths = (Path(name).absolute() for name in Options.getMainEntryPointFilenames())
-        return [path / "__main__.py" if path.is_dir() else path for path in paths]
+        scripts = []
+        for name in Options.getMainEntryPointFilenames():
+            path = Path(name).absolute()
+            if path.is_dir():
+                path /= "__main__.py"
+            scripts.append(path)
+        return scripts
 
     @cached_property
     def _modules(self) -> dict[str, Path]:
@@ -50,33 +84,7 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
             self.sysexit("freeze-ops needs --mode=standalone or --mode=onefile.")
         work = Path(Options.getOutputDir(), "build", f"freeze-ops-{self._scripts[-1].stem}").absolute()
         try:
-            return plan_freeze(self._scripts, self._modules, work, _Announcer(self))
+            return plan_freeze(self._scripts, self._modules, work, _PluginReporter(self))
         except FreezeOpsError as error:
             self.sysexit(str(error))
             raise
-
-    @cached_property
-    def _needed(self) -> set[str]:
-        """Less what the user keeps Nuitka away from, as when torch is copied in whole."""
-        avoided = tuple(f"{name}." for name in Options.getShallFollowInNoCase())
-        return {name for name in self._plan.needs.modules if not f"{name}.".startswith(avoided)}
-
-    def createPreModuleLoadCode(self, module: Any) -> tuple[str, str] | None:
-        if not module.isMainModule() or self._plan.built is None:
-            return None
-        return "import freeze_ops.runtime\n" + self._plan.start_code("sys.prefix", compiled=True), "freeze-ops"
-
-    def getImplicitImports(self, module: Any) -> Iterator[str]:
-        # As the script's own imports, since Nuitka's rules keep torch and DeepSpeed from bringing some in.
-        if module.isMainModule():
-            yield from sorted(self._needed)
-
-    def decideCompilation(self, module_name: Any) -> str | None:
-        package = str(module_name).partition(".")[0]
-        return "bytecode" if self._plan.built and package in (*_BYTECODE, *self._plan.needs.sources) else None
-
-    def onStandaloneDistributionFinished(self, dist_dir: str) -> None:
-        try:
-            complete_folder(self._plan, self._modules, Path(dist_dir), Path(dist_dir))
-        except FreezeOpsError as error:
-            self.sysexit(str(error))

@@ -9,20 +9,24 @@ import re
 import sys
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging import tags
+from packaging.metadata import Metadata
+from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from ..bundling import run_side_modules
+from ..config import read_pyproject
 from ..errors import SettingsError
 from ..files import write_atomically
+from ..installed import distributions_of, own_folder, version_of
 from ..pack import MANIFEST, Manifest
-from ..prebuild.build import Built
+from ..prebuild import MAIN, BuiltPack
 from ..toolchain import this_platform
-from .distributions import distributions_of, version_of
-from .modules import run_side_modules
 
 # Nothing here may raise or be slow: it runs before every Python program in the environment.
-_PACKAGE = '''"""Precompiled ops, made by freeze-ops. FREEZE_OPS_STRICT=1 makes a missing op an error."""
+_PACKAGE_INIT = '''"""Precompiled ops, made by freeze-ops. FREEZE_OPS_STRICT=1 makes a missing op an error."""
 
 
 def start():
@@ -35,70 +39,101 @@ def start():
         runtime.start(os.path.join(os.path.dirname(__file__), "ops"), {packages!a}, strict=strict)
 '''
 _PTH = 'import sys; exec("try: import {package}; {package}.start()\\nexcept Exception: pass")\n'
+_WHEEL = "Wheel-Version: 1.0\nGenerator: freeze-ops\nRoot-Is-Purelib: false\nTag: {tag}\n"
 
 
-def check_names(name: str, version: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", name):
-        raise SettingsError(f"{name!r} cannot name a wheel.\nUse ASCII letters, digits, - and _ in --name.")
+class WheelName(NamedTuple):
+    name: str
+    version: Version
+
+    @property
+    def stem(self) -> str:
+        """The name as file names spell it."""
+        return canonicalize_name(self.name).replace("-", "_")
+
+
+def name_wheel(root: Path, name: str | None, version: str | None) -> WheelName:
+    """Check the name and version that were asked for. By default they follow the project's."""
+    project = read_pyproject(root).get("project", {})
+    folder_name = re.sub(r"[^A-Za-z0-9]+", "-", root.name).strip("-") or "app"
+    name = name or f"{project.get('name', folder_name)}-ops"
+    version = version or str(project.get("version", "0"))
     try:
-        Version(version)
+        canonicalize_name(name, validate=True)
+        return WheelName(name, Version(version))
+    except InvalidName:
+        raise SettingsError(f"{name!r} cannot name a wheel.\nUse ASCII letters, digits, - and _ in --name.") from None
     except InvalidVersion:
         raise SettingsError(f"{version!r} is not a version such as 1.0.\nCorrect --version.") from None
 
 
-def write_wheel(built: Built, folder: Path, name: str, version: str, *, traced: set[str], strict: bool) -> Path:
-    """`traced` are the packages whose own ops are in the pack."""
-    version = str(Version(version))
-    stem = re.sub(r"[-_.]+", "_", name).lower()
-    package, info, manifest = f"_freeze_ops_{stem}", f"{stem}-{version}.dist-info", built.manifest
-    # A script's own code runs before any import that could wake us, and torch's is the first that matters.
-    watched = [habits.package.replace("__main__", "torch") for habits in manifest.replays]
-    files = {
-        f"{package}.pth": _PTH.format(package=package).encode(),
-        f"{package}/__init__.py": _PACKAGE.format(strict=str(int(strict)), packages=watched).encode(),
-    }
-    for module, path in run_side_modules().items():
-        parts = [package, *module.split(".")[1:], *(["__init__"] if path.stem == "__init__" else [])]
-        files["/".join(parts) + ".py"] = path.read_bytes()
-    for place in (MANIFEST, *(file.path for file in manifest.files)):
-        files[f"{package}/ops/{place}"] = (built.folder / place).read_bytes()
-    tag = wheel_tag(built)
-    files[f"{info}/METADATA"] = _metadata(name, version, manifest, traced).encode()
-    files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: freeze-ops\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
-    record = [f"{place},sha256={_digest(content)},{len(content)}\n" for place, content in files.items()]
-    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
+def write_wheel(pack: BuiltPack, folder: Path, name: WheelName, *, traced: set[str], strict: bool) -> Path:
+    """Write the wheel into a folder, and return its path. `traced` are the packages whose own ops are in the pack."""
+    package = f"_freeze_ops_{name.stem}"
+    dist_info = f"{name.stem}-{name.version}.dist-info"
+    tag = _tag_of(pack)
+    files = _package_files(package, pack, strict)
+    files[f"{dist_info}/METADATA"] = _metadata(name, pack.manifest, traced)
+    files[f"{dist_info}/WHEEL"] = _WHEEL.format(tag=tag).encode()
+    files[f"{dist_info}/RECORD"] = _record_of(files, f"{dist_info}/RECORD")
 
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as wheel:
         for place, content in files.items():
             entry = zipfile.ZipInfo(place)  # with a fixed date, so that the wheel is reproducible
-            entry.external_attr = (0o100755 if f"{package}/ops/" in place else 0o100644) << 16
+            mode = 0o100755 if place.startswith(f"{package}/ops/") else 0o100644
+            entry.external_attr = mode << 16
             wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    path = folder / f"{stem}-{version}-{tag}.whl"
+    path = folder / f"{name.stem}-{name.version}-{tag}.whl"
     write_atomically(path, archive.getvalue())
     return path
 
 
-def wheel_tag(built: Built) -> str:
-    """On Linux, the oldest manylinux whose glibc and libstdc++ have every symbol that the binaries ask for."""
-    interpreter = next(iter(tags.cpython_tags(platforms=["any"])))
-    platform = this_platform().wheel_platform([built.folder / file.path for file in built.manifest.files])
-    return f"{interpreter.interpreter}-{interpreter.abi}-{platform}"
+def _package_files(package: str, pack: BuiltPack, strict: bool) -> dict[str, bytes]:
+    # A script's own code runs before any import that could wake us, and torch's is the first that matters.
+    replayed = [replay.package.replace(MAIN, "torch") for replay in pack.manifest.replays]
+    files = {
+        f"{package}.pth": _PTH.format(package=package).encode(),
+        f"{package}/__init__.py": _PACKAGE_INIT.format(strict=str(int(strict)), packages=replayed).encode(),
+    }
+    for path in run_side_modules().values():
+        files[f"{package}/{path.resolve().relative_to(own_folder()).as_posix()}"] = path.read_bytes()
+    files[f"{package}/ops/{MANIFEST}"] = (pack.folder / MANIFEST).read_bytes()
+    for file in pack.manifest.files:
+        files[f"{package}/ops/{file.path}"] = (pack.folder / file.path).read_bytes()
+    return files
 
 
-def _metadata(name: str, version: str, manifest: Manifest, traced: set[str]) -> str:
-    pins = {package: manifest.built_for.version_of(package) for package in ("torch", "deepspeed", "triton")}
-    pins |= {package: version_of(package) for package in sorted(distributions_of(traced))}
-    lines = [
-        "Metadata-Version: 2.1",
-        f"Name: {name}",
-        f"Version: {version}",
-        f"Summary: Precompiled ops: {', '.join(dict.fromkeys(op.name for op in manifest.ops))}",
-        "Requires-Python: =={}.{}.*".format(*sys.version_info),
-        *(f"Requires-Dist: {package}=={version_of(package) or pin}" for package, pin in pins.items() if pin),
-    ]
-    return "\n".join(lines) + "\n"
+def _tag_of(pack: BuiltPack) -> tags.Tag:
+    binaries = [pack.folder / file.path for file in pack.manifest.files]
+    platform = this_platform().wheel_platform(binaries)
+    return next(iter(tags.cpython_tags(platforms=[platform])))  # the first is the most particular
 
 
-def _digest(content: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
+def _metadata(name: WheelName, manifest: Manifest, traced: set[str]) -> bytes:
+    pins = dict(manifest.built_for.libraries)
+    pins |= dict.fromkeys(sorted(distributions_of(traced)), "")
+    requirements = []
+    for distribution, built_version in pins.items():
+        requirements.append(f"{distribution}=={version_of(distribution) or built_version}")
+    op_names = dict.fromkeys(op.name for op in manifest.ops)
+    metadata = Metadata.from_raw(
+        {
+            "metadata_version": "2.1",
+            "name": name.name,
+            "version": str(name.version),
+            "summary": f"Precompiled ops: {', '.join(op_names)}",
+            "requires_python": "=={}.{}.*".format(*sys.version_info),
+            "requires_dist": requirements,
+        }
+    )
+    return metadata.as_rfc822().as_bytes()
+
+
+def _record_of(files: dict[str, bytes], own_place: str) -> bytes:
+    lines = []
+    for place, content in files.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
+        lines.append(f"{place},sha256={digest},{len(content)}\n")
+    lines.append(f"{own_place},,\n")
+    return "".join(lines).encode()

@@ -1,14 +1,15 @@
 """What is installed in this Python environment, found without importing any of it."""
 
+from .distributions import distributions_of, metadata_files, version_of
 from .folders import (
     data_folder,
     own_folder,
+    package_data,
     package_file,
     package_folders,
     package_modules,
     python_include,
     site_folders,
-    walk_package,
 )
 from .libraries import TORCH, Library, Package, require_torch
 
@@ -17,12 +18,15 @@ __all__ = [
     "Library",
     "Package",
     "data_folder",
+    "distributions_of",
+    "metadata_files",
     "own_folder",
+    "package_data",
     "package_file",
     "package_folders",
     "package_modules",
     "python_include",
     "require_torch",
     "site_folders",
-    "walk_package",
+    "version_of",
 ]

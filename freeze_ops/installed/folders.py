@@ -8,6 +8,9 @@ import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
+_CODE_AND_DOCS = (".py", ".pyc", ".pyi", ".so", ".pyd", ".md")
+_NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".tr", ".dp", ".metal", ".mm")
+
 
 def own_folder() -> Path:
     """Return the folder of the freeze_ops package."""
@@ -65,7 +68,7 @@ def package_file(place: str) -> Path | None:
     return None
 
 
-def walk_package(package: str) -> Iterator[tuple[Path, Path]]:
+def _walk_package(package: str) -> Iterator[tuple[Path, Path]]:
     """Yield each file of a package with its place, `package/...`. Native sources under csrc/ are passed over."""
     for folder in package_folders(package):
         for parent, children, names in os.walk(folder, followlinks=True):
@@ -75,10 +78,19 @@ def walk_package(package: str) -> Iterator[tuple[Path, Path]]:
                 yield path, package / path.relative_to(folder)
 
 
+def package_data(package: str) -> dict[str, Path]:
+    """Return a package's files that are neither code nor native sources, by their place in a bundle."""
+    files = {}
+    for path, place in _walk_package(package):
+        if path.suffix not in _CODE_AND_DOCS + _NATIVE_SOURCES:
+            files[place.as_posix()] = path
+    return files
+
+
 def package_modules(package: str) -> dict[str, Path]:
     """Return the .py file of every module in a package, by module name."""
     modules = {}
-    for path, place in walk_package(package):
+    for path, place in _walk_package(package):
         parts = place.with_suffix("").parts
         if path.suffix == ".py" and all(map(str.isidentifier, parts)):
             modules[".".join(parts).removesuffix(".__init__")] = path

@@ -1,1 +1,46 @@
-"""The build side: selection -> Recipe -> x Target -> compile -> audit -> Pack. build.py tells the story."""
+"""From a selection of ops to a pack. build.py tells the story.
+
+This package knows the libraries only as `Integration`s, which the `Context` is given.
+"""
+
+from .app import MAIN, App, AppFindings, BundleContents, Module
+from .audit import AuditError
+from .build import BuiltPack, build_pack, empty_pack
+from .catalog import Catalog
+from .context import FLAG_MARKERS, Context
+from .integration import Integration, Switches
+from .output import LIBRARIES, CompileError, open_prebuilt
+from .probe import run_probe
+from .recipe import OpPlan, Recipe, Shortcut, Target, Unbuildable, VariantPlan
+from .wants import Need, Want, stated_wants, with_stated_provider
+
+__all__ = [
+    "FLAG_MARKERS",
+    "LIBRARIES",
+    "MAIN",
+    "App",
+    "AppFindings",
+    "AuditError",
+    "BuiltPack",
+    "BundleContents",
+    "Catalog",
+    "CompileError",
+    "Context",
+    "Integration",
+    "Module",
+    "Need",
+    "OpPlan",
+    "Recipe",
+    "Shortcut",
+    "Switches",
+    "Target",
+    "Unbuildable",
+    "VariantPlan",
+    "Want",
+    "build_pack",
+    "empty_pack",
+    "open_prebuilt",
+    "run_probe",
+    "stated_wants",
+    "with_stated_provider",
+]

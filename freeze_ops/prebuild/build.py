@@ -1,4 +1,4 @@
-"""The way from a selection to a pack."""
+"""The way from the ops that are wanted to a pack: select, compile, audit, write."""
 
 from __future__ import annotations
 
@@ -10,35 +10,37 @@ from ..binaries import check_glibc
 from ..errors import BuildError
 from ..pack import BuiltFor, Manifest, Op
 from ..record import Record
-from . import store
-from .assemble import Assembler
-from .compile import compile_all
+from .compile import Pool, compile_all
 from .context import Context
-from .pool import Pool
-from .selection import Need, Want, select
+from .output import Assembler, cached_pack_folder, check_writable, write_pack
+from .selection import Selection, select
+from .wants import Want
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltPack:
     folder: Path
     manifest: Manifest
-    # Why each op is there, and why each other one is not.
-    reasons: dict[str, str] = field(default_factory=dict)
+    # By full name: why each op is there, and why each other one is not.
+    wants: dict[str, Want] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     steps_run: int = 0
     # Every file that the binaries depend on, with its digest.
     inputs: dict[str, str] = field(default_factory=dict)
 
     def summary(self) -> list[str]:
-        return [
-            f"{op.full_name} ({self.reasons.get(op.full_name, 'prebuilt')}): "
-            + ("; ".join(dict.fromkeys(variant.label for variant in op.variants)) or "fails, as it did when traced")
-            for op in self.manifest.ops
-        ]
+        """Return a line for each op, with its reason and its variants."""
+        lines = []
+        for op in self.manifest.ops:
+            want = self.wants.get(op.full_name)
+            reason = want.reason if want else "prebuilt"
+            labels = dict.fromkeys(variant.label for variant in op.variants)
+            lines.append(f"{op.full_name} ({reason}): {'; '.join(labels) or 'fails, as it did when traced'}")
+        return lines
 
 
-def build(context: Context, wants: Iterable[Want], record: Record, folder: Path | None) -> Built:
-    """Build what is wanted, and the record's loads, into `folder`; with None, into the cache."""
+def build_pack(context: Context, wants: Iterable[Want], record: Record, folder: Path | None) -> BuiltPack:
+    """Build the wanted ops and the record's loads into `folder`, or with None into the cache."""
     try:
         return _build(context, wants, record, folder)
     except OSError as error:
@@ -46,56 +48,77 @@ def build(context: Context, wants: Iterable[Want], record: Record, folder: Path 
         raise BuildError(f"{where}{error.strerror or error}.\nThe previous pack, if any, is as it was.") from error
 
 
-def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path | None) -> Built:
+def empty_pack(context: Context, folder: Path) -> BuiltPack:
+    """Write a pack with no ops. With it the runtime still reports misses, and keeps libraries from compiling."""
+    manifest = Manifest(context.built_for)
+    write_pack(folder, manifest, {})
+    return BuiltPack(folder, manifest)
+
+
+def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path | None) -> BuiltPack:
     if folder is not None:
-        store.check_writable(folder)
-    context.check()
+        check_writable(folder)
+    context.check_targets()
+
     selection = select(context, wants, record)
-    chosen, left_out = selection.chosen, selection.left_out
-    if chosen and not any(each.need for each in chosen) and (problem := _compiler_problem(context)):
-        chosen, left_out = [], left_out | {each.plan.full_name: problem for each in chosen}
-    for each in chosen:
-        for note in each.plan.notes:
-            context.reporter.warn(f"{each.plan.full_name}: {note}")
+    _leave_out_all_if_no_compiler(context, selection)
+    for chosen in selection.chosen:
+        for note in chosen.plan.notes:
+            context.reporter.warn(f"{chosen.plan.full_name}: {note}")
 
     pool = Pool(context)
-    builds = {build: each.need is not Need.BEST_EFFORT for each in chosen for build in each.plan.builds}
-    assembler = Assembler(context, compile_all(context, pool, builds), [each.plan for each in chosen])
-    for each in chosen:
-        if each.need is not Need.BEST_EFFORT:
-            assembler.check_compiled(each.plan)
-    ops: list[Op] = []
-    for each in sorted(chosen, key=lambda each: each.plan.full_name):
-        try:
-            ops.append(assembler.op(each.plan))
-        except BuildError as error:
-            if each.need is not Need.BEST_EFFORT:
-                raise
-            left_out[each.plan.full_name] = str(error)
+    results = compile_all(context, pool, selection.variants(), vital=selection.vital_variants())
 
-    manifest = Manifest(_relevant(context.built_for, ops), tuple(ops), record.replays)
+    assembler = Assembler(context, results, [chosen.plan for chosen in selection.chosen])
+    ops = _audit_all(assembler, selection)
+    manifest = Manifest(_tied_to_used_libraries(context.built_for, ops), tuple(ops), record.replays)
     check_glibc(context.settings.glibc, {file.path: assembler.sources[file] for file in manifest.files})
-    if folder is not None:
-        store.check_writable(folder)  # again, since compiling can take minutes
-    folder = folder or store.cached_pack_folder(context.cache, manifest)
-    store.write_pack(folder, manifest, assembler.sources)
-    reasons = {each.plan.full_name: each.reason for each in chosen}
-    return Built(folder, manifest, reasons, left_out, pool.ran, pool.inputs)
+
+    if folder is None:
+        folder = cached_pack_folder(context.cache, manifest)
+    else:
+        check_writable(folder)  # again, since compiling can take minutes
+    write_pack(folder, manifest, assembler.sources)
+    reasons = {chosen.plan.full_name: chosen.want for chosen in selection.chosen}
+    return BuiltPack(folder, manifest, reasons, selection.left_out, pool.steps_run, pool.inputs)
 
 
-def _compiler_problem(context: Context) -> str:
+def _leave_out_all_if_no_compiler(context: Context, selection: Selection) -> None:
+    """Spare an app that only might need ops from needing a compiler."""
+    if not selection.chosen or not selection.is_all_optional():
+        return
     try:
-        _ = context.compiler
+        context.check_compiler()
     except BuildError as error:
         if context.settings.ops or context.settings.last_prebuild_ops:  # `--ops all` was asked for
             raise
-        return str(error)
-    return ""
+        selection.leave_out_all(str(error))
 
 
-def _relevant(built_for: BuiltFor, ops: list[Op]) -> BuiltFor:
-    """A pack is tied only to the packages that its ops use."""
-    variants = [variant for op in ops for variant in op.variants]
-    used = {op.provider for op in ops}
-    used |= {"torch"} if any(variant.needs_torch or variant.package_libraries for variant in variants) else set()
-    return replace(built_for, libraries=tuple(each for each in built_for.libraries if each[0] in used))
+def _audit_all(assembler: Assembler, selection: Selection) -> list[Op]:
+    """Return the manifest's entry for each op. An optional one that did not compile or cannot load is left out."""
+    # First, because after a vital failure the other ops' compiles were stopped.
+    for chosen in selection.chosen:
+        if not chosen.want.is_optional:
+            assembler.check_compiled(chosen.plan)
+    ops = []
+    for chosen in sorted(selection.chosen, key=lambda chosen: chosen.plan.full_name):
+        try:
+            ops.append(assembler.assemble(chosen.plan))
+        except BuildError as error:
+            if not chosen.want.is_optional:
+                raise
+            selection.left_out[chosen.plan.full_name] = str(error)
+    return ops
+
+
+def _tied_to_used_libraries(built_for: BuiltFor, ops: list[Op]) -> BuiltFor:
+    """Drop the versions of the libraries that none of these ops uses."""
+    used = set()
+    for op in ops:
+        used.add(op.provider)
+        for variant in op.variants:
+            if variant.needs_torch or variant.package_libraries:
+                used.add("torch")
+    libraries = tuple((name, version) for name, version in built_for.libraries if name in used)
+    return replace(built_for, libraries=libraries)

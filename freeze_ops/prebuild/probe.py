@@ -1,4 +1,7 @@
-"""Asking torch or DeepSpeed a question, in a child process that sees no GPU."""
+"""Asking an installed library a question, in a child process that sees no GPU.
+
+A probe is a script with a function `answer(request)`, whose argument and result are JSON data.
+"""
 
 from __future__ import annotations
 
@@ -13,45 +16,53 @@ from ..cache import Cache, key_of
 from ..errors import BuildError
 from ..files import file_digest
 
-TRACE_VARIABLE = "FREEZE_OPS_TRACE"
-_SCRIPTS = Path(__file__).with_name("probes")
+# Set in every process that `freeze-ops trace` is watching. A probe must not be one.
+_TRACE_VARIABLE = "FREEZE_OPS_TRACE"
+
+# The child gets our import path, less any installed ops wheel, whose patches would answer for the library.
+_CHILD = """
+import json, pathlib, runpy, sys
+script, answer_file = sys.argv[1:]
+sys.path[:], request = json.load(sys.stdin)
+sys.meta_path[:] = [finder for finder in sys.meta_path if not hasattr(finder, "is_freeze_ops")]
+answer = runpy.run_path(script)["answer"](request)
+pathlib.Path(answer_file).write_text(json.dumps(answer))
+"""
 
 
-def probe(cache: Cache, library: str, request: object, depends_on: object, *, fresh: bool = False) -> Any:
-    """Run probes/ask_LIBRARY.py. The answer is cached for as long as `depends_on` stays the same."""
-    script = _SCRIPTS / f"ask_{library}.py"
+def run_probe(
+    cache: Cache, library: str, script: Path, request: object, depends_on: object, *, fresh: bool = False
+) -> Any:
+    """Return a probe's answer. Unless `fresh`, it comes from the cache for as long as `depends_on` is the same."""
     key = key_of(file_digest(script), sys.version, request, depends_on)
-    if not fresh and (answer := cache.recall(key)) is not None:
+    answer = None if fresh else cache.recall(key)
+    if answer is not None:
         return answer
     with cache.lock(key):
-        if fresh or (answer := cache.recall(key)) is None:
-            answer = _run(cache, library, script, request)
+        if not fresh:  # another build may have asked while we waited
+            answer = cache.recall(key)
+        if answer is None:
+            answer = _ask_child(cache, library, script, request)
             cache.remember(key, answer)
     return answer
 
 
-def _run(cache: Cache, library: str, script: Path, request: object) -> Any:
+def _ask_child(cache: Cache, library: str, script: Path, request: object) -> Any:
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "TORCH_CUDA_ARCH_LIST": "8.0"}
-    environment.pop(TRACE_VARIABLE, None)
+    environment.pop(_TRACE_VARIABLE, None)
+    import_path = list(map(os.path.abspath, sys.path))
     with cache.workspace() as folder:
-        # It gets our import path, less any installed ops wheel, whose patches would answer for the library.
-        start = (
-            "import json, runpy, sys\n"
-            "sys.path[:], request = json.load(sys.stdin)\n"
-            "sys.meta_path[:] = [f for f in sys.meta_path if not hasattr(f, 'is_freeze_ops')]\n"
-            "answer = json.dumps(runpy.run_path(sys.argv[1])['answer'](request))\n"
-            "with open(sys.argv[2], 'w') as file: file.write(answer)\n"
-        )
+        answer_file = folder / "answer"
         result = subprocess.run(
-            [sys.executable, "-c", start, str(script), str(folder / "answer")],
-            input=json.dumps([[os.path.abspath(entry) for entry in sys.path], request]).encode(),
+            [sys.executable, "-c", _CHILD, str(script), str(answer_file)],
+            input=json.dumps([import_path, request]).encode(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=folder,
             env=environment,
         )
         if result.returncode == 0:
-            return json.loads((folder / "answer").read_bytes())
+            return json.loads(answer_file.read_bytes())
     printed = result.stdout.decode(errors="replace").strip() or f"status {result.returncode}"
     log = cache.write_log(f"ask-{library}", printed)
     raise BuildError(

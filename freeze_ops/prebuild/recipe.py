@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..config import ArchRequest
 from ..pack import ACCELERATORS, Failure, Signature
 
 
-@dataclass(frozen=True)
-class Shortcut:
-    """A faster way to compile, which a provider offers only for sources that it knows."""
+class Shortcut(NamedTuple):
+    """A faster way to compile, which an integration offers only for sources that it knows."""
 
     # Stands in for <torch/extension.h>.
     header: str
@@ -21,6 +21,8 @@ class Shortcut:
 
 @dataclass(frozen=True)
 class Recipe:
+    """The sources and flags of an op, for any machine."""
+
     name: str
     # The folder that owns the sources. Paths under it are compiled as relative ones.
     root: Path
@@ -29,7 +31,7 @@ class Recipe:
     cflags: tuple[str, ...] = ()
     cuda_cflags: tuple[str, ...] = ()
     ldflags: tuple[str, ...] = ()
-    # (path under GENERATED, text)
+    # Files to write before compiling, as (path under GENERATED, text).
     generated: tuple[tuple[str, str], ...] = ()
     # Sources with no hot code, compiled once for every CPU level.
     baseline_sources: tuple[str, ...] = ()
@@ -42,24 +44,36 @@ class Recipe:
     origin: str = ""
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
+    """The machines that one binary is for. It is stated, never probed from the build machine."""
+
     accelerators: tuple[str, ...] = ACCELERATORS
     cpu: str = ""
     cuda_archs: tuple[ArchRequest, ...] = ()
 
     def __str__(self) -> str:
-        gpus = f"cuda {' '.join(map(str, self.cuda_archs))}" if self.cuda_archs else ""
-        return " ".join(filter(None, [self.cpu, gpus])) or "any CPU"
+        words = []
+        if self.cpu:
+            words.append(self.cpu)
+        if self.cuda_archs:
+            words += ["cuda", *map(str, self.cuda_archs)]
+        return " ".join(words) or "any CPU"
+
+
+class VariantPlan(NamedTuple):
+    """One binary to build."""
+
+    recipe: Recipe
+    target: Target
 
 
 @dataclass(frozen=True)
 class OpPlan:
-    """An op, and a (Recipe, Target) for each variant that it will have."""
+    """An op to build. It becomes an `Op` in the manifest, whose fields these are."""
 
     name: str
     provider: str
-    builds: tuple[tuple[Recipe, Target], ...] = ()
+    variants: tuple[VariantPlan, ...] = ()
     is_python_module: bool = True
     requires: tuple[str, ...] = ()
     signature: Signature | None = None

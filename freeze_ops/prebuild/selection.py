@@ -2,162 +2,140 @@
 
 from __future__ import annotations
 
-import enum
-import os
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from ..config import Settings
 from ..errors import BuildError, FreezeOpsError
-from ..pack import fold_name
-from ..record import Record
+from ..pack import fold_name, split_name
+from ..record import Record, TracedLoad
 from .catalog import Catalog
 from .context import Context
-from .deepspeed_config import ops_of_file
-from .providers.traced import plan_traced
-from .recipe import OpPlan, Unbuildable
-
-_REMEMBERED = "in the last prebuild"
+from .recipe import OpPlan, Unbuildable, VariantPlan
+from .wants import IN_LAST_PREBUILD, Need, Want
 
 
-class Need(enum.IntEnum):
-    # Any failure leaves it out, with a warning.
-    BEST_EFFORT = 0
-    # It is a guess, so it may not exist for these Targets; but if it does, it must compile.
-    IF_OFFERED = 1
-    REQUIRED = 2
-
-
-@dataclass(frozen=True)
-class Want:
-    name: str
-    reason: str
-    need: Need = Need.REQUIRED
-
-
-@dataclass(frozen=True)
-class Chosen:
+class Chosen(NamedTuple):
     plan: OpPlan
-    reason: str
-    need: Need
+    want: Want
 
 
-@dataclass
 class Selection:
-    chosen: list[Chosen] = field(default_factory=list)
-    # The reason, by op.
-    left_out: dict[str, str] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.chosen: list[Chosen] = []
+        # The reason, by op.
+        self.left_out: dict[str, str] = {}
 
+    def variants(self) -> list[VariantPlan]:
+        """Return every binary to build."""
+        variants: list[VariantPlan] = []
+        for chosen in self.chosen:
+            variants += chosen.plan.variants
+        return variants
 
-def stated_wants(settings: Settings, record: Record) -> list[Want]:
-    """What the settings, the last prebuild and the trace record ask for."""
-    wants = [Want(name, "named in ops") for name in settings.ops or ()]
-    wants += [Want(f"project:{extension.name}", "declared") for extension in settings.extensions]
-    wants += [Want(name, _REMEMBERED) for name in settings.last_prebuild_ops]
-    wants += [Want(name, "traced") for name in record.ops]
-    for path in settings.deepspeed_config:
-        wants += [Want(f"deepspeed:{op}", f"{path.name} calls for it", Need.IF_OFFERED) for op in ops_of_file(path)]
-    return [*wants, Want("triton:all", "traced")] if record.uses_triton else wants
+    def vital_variants(self) -> set[VariantPlan]:
+        """Return the binaries without which the build has failed."""
+        vital: set[VariantPlan] = set()
+        for chosen in self.chosen:
+            if not chosen.want.is_optional:
+                vital.update(chosen.plan.variants)
+        return vital
 
+    def is_all_optional(self) -> bool:
+        return all(chosen.want.is_optional for chosen in self.chosen)
 
-def as_chosen(name: str, settings: Settings) -> str:
-    """A name that the app passes to freeze_ops.load, with the provider that the settings give it, if any."""
-    stated = (*(settings.ops or ()), *settings.last_prebuild_ops)
-    return next((each for each in stated if each.rpartition(":")[2] == fold_name(name)), fold_name(name))
-
-
-def build_variables() -> dict[str, str]:
-    return {name: value.strip() for name, value in sorted(os.environ.items()) if name.startswith("DS_BUILD_")}
+    def leave_out_all(self, reason: str) -> None:
+        for chosen in self.chosen:
+            self.left_out[chosen.plan.full_name] = reason
+        self.chosen = []
 
 
 def select(context: Context, wants: Iterable[Want], record: Record) -> Selection:
-    catalog, selection = Catalog(context), Selection()
-    asked, refused = _from_build_variables(context, catalog)
-    excluded = {*context.settings.exclude, *refused}
-    chosen: dict[str, Chosen] = {}
-    queue = deque(sorted([*wants, *asked], key=lambda want: -want.need))
-    traced_names = [fold_name(load.name) for load in record.loads]
+    """Plan each wanted op, the ops that it loads, and the record's loads, less those that are excluded."""
+    selector = _Selector(context, record)
+    wants = list(wants)
+    for integration in context.integrations:
+        switches = integration.switches()
+        wants += switches.wanted
+        selector.excluded.update(switches.refused)
 
-    def is_excluded(provider: str, name: str) -> bool:
-        return bool({fold_name(name), fold_name(f"{provider}:{name}")} & excluded)
-
-    def plan_or_leave_out(want: Want) -> OpPlan | None:
-        found = catalog.find(want.name)
-        if found is None:
-            if want.need is Need.REQUIRED and want.name.removeprefix("project:") not in traced_names:
-                raise catalog.unknown(want.name, traced_names, is_remembered=want.reason == _REMEMBERED)
-            return None
-        provider, name = found
-        if f"{provider.name}:{name}" in chosen or is_excluded(provider.name, name):
-            return None
-        try:
-            return provider.plan(name)
-        except Unbuildable as why:
-            if want.need is Need.REQUIRED:
-                raise BuildError(f"{provider.name}:{name} ({want.reason}) cannot be built: {why}.") from None
-            selection.left_out[f"{provider.name}:{name}"] = str(why)
-            return None
-
+    # The greatest need first, so that an op that is wanted twice is treated as that one says.
+    queue = deque(sorted(wants, key=lambda want: -want.need))
     while queue:
         want = queue.popleft()
         try:
-            if want.name.rpartition(":")[2] == "all":
-                queue.extend(_everything(catalog, want))
-            elif plan := plan_or_leave_out(want):
-                if barred := [name for name in plan.requires if is_excluded(plan.provider, name)]:
-                    raise BuildError(f"{plan.full_name} loads {barred[0]}, which is excluded.\nExclude both.")
-                chosen[plan.full_name] = Chosen(plan, want.reason, want.need)
-                needed = (f"{plan.provider}:{name}" for name in plan.requires)
-                queue.extendleft(Want(name, f"{plan.name} loads it", want.need) for name in needed)
+            if split_name(want.name)[1] == "all":
+                queue.extend(selector.catalog.expand_all(want))
+            else:
+                queue.extendleft(selector.add_op(want))
         except FreezeOpsError as error:
-            if want.need is not Need.BEST_EFFORT:
+            if not want.is_optional:
                 raise
-            selection.left_out[want.name] = str(error)
-    selection.chosen += chosen.values()
+            selector.selection.left_out[want.name] = str(error)
+
     for load in record.loads:
-        if not is_excluded("project", load.name):
-            try:
-                selection.chosen.append(Chosen(plan_traced(context, load), "traced", Need.REQUIRED))
-            except Unbuildable as why:
-                if context.settings.accelerator != ("cpu",):
-                    raise BuildError(f"the traced op '{load.name}' cannot be built: {why}.") from None
-                selection.left_out[f"project:{load.name}"] = str(why)
-    for name in context.settings.exclude:
-        if name.removeprefix("project:") not in traced_names and catalog.find(name) is None:
-            context.reporter.warn(f"exclude: {catalog.unknown(name, traced_names)}".replace("\n", " "))
-    return selection
+        selector.add_load(load)
+    selector.warn_of_unknown_exclusions()
+    return selector.selection
 
 
-def _everything(catalog: Catalog, want: Want) -> list[Want]:
-    prefix = want.name.rpartition(":")[0]
-    if prefix == "triton":
-        return [Want(f"triton:{name}", want.reason, want.need) for name in catalog.triton.names()]
-    providers = [p for p in catalog.providers if p.name == prefix or (not prefix and p is not catalog.triton)]
-    if not providers:
-        raise catalog.unknown(want.name, [])
-    # Bare names, so that a built-in op is not built beside DeepSpeed's of the same name.
-    names = dict.fromkeys(f"{prefix}:{name}" if prefix else name for p in providers for name in p.names())
-    return [Want(name, "all ops", Need.BEST_EFFORT) for name in names]
+class _Selector:
+    def __init__(self, context: Context, record: Record) -> None:
+        self.catalog = Catalog(context)
+        self.selection = Selection()
+        self.excluded = set(context.settings.exclude)
+        self._context = context
+        self._traced_names = [fold_name(load.name) for load in record.loads]
+        self._added: set[str] = set()
 
+    def add_op(self, want: Want) -> list[Want]:
+        """Choose one op, or note why not. Return the wants for the ops that it loads."""
+        offer = self.catalog.find(want.name)
+        if offer is None:
+            if want.need is Need.REQUIRED and not self._is_traced(want.name):
+                is_remembered = want.reason == IN_LAST_PREBUILD
+                raise self.catalog.unknown_op(want.name, self._traced_names, is_remembered=is_remembered)
+            return []
+        if offer.full_name in self._added or self._is_excluded(offer.full_name):
+            return []
+        try:
+            plan = offer.plan()
+        except Unbuildable as why:
+            if want.need is Need.REQUIRED:
+                raise BuildError(f"{offer.full_name} ({want.reason}) cannot be built: {why}.") from None
+            self.selection.left_out[offer.full_name] = str(why)
+            return []
 
-def _from_build_variables(context: Context, catalog: Catalog) -> tuple[list[Want], list[str]]:
-    """DeepSpeed's own switches, which count when `ops` is not given. Returns (wanted, refused)."""
-    variables = build_variables()
-    if context.settings.ops is not None or not variables or not catalog.deepspeed.names():
-        return [], []
-    known = catalog.deepspeed.build_variables()
-    wants, refused = [], []
-    for variable, value in variables.items():
-        names = [f"deepspeed:{name}" for name in known.get(variable, ())]
-        if not names and variable not in ("DS_BUILD_OPS", "DS_BUILD_STRING"):
-            context.reporter.warn(f"{variable} is set, and the installed DeepSpeed has no such switch.")
-        elif value not in ("0", "1") and variable != "DS_BUILD_STRING":
-            context.reporter.warn(f"{variable} is {value!r}, which is neither 0 nor 1, so it is ignored.")
-        elif value == "0":
-            refused += names
-        elif variable == "DS_BUILD_OPS":
-            wants.append(Want("deepspeed:all", "DS_BUILD_OPS=1"))
-        else:
-            wants += [Want(name, f"{variable}=1") for name in names]
-    return wants, refused
+        required = []
+        for name in plan.requires:
+            if self._is_excluded(f"{plan.provider}:{name}"):
+                raise BuildError(f"{plan.full_name} loads {name}, which is excluded.\nExclude both.")
+            required.append(Want(f"{plan.provider}:{name}", f"{plan.name} loads it", want.need))
+        self._added.add(offer.full_name)
+        self.selection.chosen.append(Chosen(plan, want))
+        return required
+
+    def add_load(self, load: TracedLoad) -> None:
+        """Choose the op for a recorded call. Only a build for the CPU alone may leave one out."""
+        full_name = f"project:{load.name}"
+        if self._is_excluded(full_name):
+            return
+        try:
+            self.selection.chosen.append(Chosen(self.catalog.plan_load(load), Want(full_name, "traced")))
+        except Unbuildable as why:
+            if self._context.settings.accelerator != ("cpu",):
+                raise BuildError(f"the traced op '{load.name}' cannot be built: {why}.") from None
+            self.selection.left_out[full_name] = str(why)
+
+    def warn_of_unknown_exclusions(self) -> None:
+        for name in self._context.settings.exclude:
+            if not self._is_traced(name) and self.catalog.find(name) is None:
+                error = self.catalog.unknown_op(name, self._traced_names)
+                self._context.reporter.warn(f"exclude: {error}".replace("\n", " "))
+
+    def _is_traced(self, name: str) -> bool:
+        return name.removeprefix("project:") in self._traced_names
+
+    def _is_excluded(self, full_name: str) -> bool:
+        folded = fold_name(full_name)
+        return folded in self.excluded or split_name(folded)[1] in self.excluded

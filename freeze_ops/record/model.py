@@ -74,3 +74,14 @@ class Record:
     replays: tuple[Replay, ...] = field(default=(), metadata={"key": "habits"})
     uses_triton: bool = False
     uses_torch_compile: bool = False
+
+    def summary(self) -> list[str]:
+        """Return the names of the ops and compilers that were used."""
+        names = list(self.ops)
+        for load in self.loads:
+            names.append(f"{load.name} (failed)" if load.failure else load.name)
+        if self.uses_triton:
+            names.append("Triton")
+        if self.uses_torch_compile:
+            names.append("torch.compile")
+        return names

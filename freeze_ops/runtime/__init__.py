@@ -17,10 +17,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from . import callers, replay
     from .adapters.base import Tracer
     from .calls import Call, import_roots, place_of, signature_of
     from .gpu import visible_gpu
+    from .processes import SELFCHECK_VARIABLE
     from .session import LoadedOp, Session
+    from .state import holding
+    from .verify.report import REPORT_VARIABLE
 
 # What the build side uses, with the module that is imported when it is first asked for.
 _ON_DEMAND = {
@@ -32,21 +36,29 @@ _ON_DEMAND = {
     "LoadedOp": "session",
     "Session": "session",
     "Tracer": "adapters.base",
+    "holding": "state",
+    "REPORT_VARIABLE": "verify.report",
+    "SELFCHECK_VARIABLE": "processes",
 }
 __all__ = [
+    "REPORT_VARIABLE",
+    "SELFCHECK_VARIABLE",
     "Call",
     "LoadedOp",
     "Session",
     "Tracer",
     "adapters",
     "bundled_pack",
+    "callers",
     "current",
+    "holding",
     "import_roots",
     "imports",
     "install",
     "is_frozen",
     "is_started",
     "place_of",
+    "replay",
     "signature_of",
     "start",
     "start_frozen",

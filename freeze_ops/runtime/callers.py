@@ -35,6 +35,11 @@ def is_called_from(module: ModuleType) -> bool:
     return direct_caller().f_globals is vars(module)
 
 
+def is_called_by_import_system() -> bool:
+    """Return whether it was Python's own search for a module that called into freeze-ops."""
+    return "importlib._bootstrap" in direct_caller().f_code.co_filename
+
+
 def calling_frames() -> Iterator[tuple[str, FrameType]]:
     """Yield the frames on the stack with their top-level packages, nearest first.
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from support import TINY, Project, finished
 
-from freeze_ops.prebuild.installed import find_package
+from freeze_ops.installed import TORCH
+from freeze_ops.integrations.deepspeed.builders import DEEPSPEED
+from freeze_ops.integrations.triton import TRITON
 from freeze_ops.toolchain import cuda_toolkit as toolkit
 
 WITH_KERNEL = TINY.replace('"tiny.cpp"', '"tiny.cpp", "kernel.cu"')
@@ -33,7 +35,7 @@ def test_the_binary_holds_what_was_asked_for_and_the_manifest_says_so(project):
     assert "NVIDIA 8.0 and newer" in project.cli("inspect", project.pack).stdout
     (variant,) = project.manifest.ops[0].variants
     assert not variant.libraries and any("libcudart" in name for name in variant.package_libraries)
-    triton = find_package("triton")
+    triton = TRITON.find()
     reader = shutil.which("cuobjdump") or (triton and triton.folder / "backends/nvidia/bin/cuobjdump")
     if not reader:
         pytest.skip("needs cuobjdump for a second opinion")
@@ -70,7 +72,7 @@ def test_the_built_in_kernel(tmp_path):
 
 
 def test_deepspeed_gives_its_cuda_flavour_with_no_gpu(tmp_path):
-    if find_package("deepspeed") is None:
+    if DEEPSPEED.find() is None:
         pytest.skip("needs DeepSpeed")
     listing = Project(tmp_path).cli("list", "--cuda-arch", "7.5,8.0,12.0").stdout
     assert re.search(r"^fused_adam +deepspeed +yes: x86-64-v2; x86-64-v3; x86-64-v4; cuda 7.5", listing, re.M)
@@ -78,7 +80,7 @@ def test_deepspeed_gives_its_cuda_flavour_with_no_gpu(tmp_path):
 
 
 def test_tritons_stubs_need_no_driver(tmp_path):
-    if find_package("triton") is None:
+    if TRITON.find() is None:
         pytest.skip("needs Triton")
     project = Project(tmp_path)
     project.cli("prebuild", "--ops", "triton:all")
@@ -98,7 +100,7 @@ def test_no_toolkit(project):
 
 
 def test_nvcc_behind_a_wrapper_and_in_conda(tmp_path, monkeypatch):
-    real = toolkit.find_toolkit(find_package("torch").states("cuda"), "c++")
+    real = toolkit.find_toolkit(TORCH.find().states("cuda"), "c++")
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/nvcc").write_text(f'#!/bin/sh\nexec {real.nvcc} "$@"')
     (tmp_path / "bin/nvcc").chmod(0o755)
@@ -107,5 +109,5 @@ def test_nvcc_behind_a_wrapper_and_in_conda(tmp_path, monkeypatch):
     monkeypatch.setenv("CONDA_PREFIX", str(tmp_path))
     assert tmp_path / "bin/nvcc" in toolkit.nvcc_candidates()
     monkeypatch.setattr(toolkit, "nvcc_candidates", lambda: [tmp_path / "bin/nvcc"])
-    wrapped = toolkit.find_toolkit(find_package("torch").states("cuda"), "c++")
+    wrapped = toolkit.find_toolkit(TORCH.find().states("cuda"), "c++")
     assert wrapped.home == real.home and any(Path(folder, "cusparse.h").exists() for folder in wrapped.includes)

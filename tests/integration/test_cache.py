@@ -11,9 +11,9 @@ import pytest
 from support import TINY, Project, finished, linux_only, need, posix_only, snapshot
 
 from freeze_ops.config import load_settings
-from freeze_ops.prebuild.commands import Commands
-from freeze_ops.prebuild.context import Context
-from freeze_ops.prebuild.recipe import Recipe, Target
+from freeze_ops.integrations import open_context
+from freeze_ops.prebuild import Recipe, Target
+from freeze_ops.prebuild.compile.commands import Commands
 from freeze_ops.reporter import Reporter
 
 VALUE = "load('tiny').value()"
@@ -79,13 +79,13 @@ def test_another_compiler_rebuilds(cold):
 
 def test_another_torch_python_or_deepspeed_changes_the_key(tiny, monkeypatch):
     def key(origin="0.20.3", torch=""):
-        context = Context(load_settings(tiny.root), Reporter())
+        context = open_context(load_settings(tiny.root), Reporter())
         _ = context.torch_flags
         context.torch = context.torch._replace(version_text=context.torch.version_text + torch)
-        return Commands(context, Recipe("a", tiny.root, ("a.cpp",), origin=origin), Target()).compiles()[0].key
+        return Commands(context, Recipe("a", tiny.root, ("a.cpp",), origin=origin), Target()).compiles[0].key
 
     keys = [key(), key(), key(origin="0.20.4"), key(torch="git_version = 'other'")]
-    monkeypatch.setattr("freeze_ops.prebuild.commands.sys", type("sys", (), {"version_info": (3, 99, 0)}))
+    monkeypatch.setattr("freeze_ops.prebuild.compile.commands.sys", type("sys", (), {"version_info": (3, 99, 0)}))
     assert len({*keys, key()}) == 4
 
 

@@ -4,7 +4,7 @@ import pytest
 from support import Project, posix_only
 
 from freeze_ops import BuildError, SettingsError
-from freeze_ops.freezers.plan import plan_freeze
+from freeze_ops.bundling import plan_freeze
 from freeze_ops.installed import package_modules
 from freeze_ops.reporter import Reporter
 
@@ -19,7 +19,7 @@ def plan(folder, code, *packages):
 def test_an_app_with_no_ops_is_left_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "nowhere")
     planned = plan(tmp_path, "import torch", "torch", "numpy")
-    assert planned.built is None and not planned.needs.modules and not (tmp_path / "work").exists()
+    assert planned.pack is None and not planned.contents.modules and not (tmp_path / "work").exists()
 
 
 @posix_only
@@ -32,14 +32,14 @@ def test_a_failure_is_an_error_unless_deepspeed_is_only_a_dependency(tmp_path, m
     with pytest.raises(BuildError, match=r"no C\+\+ compiler|deepspeed:\w+ .* failed"):
         plan(tmp_path, "import deepspeed", "torch", "deepspeed")
     planned = plan(tmp_path, "import a_library", "torch", "deepspeed")
-    assert planned.built.manifest.ops == () and "left out deepspeed:cpu_adam" in caplog.text
-    assert "deepspeed.ops.op_builder.cpu.cpu_adam" in planned.needs.modules
+    assert planned.pack.manifest.ops == () and "left out deepspeed:cpu_adam" in caplog.text
+    assert "deepspeed.ops.op_builder.cpu.cpu_adam" in planned.contents.modules
 
 
 def test_a_bare_name_in_the_code_follows_the_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("FREEZE_OPS_OPS", "builtin:cpu_adam")
     planned = plan(tmp_path, "import freeze_ops\nfreeze_ops.load('cpu_adam')")
-    assert [op.full_name for op in planned.built.manifest.ops] == ["builtin:cpu_adam"]
+    assert [op.full_name for op in planned.pack.manifest.ops] == ["builtin:cpu_adam"]
 
 
 def test_only_a_remembered_op_is_blamed_on_the_last_prebuild(tiny):

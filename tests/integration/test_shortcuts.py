@@ -5,11 +5,11 @@ import torch
 from support import Project, linux_only, results
 
 from freeze_ops.config import load_settings
+from freeze_ops.integrations import open_context
+from freeze_ops.integrations.deepspeed.recipes import SHORTCUTS
+from freeze_ops.prebuild import Recipe, Shortcut, Target, VariantPlan
 from freeze_ops.prebuild.compile import compile_all
-from freeze_ops.prebuild.context import Context
-from freeze_ops.prebuild.pool import Pool
-from freeze_ops.prebuild.providers.deepspeed import SHORTCUTS
-from freeze_ops.prebuild.recipe import Recipe, Shortcut, Target
+from freeze_ops.prebuild.compile.pool import Pool
 from freeze_ops.reporter import Reporter
 
 IN_CI = ("cpu_adam", "fused_adam", "deepspeed_shm_comm")
@@ -36,11 +36,11 @@ def test_same_functions_and_bits_as_deepspeeds_own_build(tmp_path, name):
 def build(project, **flags):
     project.write("second.cpp", "static int clash;")
     sources = tuple(str(project.root / name) for name in ("tiny.cpp", "second.cpp"))
-    job = (Recipe("tiny", project.root, sources, shortcut=Shortcut("", merge=True)), Target())
-    context = Context(load_settings(project.root, flags), Reporter())
+    job = VariantPlan(Recipe("tiny", project.root, sources, shortcut=Shortcut("", merge=True)), Target())
+    context = open_context(load_settings(project.root, flags), Reporter())
     pool = Pool(context)
-    binary = compile_all(context, pool, {job: True})[job]
-    return len(binary.commands.recipe.sources), pool.ran
+    binary = compile_all(context, pool, [job], {job})[job]
+    return len(binary.commands.recipe.sources), pool.steps_run
 
 
 def test_merging_the_setting_and_the_fallback(cold, monkeypatch):

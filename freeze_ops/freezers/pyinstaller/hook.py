@@ -1,4 +1,8 @@
-"""What the hooks in hooks/ call. Every private name of PyInstaller's that we use is in this file."""
+"""What the hooks in hooks/ call. Every private name of PyInstaller's that we use is in this file.
+
+The work is in two parts. The hook itself runs during the analysis, and names what PyInstaller should collect.
+`_finish_analysis` runs when the analysis is complete, and edits its lists of files.
+"""
 
 from __future__ import annotations
 
@@ -13,20 +17,24 @@ from PyInstaller import log
 from PyInstaller.config import CONF
 from PyInstaller.utils.hooks import copy_metadata
 
+from ...bundling import Plan, check_bundle, displacing_libraries, is_driver_file, is_unused, plan_freeze, stripped_copy
 from ...config import root_candidates
 from ...errors import FreezeOpsError
 from ...files import file_digest, write_atomically
 from ...pack import MANIFEST
+from ...prebuild import BundleContents
 from ...reporter import Reporter
-from .. import finish
-from ..plan import Plan, plan_freeze
 from . import staleness
 
-_START = "freeze_ops_start"
+_START_SCRIPT = "freeze_ops_start"
 _reporter = Reporter(log.getLogger(__name__))
+
+# An item of PyInstaller's lists: its place in the bundle, its source or a link's target, and its kind.
+Entry = tuple[str, str, str]
 
 
 def hook(hook_api: Any) -> None:
+    """Plan the app's bundle, and have PyInstaller carry the plan out."""
     analysis = hook_api.analysis
     # Several modules' hooks lead here, and the first does it all.
     if analysis is None or vars(analysis).setdefault("freeze_ops_hook", hook_api) is not hook_api:
@@ -34,38 +42,28 @@ def hook(hook_api: Any) -> None:
     started = time.perf_counter()
     work = Path(CONF["workpath"], f"freeze-ops-{analysis.invcnum}")
     scripts = [Path(script).absolute() for script in analysis.inputs]
-    with _as_build_error():
-        overrides = analysis.hooksconfig.get("freeze_ops", analysis.hooksconfig.get("freeze-ops"))
+    overrides = analysis.hooksconfig.get("freeze_ops", analysis.hooksconfig.get("freeze-ops"))
+    with _errors_end_the_build():
         plan = plan_freeze(scripts, _collected_modules(hook_api), work, _reporter, overrides)
-    needs = plan.needs
-    hook_api.add_imports(*sorted(needs.modules))
-    for name in needs.sources:
-        hook_api.set_module_collection_mode(name, "pyz+py")
-    for name in sorted(needs.distributions):
-        hook_api.add_datas(copy_metadata(name))
-    # As triples, because pairs are taken for glob patterns.
-    hook_api.add_datas([(place, str(path), "DATA") for place, path in needs.files.items()])
-    shared = {**needs.libraries, **needs.system_libraries}
-    hook_api.add_binaries([(place, str(path), "BINARY") for place, path in shared.items()])
-    spent = time.perf_counter() - started
+    _collect(hook_api, plan.contents)
+    seconds_in_hook = time.perf_counter() - started
 
-    # Analysis saves its result as soon as it has one, so this is where its lists are final.
+    # Analysis saves its result as soon as it has one, so that is where its lists are final.
     save = analysis._save_guts
 
     def finish_and_save() -> None:
         resumed = time.perf_counter()
-        with _as_build_error():
-            _finish(analysis, plan, work)
-            _watch(analysis, plan)
-        if plan.built:
-            _reporter.note(f"done in {spent + time.perf_counter() - resumed:.2f} s")
+        with _errors_end_the_build():
+            _finish_analysis(analysis, plan, work)
+        if plan.pack:
+            _reporter.note(f"done in {seconds_in_hook + time.perf_counter() - resumed:.2f} s")
         save()
 
     analysis._save_guts = finish_and_save
 
 
 @contextlib.contextmanager
-def _as_build_error() -> Iterator[None]:
+def _errors_end_the_build() -> Iterator[None]:
     try:
         yield
     except (FreezeOpsError, OSError) as error:
@@ -73,52 +71,89 @@ def _as_build_error() -> Iterator[None]:
 
 
 def _collected_modules(hook_api: Any) -> dict[str, Path]:
-    nodes = (node for node in hook_api.module_graph.iter_graph() if type(node).__name__ in ("SourceModule", "Package"))
-    paths = {node.identifier: Path(node.filename) for node in nodes if str(node.filename).endswith(".py")}
-    return {name: path for name, path in paths.items() if path.is_file()}
+    modules = {}
+    for node in hook_api.module_graph.iter_graph():
+        is_source = type(node).__name__ in ("SourceModule", "Package") and str(node.filename).endswith(".py")
+        if is_source and os.path.isfile(node.filename):
+            modules[node.identifier] = Path(node.filename)
+    return modules
 
 
-def _finish(analysis: Any, plan: Plan, work: Path) -> None:
-    if plan.built:
-        # Added only now, or PyInstaller would look up their libraries by itself, and find the system's
-        # libgomp and libcudart, which would then displace torch's.
-        for place, path in plan.pack_files.items():
-            is_data = path.name == MANIFEST
-            entry = (os.path.normpath(place), str(path), "DATA" if is_data else "BINARY")
-            (analysis.datas if is_data else analysis.binaries).append(entry)
-        # Another package's binary, or a ctypes call that PyInstaller saw, can bring those in too.
-        links = finish.displacing([place for place, _, _ in analysis.binaries]) if os.name == "posix" else {}
-        analysis.binaries = [e for e in analysis.binaries if e[0] not in links and not finish.is_driver(e[0])]
-        analysis.datas += [(place, torchs, "SYMLINK") for place, torchs in links.items()]
-        start = work / f"{_START}.py"
-        write_atomically(start, plan.start_code("sys._MEIPASS").encode())
-        analysis.scripts.insert(0, (_START, str(start), "PYSOURCE"))
+def _collect(hook_api: Any, contents: BundleContents) -> None:
+    hook_api.add_imports(*sorted(contents.modules))
+    for name in contents.sources:
+        hook_api.set_module_collection_mode(name, "pyz+py")
+    for name in sorted(contents.distributions):
+        hook_api.add_datas(copy_metadata(name))
+    # As triples, because pairs are taken for glob patterns.
+    hook_api.add_datas(_entries(contents.files, "DATA"))
+    hook_api.add_binaries(_entries({**contents.libraries, **contents.system_libraries}, "BINARY"))
+
+
+def _entries(files: dict[str, Path], kind: str) -> list[Entry]:
+    return [(os.path.normpath(place), str(path), kind) for place, path in files.items()]
+
+
+def _finish_analysis(analysis: Any, plan: Plan, work: Path) -> None:
+    if plan.pack:
+        _add_pack(analysis, plan)
+        _remove_unwanted_libraries(analysis)
+        start_script = work / f"{_START_SCRIPT}.py"
+        write_atomically(start_script, plan.start_code("sys._MEIPASS").encode())
+        analysis.scripts.insert(0, (_START_SCRIPT, str(start_script), "PYSOURCE"))
     if plan.settings.prune:
-
-        def kept(entry: tuple[str, str, str]) -> bool:
-            return not finish.is_unused(entry[0]) and not (entry[2] == "SYMLINK" and finish.is_unused(entry[1]))
-
-        analysis.datas = list(filter(kept, analysis.datas))
-        analysis.binaries = [
-            (place, str(finish.stripped_copy(place, Path(path), work / "stripped")), kind)
-            for place, path, kind in filter(kept, analysis.binaries)
-        ]
-    finish.check_bundle(plan, {place: Path(path) for place, path, _ in analysis.binaries})
+        analysis.datas = _pruned(analysis.datas, work)
+        analysis.binaries = _pruned(analysis.binaries, work)
+    check_bundle(plan, {place: Path(path) for place, path, _ in analysis.binaries})
+    _guard_against_staleness(analysis, plan)
 
 
-def _watch(analysis: Any, plan: Plan) -> None:
-    paths = [
-        *root_candidates(plan.script),
-        *plan.configs,
-        *plan.pack_files.values(),
-        *plan.needs.files.values(),
-    ]
-    files = {str(path): file_digest(path) for path in paths}
-    if plan.built:
-        files |= plan.built.inputs
-        if plan.built.left_out:  # whatever it lacked may have been installed since
-            files[os.devnull] = "never"
-    folders = [entry if isinstance(entry, str) else entry[0] for entry in analysis.hookspath]
-    if not staleness.watch(folders, analysis.tocfilename, files, tools=plan.built is not None) and plan.built:
+def _add_pack(analysis: Any, plan: Plan) -> None:
+    # Only now, or PyInstaller would look up the ops' libraries by itself, and find the system's libgomp and
+    # libcudart, which would then displace torch's.
+    for place, path in plan.pack_files.items():
+        if path.name == MANIFEST:
+            analysis.datas += _entries({place: path}, "DATA")
+        else:
+            analysis.binaries += _entries({place: path}, "BINARY")
+
+
+def _remove_unwanted_libraries(analysis: Any) -> None:
+    """Drop the driver, and turn each second copy of a package's library into a link to the package's own."""
+    # Another package's binary, or a ctypes call that PyInstaller saw, can bring those in.
+    links = displacing_libraries([place for place, _, _ in analysis.binaries])
+    kept = []
+    for place, path, kind in analysis.binaries:
+        if place in links:
+            analysis.datas.append((place, links[place], "SYMLINK"))
+        elif not is_driver_file(place):
+            kept.append((place, path, kind))
+    analysis.binaries = kept
+
+
+def _pruned(entries: list[Entry], work: Path) -> list[Entry]:
+    kept = []
+    for place, source, kind in entries:
+        if is_unused(place) or (kind == "SYMLINK" and is_unused(source)):
+            continue
+        if kind != "SYMLINK":
+            source = str(stripped_copy(place, Path(source), work / "stripped"))
+        kept.append((place, source, kind))
+    return kept
+
+
+def _guard_against_staleness(analysis: Any, plan: Plan) -> None:
+    paths = [*root_candidates(plan.script), *plan.files_read, *plan.pack_files.values(), *plan.contents.files.values()]
+    digests = {str(path): file_digest(path) for path in paths}
+    if plan.pack:
+        digests |= plan.pack.inputs
+        if plan.pack.left_out:  # whatever it lacked may have been installed since
+            digests[os.devnull] = "never"
+
+    hook_folders = []
+    for entry in analysis.hookspath:  # newer releases give each with a priority
+        hook_folders.append(entry if isinstance(entry, str) else entry[0])
+    is_watched = staleness.watch(hook_folders, analysis.tocfilename, digests, with_tools=plan.pack is not None)
+    if plan.pack and not is_watched:
         # Without the entry point, the only safe course is to make the next build analyse again.
-        analysis.custom_runtime_hooks = [*analysis.custom_runtime_hooks, _START]
+        analysis.custom_runtime_hooks = [*analysis.custom_runtime_hooks, _START_SCRIPT]

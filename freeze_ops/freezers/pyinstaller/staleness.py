@@ -2,85 +2,100 @@
 
 PyInstaller reuses its analysis, and runs no hook, unless a collected file or its own inputs changed. It
 does call our entry point every time, and the folders that we return are among those inputs. So one of
-them has a random name, which changes whenever anything that an earlier freeze depended on has.
+them, the *token*, has a random name, which changes whenever anything that an earlier freeze depended on has.
+Each freeze leaves a *note* in the token that says what that was.
 """
 
 from __future__ import annotations
 
 import json
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ... import installed as env
 from ...cache import Cache, key_of
 from ...errors import FreezeOpsError
 from ...files import file_digest, write_atomically
-from ...prebuild import installed
-from ...prebuild.providers.deepspeed import VARIABLES
+from ...installed import data_folder, own_folder
+from ...integrations import integration_classes, libraries
 from ...toolchain import find_compiler, nvcc_candidates, output_of, this_platform
 
-_VARIABLES = ("CXX", "CC", "CUDA_HOME", "CUDA_PATH", "TORCH_CUDA_ARCH_LIST", "SOURCE_DATE_EPOCH", *VARIABLES)
-_PREFIXES = ("FREEZE_OPS_", "DS_BUILD_")
+_VARIABLES = ("CXX", "CC", "CUDA_HOME", "CUDA_PATH", "SOURCE_DATE_EPOCH")
+# A token's name starts with its number, in this many digits.
+_DIGITS = 8
 
 
 def hook_dirs() -> list[str]:
-    """The `pyinstaller40` entry point."""
-    hooks = [str(env.data_folder("hooks"))]
+    """Return our hooks' folder and the token. This is the `pyinstaller40` entry point."""
+    hooks = str(data_folder("hooks"))
     try:
-        return [*hooks, str(_current_token())]
+        return [hooks, str(_current_token())]
     except OSError:  # with no token, the hook falls back to a new analysis on every build
-        return hooks
+        return [hooks]
 
 
-def watch(hook_folders: Iterable[str], workpath: str, files: Mapping[str, str], *, tools: bool) -> bool:
-    """Note the files, by digest, that this freeze depends on. False if the entry point is not in use."""
-    token = next((Path(folder) for folder in hook_folders if Path(folder).parent == _tokens()), None)
-    if token is None:
-        return False
-    noted = {"tools": tools, "environment": _environment(tools), "files": dict(files)}
-    write_atomically(token / f"{key_of(workpath)}.json", json.dumps(noted).encode())
-    return True
+def watch(hook_folders: Iterable[str], workpath: str, digests: Mapping[str, str], *, with_tools: bool) -> bool:
+    """Note the files that this freeze depends on. Return False if the entry point is not in use."""
+    for folder in map(Path, hook_folders):
+        if folder.parent == _tokens_folder():
+            note = {"tools": with_tools, "environment": _environment(with_tools), "files": dict(digests)}
+            write_atomically(folder / f"{key_of(workpath)}.json", json.dumps(note).encode())
+            return True
+    return False
 
 
-def _tokens() -> Path:
+def _tokens_folder() -> Path:
     return Cache().folder / "freezes" / key_of(os.getcwd(), sys.prefix)
 
 
 def _current_token() -> Path:
-    tokens = _tokens()
-    tokens.mkdir(parents=True, exist_ok=True)
-    os.utime(tokens)
-    # Old tokens stay, empty, since a freeze that is running beside this one may have been given them.
-    token = max((path for path in tokens.iterdir() if path.name[:8].isdigit()), default=None)
-    notes = list(token.glob("*.json")) if token else []
-    if token is None or not all(map(_holds, notes)):
-        number = int(token.name[:8]) + 1 if token else 0
-        token = tokens / f"{number:08}-{secrets.token_hex(8)}"
-        token.mkdir()
-        for note in notes:
-            note.unlink(missing_ok=True)
+    folder = _tokens_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    os.utime(folder)
+    tokens = sorted(folder.glob("[0-9]" * _DIGITS + "*"))
+    if not tokens:
+        return _new_token(0)
+    notes = list(tokens[-1].glob("*.json"))
+    if all(map(_still_holds, notes)):
+        return tokens[-1]
+    token = _new_token(int(tokens[-1].name[:_DIGITS]) + 1)
+    # The old token stays, empty, since a freeze that is running beside this one may have been given it.
+    for note in notes:
+        note.unlink(missing_ok=True)
     return token
 
 
-def _holds(note: Path) -> bool:
+def _new_token(number: int) -> Path:
+    token = _tokens_folder() / f"{number:0{_DIGITS}}-{os.urandom(8).hex()}"
+    token.mkdir()
+    return token
+
+
+def _still_holds(path: Path) -> bool:
     try:
-        noted = json.loads(note.read_bytes())
-        same_files = all(file_digest(path) == digest for path, digest in noted["files"].items())
-        return same_files and bool(noted["environment"] == _environment(noted["tools"]))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        note = json.loads(path.read_bytes())
+        for file, digest in note["files"].items():
+            if file_digest(file) != digest:
+                return False
+        return bool(note["environment"] == _environment(note["tools"]))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):  # a damaged note
         return False
 
 
-def _environment(tools: bool) -> str:
-    variables = {name: value for name, value in os.environ.items() if name in _VARIABLES or name.startswith(_PREFIXES)}
-    packages = [package and package.version_text for package in map(installed.find_package, installed.SUPPORTED)]
-    ours = Path(__file__).resolve().parents[2]
-    code = [file_digest(path) for path in sorted(ours.rglob("*.py"))]
-    return key_of(variables, packages, code, _tools() if tools else None)
+def _environment(with_tools: bool) -> str:
+    """Return a key for everything but files that a freeze depends on."""
+    prefixes = ["FREEZE_OPS_"]
+    for integration in integration_classes():
+        prefixes += integration.variables
+    variables = {}
+    for name, value in os.environ.items():
+        if name in _VARIABLES or name.startswith(tuple(prefixes)):
+            variables[name] = value
+    packages = [library.find() for library in libraries()]
+    own_code = list(map(file_digest, sorted(own_folder().rglob("*.py"))))
+    return key_of(variables, packages, own_code, with_tools and _tools())
 
 
 def _tools() -> list[object]:

@@ -15,14 +15,22 @@ ADAPTERS = {
 }
 
 _started: "dict[str, Adapter]" = {}
+_tracer: "Tracer | None" = None
 
 
 def start_on_import(tracer: "Tracer | None" = None) -> None:
     """Start each adapter when its library is imported: to answer from the pack, or else for the tracer."""
+    global _tracer
+    _tracer = tracer or _tracer
     for name, modules in ADAPTERS.items():
         starter = _Starter(name, tracer)
         for module in modules:
             imports.before(module, starter.start_once)
+
+
+def tracer() -> "Tracer | None":
+    """Return the tracer, in a process that `freeze-ops trace` is watching."""
+    return _tracer
 
 
 def started() -> "list[Adapter]":

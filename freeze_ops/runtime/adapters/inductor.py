@@ -1,4 +1,4 @@
-"""torch.compile's default back end. For the GPU it needs only Triton; for the CPU, a C++ compiler."""
+"""torch.compile's default back end. Code for the GPU needs no C++ compiler, and code for the CPU does."""
 
 from __future__ import annotations
 

@@ -25,6 +25,7 @@ _ODD_MACROS = {"cx16": "__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16", "sahf": "__LAHF_SA
 class Platform(ABC):
     # Whether binaries are ELF files, which the audit can read.
     uses_elf = False
+    has_symlinks = True
     module_suffix = ".so"
     object_suffix = ".o"
     library_folder_option = "-L"

@@ -19,6 +19,7 @@ _FEATURES_OF_ARCH = {"AVX": frozenset({"avx"}), "AVX2": features_of("x86-64-v3")
 
 
 class Windows(Platform):
+    has_symlinks = False
     module_suffix = ".pyd"
     object_suffix = ".obj"
     library_folder_option = "/LIBPATH:"

@@ -10,7 +10,7 @@ sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _here]
 
 # An app may start some other Python, which need not have freeze-ops.
 if os.environ.get("FREEZE_OPS_TRACE") and importlib.util.find_spec("freeze_ops"):
-    importlib.import_module("freeze_ops.tracing.tracer").start()
+    importlib.import_module("freeze_ops.tracing.process").start()
 
 # This file hides the environment's own, which must still run.
 _ours = sys.modules.pop(__name__)

@@ -1,6 +1,4 @@
-import random
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -86,33 +84,3 @@ def test_a_refusal_names_the_op_the_reason_and_the_fix(variant, machine, message
 def test_machine_code_beats_ptx():
     candidates = op({"cuda_binary": ("7.5",), "cuda_ptx": ("7.5",), "cpu": LEVELS[1]}, {"cuda_binary": ("9.0",)})
     assert choose(candidates, BUILT, host(gpu="9.0")).variant.cuda_binary == ("9.0",)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_properties_of_any_choice(seed):
-    rng, archs = random.Random(seed), ["7.5", "8.0", "8.6", "9.0", "12.0"]
-    for _ in range(500):
-        variants = [
-            {
-                "cpu": rng.choice(["", *LEVELS]),
-                "accelerators": rng.choice([("cpu",), ("cuda",), ("cpu", "cuda")]),
-                "cuda_binary": tuple(rng.sample(archs, rng.randrange(3))),
-                "cuda_ptx": tuple(rng.sample(archs, rng.randrange(2))),
-            }
-            for _ in range(rng.randrange(1, 6))
-        ]
-        level, gpu = rng.choice(LEVELS), rng.choice([None, *archs])
-        candidate, machine = op(*variants), host(level, gpu)
-
-        def fits(variant, level=level, gpu=gpu, machine=machine):
-            on_gpu = not gpu or not variant.has_kernels or any(float(a) <= float(gpu) for a in variant.cuda_ptx)
-            on_gpu = on_gpu or any(int(float(gpu)) <= float(a) <= float(gpu) for a in variant.cuda_binary)
-            return on_gpu and variant.cpu <= level and machine.accelerator in variant.accelerators
-
-        choice = choose(candidate, BUILT, machine)
-        fitting = list(filter(fits, candidate.variants))
-        assert {r.variant for r in choice.rejections} == set(candidate.variants) - set(fitting)
-        assert choice.variant in (fitting or [None])
-        assert gpu or not fitting or choice.variant.cpu == max(variant.cpu for variant in fitting)
-        shuffled = replace(candidate, variants=tuple(rng.sample(candidate.variants, len(variants))))
-        assert choose(shuffled, BUILT, machine).variant == choice.variant

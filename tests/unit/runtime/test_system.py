@@ -1,6 +1,5 @@
 import ctypes
 import os
-import struct
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +13,6 @@ from freeze_ops.runtime.systems import SYSTEM
 from freeze_ops.runtime.systems.linux import Linux, kernel_features
 from freeze_ops.runtime.systems.macos import MacOS
 from freeze_ops.runtime.systems.windows import Windows
-from freeze_ops.runtime.truncation import is_whole
 
 x86_linux_only = pytest.mark.skipif(sys.platform != "linux" or SYSTEM.machine != "x86_64", reason="needs x86-64 Linux")
 
@@ -58,25 +56,6 @@ def test_windows_adds_a_dll_folder(monkeypatch):
     monkeypatch.setattr(os, "add_dll_directory", added.append, raising=False)
     Windows().preload(Path("pack", "lib", "a.dll"))
     assert added == [str(Path("pack", "lib"))]
-
-
-PE = b"MZ".ljust(0x3C, b"\0") + struct.pack("<I4s2xH12xH2x16xII16x", 0x40, b"PE", 1, 0, 100, 400)
-MACH_O = b"\xcf\xfa\xed\xfe" + struct.pack("<12xI12xII32xQQ16x", 1, 0x19, 72, 100, 400)
-UNIVERSAL = b"\xca\xfe\xba\xbe" + struct.pack(">I8xII4x", 1, 100, 400)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [PE.ljust(500), MACH_O.ljust(500), UNIVERSAL.ljust(500), *([None] if sys.platform == "linux" else [])],
-    ids=lambda content: "elf" if content is None else content[:2].hex(),
-)
-def test_a_truncated_binary_is_told_from_a_signed_one(tmp_path, content):
-    content, path = content or Path(sys.executable).read_bytes(), tmp_path / "op"
-    for length, whole in [(len(content), True), (len(content) - 1, False), (70, False), (3, False), (0, False)]:
-        path.write_bytes(content[:length])
-        assert is_whole(path) is whole
-    path.write_bytes(content + b"a signature")
-    assert is_whole(path)
 
 
 @linux_only

@@ -1,0 +1,150 @@
+"""What the commands and the public functions do, a few lines each. Nothing here prints."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .config import TRACE_RECORD, Settings, find_root, load_settings, values, write_last_prebuild
+from .errors import FreezeOpsError, SettingsError
+from .integrations import open_context
+from .pack import fold_name
+from .prebuild import (
+    BuiltPack,
+    Catalog,
+    Context,
+    OpPlan,
+    Unbuildable,
+    Want,
+    build_pack,
+    open_prebuilt,
+    stated_wants,
+    with_stated_provider,
+)
+from .record import Record, read_record
+from .reporter import Reporter
+
+
+def prebuild(root: Path, flags: Mapping[str, object], reporter: Reporter, where: str = "the command line") -> BuiltPack:
+    """Build the project's pack, and remember for the next freeze what was asked for."""
+    settings = load_settings(root, flags, where=where)
+    pack = _build_project(open_context(settings, reporter), settings.out)
+    given = {key.replace("_", "-"): value for key, value in flags.items() if value is not None}
+    write_last_prebuild(settings, _ops_to_remember(settings, given, pack), given)
+    return pack
+
+
+def prebuild_from_python(project: str | os.PathLike[str] | None, flags: dict[str, object]) -> Path:
+    """Do what `freeze_ops.build_pack` does."""
+    start = None
+    if project is not None:
+        if not os.path.isdir(project):
+            raise SettingsError(f"the project {project} is not a folder.")
+        start = Path(project)
+    if flags.get("out") is not None:
+        flags["out"] = os.path.abspath(values.path(flags["out"]))
+    return prebuild(find_root(start=start), flags, Reporter(), "the call to build_pack").folder
+
+
+def list_ops(flags: Mapping[str, object], reporter: Reporter) -> list[dict[str, Any]]:
+    """Return the rows of `freeze-ops list --json`."""
+    context = open_context(load_settings(find_root(), flags), reporter)
+    context.check_targets()
+    catalog = Catalog(context)
+    rows = []
+    for load in _record_of(context.settings).loads:
+        rows.append(_list_row(context, "project", load.name, functools.partial(catalog.plan_load, load)))
+    for offer in catalog.offers():
+        rows.append(_list_row(context, offer.integration.name, offer.name, offer.plan))
+    return rows
+
+
+def pack_for_wheel(settings: Settings, reporter: Reporter) -> BuiltPack:
+    """Return the `prebuilt` pack, or else build the project's into the cache."""
+    context = open_context(settings, reporter)
+    if settings.prebuilt:
+        return BuiltPack(settings.prebuilt, open_prebuilt(context, settings.prebuilt))
+    return _build_project(context, None)
+
+
+def traced_packages(settings: Settings, pack: BuiltPack) -> set[str]:
+    """Return the packages whose own traced ops are in a pack."""
+    held = {op.name for op in pack.manifest.ops}
+    return {load.package for load in _record_of(settings).loads if load.name in held}
+
+
+def project_pack(root: Path | None = None) -> Path:
+    """Return where a project's pack is. By default the project is the running script's."""
+    settings = load_settings(root or _running_project(), after_prebuild=True)
+    return settings.prebuilt or settings.out
+
+
+def build_on_demand(name: str) -> Path:
+    """Return a pack in the cache with this one op. It has every variant, so that a freeze finds them compiled."""
+    settings = load_settings(_running_project(), after_prebuild=True)
+    context = open_context(replace(settings, ops=(name,), exclude=()), Reporter())
+    if settings.prebuilt:
+        open_prebuilt(context, settings.prebuilt)
+        return settings.prebuilt
+    loads = tuple(load for load in _record_of(settings).loads if fold_name(load.name) == fold_name(name))
+    want = Want(with_stated_provider(name, settings), "freeze_ops.load")
+    return build_pack(context, [want], Record(loads=loads), None).folder
+
+
+def _build_project(context: Context, folder: Path | None) -> BuiltPack:
+    if context.settings.is_off:
+        raise SettingsError("ops is empty, which turns freeze-ops off.\nName some ops, or remove the setting.")
+    record = _record_of(context.settings)
+    wants = stated_wants(context, record)
+    if not wants and not record.loads:
+        for integration in context.integrations:
+            wants += integration.default_wants()
+    return build_pack(context, wants, record, folder)
+
+
+def _ops_to_remember(settings: Settings, flags: Mapping[str, object], pack: BuiltPack) -> list[str]:
+    """Return the ops that only this prebuild asked for. Those of the file must go when they are taken out of it."""
+    # A later command cannot build an op that only this call declared.
+    declared_by_call = set()
+    if "extensions" in flags:
+        declared_by_call = {fold_name(extension.name) for extension in settings.extensions}
+    ops = []
+    if "ops" in flags or os.environ.get("FREEZE_OPS_OPS"):
+        for name in settings.ops or ():
+            if name.removeprefix("project:") not in declared_by_call:
+                ops.append(name)
+    for name, want in pack.wants.items():
+        if want.is_fleeting:
+            ops.append(name)
+    return ops
+
+
+def _list_row(context: Context, provider: str, name: str, plan_op: Callable[[], OpPlan]) -> dict[str, Any]:
+    targets = []
+    reason = ""
+    try:
+        plan = plan_op()
+        context.check_compiler()
+    except (Unbuildable, FreezeOpsError) as why:
+        reason = " ".join(str(why).splitlines())
+    else:
+        targets = list(dict.fromkeys(str(variant.target) for variant in plan.variants))
+        if plan.failure:
+            reason = plan.notes[0]
+    return {"name": name, "provider": provider, "buildable": not reason, "targets": targets, "reason": reason}
+
+
+def _record_of(settings: Settings) -> Record:
+    return read_record(settings.root / TRACE_RECORD)
+
+
+def _running_project() -> Path:
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    if not script or {"site-packages", "dist-packages"} & set(Path(script).parts):  # as under pytest
+        return find_root()
+    return find_root(Path(script))

@@ -1,0 +1,23 @@
+"""What an app needs in its bundle, whichever freezer asks. plan.py tells the story.
+
+This package knows the libraries only as `Integration`s.
+"""
+
+from .final_check import check_bundle, displacing_libraries, is_driver_file
+from .folder import complete_folder
+from .modules import reachable_modules, run_side_modules
+from .plan import Plan, plan_freeze
+from .prune import is_unused, stripped_copy
+
+__all__ = [
+    "Plan",
+    "check_bundle",
+    "complete_folder",
+    "displacing_libraries",
+    "is_driver_file",
+    "is_unused",
+    "plan_freeze",
+    "reachable_modules",
+    "run_side_modules",
+    "stripped_copy",
+]

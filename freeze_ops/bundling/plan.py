@@ -1,0 +1,123 @@
+"""What to do for one app: scan it, choose and build its ops, and list what else its bundle needs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..config import TRACE_RECORD, Settings, find_root, load_settings
+from ..integrations import open_context
+from ..pack import BUNDLED_PACK, MANIFEST, Manifest, fold_name, split_name
+from ..prebuild import (
+    App,
+    AppFindings,
+    BuiltPack,
+    BundleContents,
+    Context,
+    Want,
+    build_pack,
+    empty_pack,
+    open_prebuilt,
+    stated_wants,
+)
+from ..record import read_record
+from ..reporter import Reporter
+from .contents import contents_for
+from .scan import describe_app, scan_app
+
+
+@dataclass
+class Plan:
+    """What a freezer must add to one app's bundle."""
+
+    settings: Settings
+    script: Path
+    # None for an app that has no ops, whose bundle we leave alone.
+    pack: BuiltPack | None = None
+    contents: BundleContents = field(default_factory=BundleContents)
+    # The top-level packages that the app is known to use.
+    packages: set[str] = field(default_factory=set)
+    # Files besides the app's code that the choice of ops rests on.
+    files_read: list[Path] = field(default_factory=list)
+
+    @property
+    def pack_files(self) -> dict[str, Path]:
+        """The pack's files, by their place in the bundle."""
+        if self.pack is None:
+            return {}
+        files = {f"{BUNDLED_PACK}/{MANIFEST}": self.pack.folder / MANIFEST}
+        for file in self.pack.manifest.files:
+            files[f"{BUNDLED_PACK}/{file.path}"] = self.pack.folder / file.path
+        return files
+
+    def start_code(self, packages_folder: str, script: str = "", *, compiled: bool = False) -> str:
+        """Return one statement that starts the runtime. It leaves no name behind, since it may run in __main__.
+
+        `packages_folder` is code for the first arguments of os.path.join, in which `sys` and `os` can be used.
+        """
+        assert self.pack is not None
+        packages = [replay.package for replay in self.pack.manifest.replays]
+        pack = f"os.path.join({packages_folder}, {BUNDLED_PACK!r})"
+        arguments = f"{pack}, {script or self.script.name!a}, {packages!a}, compiled={compiled}"
+        modules = '__import__("sys"), __import__("os"), __import__("freeze_ops.runtime").runtime'
+        return f"(lambda sys, os, runtime: runtime.start_frozen({arguments}))({modules})\n"
+
+
+def plan_freeze(
+    scripts: Sequence[Path],
+    modules: Mapping[str, Path],
+    work: Path,
+    reporter: Reporter,
+    overrides: Mapping[str, object] | None = None,
+) -> Plan:
+    """Choose the app's ops and build its pack under `work`. `modules` are the .py files that the freezer collects."""
+    root = find_root(scripts[-1])
+    settings = load_settings(root, overrides, where="hooksconfig", after_prebuild=True)
+    plan = Plan(settings, scripts[-1])
+    if settings.is_off:
+        reporter.note("ops is empty, so nothing is added to this app")
+        return plan
+
+    context = open_context(settings, reporter)
+    app = describe_app(root, scripts, modules, read_record(root / TRACE_RECORD))
+    findings = scan_app(context, app)
+    plan.packages = app.packages
+    plan.files_read = findings.files_read
+    wants = stated_wants(context, app.record)
+    if not (wants or app.record.loads or settings.prebuilt or findings.needs_runtime):
+        return plan
+    for integration in context.integrations:
+        integration.check_app(app)
+
+    if settings.prebuilt:
+        plan.pack = BuiltPack(settings.prebuilt, open_prebuilt(context, settings.prebuilt))
+        _warn_of_ops_not_prebuilt(plan.pack.manifest, wants, app, reporter)
+    else:
+        plan.pack = _build_for_app(context, app, findings, wants, work / "pack")
+    for line in plan.pack.summary():
+        reporter.note(f"bundling {line}")
+    for name, reason in plan.pack.left_out.items():
+        reporter.warn(f"left out {name}: {reason}")
+
+    plan.contents = contents_for(context, app, findings, plan.pack.manifest, work)
+    return plan
+
+
+def _build_for_app(context: Context, app: App, findings: AppFindings, stated: list[Want], folder: Path) -> BuiltPack:
+    wants = list(stated)
+    for integration in context.integrations:
+        wants += integration.implied_wants(app, findings)
+    if not wants and not app.record.loads:
+        return empty_pack(context, folder)
+    return build_pack(context, wants, app.record, folder)
+
+
+def _warn_of_ops_not_prebuilt(manifest: Manifest, wants: list[Want], app: App, reporter: Reporter) -> None:
+    held = set()
+    for op in manifest.ops:
+        held.update([fold_name(op.name), fold_name(op.full_name)])
+    names = [want.name for want in wants] + [load.name for load in app.record.loads]
+    for name in dict.fromkeys(names):
+        if fold_name(name) not in held and split_name(name)[1] != "all":
+            reporter.warn(f"the prebuilt pack lacks {name}, and nothing is compiled when prebuilt is set.")

@@ -1,0 +1,43 @@
+"""All that the build side knows about each library, and the table of them."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+
+from ..config import Settings
+from ..installed import Library
+from ..prebuild import Context, Integration
+from ..reporter import Reporter
+from .torch import ask_flags
+
+__all__ = ["integration_classes", "libraries", "open_context"]
+
+# The table of integrations: each one's module here, and its class. A library comes before those that it imports.
+INTEGRATIONS = {
+    "project": "ProjectIntegration",
+    "deepspeed": "DeepSpeedIntegration",
+    "builtin": "BuiltinIntegration",
+    "torch": "TorchIntegration",
+    "triton": "TritonIntegration",
+    "inductor": "InductorIntegration",
+}
+
+
+@functools.cache
+def integration_classes() -> list[type[Integration]]:
+    """Import the classes in the table."""
+    classes = []
+    for module, class_name in INTEGRATIONS.items():
+        classes.append(getattr(importlib.import_module(f"{__name__}.{module}"), class_name))
+    return classes
+
+
+def open_context(settings: Settings, reporter: Reporter) -> Context:
+    """Return the Context for one build, with every integration in it."""
+    return Context(settings, reporter, integration_classes(), ask_flags)
+
+
+def libraries() -> list[Library]:
+    """Return the libraries that have an integration, whether or not they are installed."""
+    return [integration.library for integration in integration_classes() if integration.library]

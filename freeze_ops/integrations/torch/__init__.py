@@ -1,0 +1,76 @@
+"""torch: the flags that ops are compiled with, recorded calls to its loader, TorchScript, and its part of a bundle."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ...installed import TORCH, package_data, python_include
+from ...pack import Manifest
+from ...prebuild import FLAG_MARKERS, App, AppFindings, BundleContents, Context, Integration, OpPlan, run_probe
+from ...record import TracedLoad
+from . import scan
+from .traced_loads import plan_traced_load
+
+_PROBE = Path(__file__).with_name("probe.py")
+
+
+def ask_flags(context: Context) -> dict[str, Any]:
+    """Ask the installed torch for the flags with which it would build an extension."""
+    variables = list(map(os.environ.get, ("CUDNN_HOME", "CUDNN_PATH", "CUDA_INC_PATH")))
+    depends_on = [context.torch.folder, context.torch.version_text, python_include(), variables]
+    flags: dict[str, Any] = run_probe(context.cache, "torch", _PROBE, FLAG_MARKERS, depends_on)
+    return flags
+
+
+class TorchIntegration(Integration):
+    name = "torch"
+    library = TORCH
+    variables = ("TORCH_CUDA_ARCH_LIST",)
+
+    # Its C++ tests, its build tools, and what only a compiler reads.
+    unused_files = (
+        "torch/test/*",
+        "torch/bin/*",
+        "torch/include/*",
+        "torch/share/*",
+        "torch/lib/*.a",
+        "torch/lib/*.lib",
+        "torch/lib/lib*_test.so",
+        "torch/lib/libbackend_with_compiler.so",
+        "torch/lib/libaoti_custom_ops.so",
+    )
+    # `import torch` insists on the first, and torch.compile may use the second.
+    kept_files = ("torch/bin/torch_shm_manager*", "torch/bin/ptxas*", "torch/bin/*.dll")
+    stripped_files = ("torch/lib/libtorch_cpu.so", "torch/lib/libtorch_python.so", "torch/lib/libtorch_cuda.so")
+    own_libraries = ("torch/lib/*", "nvidia/*")
+
+    def plan_load(self, load: TracedLoad) -> OpPlan:
+        return plan_traced_load(self.context, load)
+
+    def scan(self, app: App, findings: AppFindings) -> None:
+        scan.scan_for_torchscript(app, findings)
+        callers = scan.loader_callers(app)
+        if callers:
+            findings.needs_runtime = True
+        for path in scan.untraced(app, callers):
+            self.context.reporter.warn(
+                f"{path} calls torch's JIT loader, and nothing is recorded for it. If the app gets there, the "
+                "load will fail or fall back to slow code. Run `freeze-ops trace` on the app, and freeze again."
+            )
+
+    def check_app(self, app: App) -> None:
+        torch = TORCH.find()
+        if torch is not None and "torch" in app.packages:
+            torch.check_supported()
+
+    def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:
+        if any(variant.needs_torch for variant in manifest.variants):
+            contents.modules.add("torch")
+        if "torch" in app.packages and any(op.signature for op in manifest.ops):
+            contents.modules.add("torch.utils.cpp_extension")
+        # These read their own metadata or data files, and PyInstaller's hooks do not know.
+        contents.distributions |= {"accelerate", "kernels"} & app.packages
+        if "kernels" in app.packages:
+            contents.files |= package_data("kernels")

@@ -1,0 +1,106 @@
+"""The host stubs that Triton would build with a C compiler. They need neither a toolkit nor a GPU."""
+
+from __future__ import annotations
+
+import re
+
+from ..installed import Library, Package, data_folder, package_modules
+from ..pack import Manifest
+from ..prebuild import (
+    App,
+    AppFindings,
+    BundleContents,
+    Integration,
+    Module,
+    Need,
+    OpPlan,
+    Recipe,
+    Target,
+    Unbuildable,
+    VariantPlan,
+    Want,
+)
+from ..record import Record
+
+TRITON = Library("triton", "__init__.py", oldest=(3, 2), newest=(3, 8))
+_KERNEL = re.compile(rb"\btriton\.jit\b|from triton import .*\bjit\b")
+
+
+class TritonIntegration(Integration):
+    name = "triton"
+    library = TRITON
+    ops_are_parts = True
+
+    def op_names(self) -> list[str]:
+        triton = self._usable_triton()
+        if triton is None:
+            return []
+        driver = triton.folder / "backends/nvidia/driver.py"
+        generates_launchers = driver.is_file() and b'"__triton_launcher"' in driver.read_bytes()
+        if generates_launchers:
+            return ["cuda_utils", "any_launcher"]
+        return ["cuda_utils"]
+
+    def plan_op(self, name: str) -> OpPlan:
+        triton = self._usable_triton()
+        assert triton is not None
+        triton.check_supported()
+        backend = triton.folder / "backends/nvidia"
+        source = backend / "driver.c"
+        if not source.is_file():
+            raise Unbuildable(f"Triton {triton.version} has no NVIDIA back end")
+        if name == "any_launcher":
+            source = data_folder("csrc") / "triton_launcher.c"
+        recipe = Recipe(
+            name=name,
+            root=source.parent,
+            sources=(str(source),),
+            includes=(str(backend / "include"),),
+            cflags=("-O3",),
+            ldflags=("-lcuda",),
+            with_torch=False,
+            origin=triton.version,
+        )
+        return OpPlan(name, self.name, (VariantPlan(recipe, Target()),))
+
+    def stated_wants(self, record: Record) -> list[Want]:
+        if record.uses_triton:
+            return [Want("triton:all", "traced")]
+        return []
+
+    def scan(self, app: App, findings: AppFindings) -> None:
+        # @triton.jit reads its function's source.
+        for module in filter(_defines_kernels, app.own_modules):
+            findings.needs_runtime = True
+            findings.compiles_kernels = True
+            findings.sources.add(module.name)
+        for module in filter(_defines_kernels, app.library_modules):
+            findings.library_may_compile_kernels = True
+            findings.sources.add(module.package)
+
+    def implied_wants(self, app: App, findings: AppFindings) -> list[Want]:
+        if findings.compiles_kernels:
+            return [Want("triton:all", "the app uses Triton or torch.compile", Need.IF_OFFERED)]
+        if findings.library_may_compile_kernels and {"torch", "triton"} <= app.packages:
+            return [Want("triton:all", "a library may use Triton", Need.BEST_EFFORT)]
+        return []
+
+    def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:
+        contents.kept_as_bytecode.add("triton")
+        has_stubs = any(op.provider == self.name for op in manifest.ops)
+        if has_stubs or "triton" in app.packages:
+            contents.distributions.add("triton")  # it finds its back ends by entry point
+        if has_stubs:
+            contents.sources.add("triton")  # it hashes its own source
+            for name in package_modules("triton"):
+                if not name.startswith("triton.tools."):
+                    contents.modules.add(name)
+
+    def _usable_triton(self) -> Package | None:
+        if not self.context.torch.states("cuda"):
+            return None
+        return TRITON.find()
+
+
+def _defines_kernels(module: Module) -> bool:
+    return b"jit" in module.text and bool(_KERNEL.search(module.text))

@@ -1,0 +1,25 @@
+"""What an audit says."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...errors import BuildError
+
+
+class AuditError(BuildError):
+    """The binary was built, and loading it would fail."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a binary needs in order to load, and which GPUs it has code for."""
+
+    needs_torch: bool = True
+    needs_driver: bool = False
+    # Relative to site-packages. The bundle has these once, in their package.
+    package_libraries: tuple[str, ...] = ()
+    # On this machine, each after those that it needs. The pack gets a copy.
+    other_libraries: tuple[str, ...] = ()
+    cuda_binary: tuple[str, ...] = ()
+    cuda_ptx: tuple[str, ...] = ()

@@ -1,0 +1,116 @@
+"""From compiled binaries, by way of the audit, to the entries of a manifest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...errors import BuildError
+from ...files import file_digest
+from ...pack import File, Op, Variant, features_of
+from ..audit import Auditor
+from ..compile import Binary, Failed
+from ..context import Context
+from ..recipe import OpPlan, Target, VariantPlan
+from .pack_folder import LIBRARIES, variant_file
+
+
+class CompileError(BuildError):
+    """The compiler or the linker failed."""
+
+    def __init__(self, plan: OpPlan, failed: Failed) -> None:
+        what = failed.step.label.partition(" ")[2]
+        super().__init__(f"{plan.full_name} {what} failed:\n{failed.first_errors}\nThe whole log is {failed.log}")
+        self.first_errors = failed.first_errors
+
+
+class Assembler:
+    def __init__(self, context: Context, results: Mapping[VariantPlan, Binary | Failed], plans: list[OpPlan]) -> None:
+        # Where each of the pack's files is now.
+        self.sources: dict[File, Path] = {}
+        self._context = context
+        self._results = results
+        self._auditor = Auditor(context)
+        self._plans = {plan.full_name: plan for plan in plans}
+        self._libraries: dict[str, File] = {}
+
+    def check_compiled(self, plan: OpPlan) -> None:
+        """Raise CompileError if any of an op's variants failed."""
+        for variant in plan.variants:
+            result = self._results.get(variant)
+            if isinstance(result, Failed):
+                raise CompileError(plan, result)
+
+    def assemble(self, plan: OpPlan) -> Op:
+        """Audit an op's binaries, and return its entry in the manifest."""
+        loaded_first = []
+        for name in plan.requires:
+            required = self._plans.get(f"{plan.provider}:{name}")
+            if required is None:
+                raise BuildError(f"{plan.full_name} loads {name}, which cannot be built here.")
+            loaded_first += self._binaries_of(required)[:1]  # each variant has the same symbols
+        variants = []
+        for binary in self._binaries_of(plan):
+            variants.append(self._variant(plan, binary, loaded_first))
+        return Op(
+            name=plan.name,
+            provider=plan.provider,
+            variants=tuple(variants),
+            is_python_module=plan.is_python_module,
+            requires=plan.requires,
+            signature=plan.signature,
+            failure=plan.failure,
+        )
+
+    def _binaries_of(self, plan: OpPlan) -> list[Binary]:
+        self.check_compiled(plan)
+        binaries = []
+        for variant in plan.variants:
+            binary = self._results[variant]
+            assert isinstance(binary, Binary)
+            binaries.append(binary)
+        return binaries
+
+    def _variant(self, plan: OpPlan, binary: Binary, loaded_first: list[Binary]) -> Variant:
+        target, toolkit = binary.commands.target, binary.commands.toolkit
+        findings = self._auditor.audit(binary, plan.is_python_module, loaded_first)
+        file = variant_file(plan.name, _file_label(target), binary.output.sha256, self._context.platform.module_suffix)
+        self.sources[file] = binary.output.path
+        cuda_version = 0
+        if toolkit and (findings.cuda_binary or findings.cuda_ptx):
+            major, minor = toolkit.version
+            cuda_version = major * 1000 + minor * 10
+        return Variant(
+            file=file,
+            accelerators=target.accelerators,
+            cpu=target.cpu,
+            cpu_features=tuple(sorted(binary.commands.cpu_features() - features_of(target.cpu))),
+            cuda_binary=findings.cuda_binary,
+            cuda_ptx=findings.cuda_ptx,
+            cuda_version=cuda_version,
+            needs_torch=findings.needs_torch,
+            needs_driver=findings.needs_driver,
+            libraries=tuple(map(self._library, map(Path, findings.other_libraries))),
+            package_libraries=findings.package_libraries,
+        )
+
+    def _library(self, path: Path) -> File:
+        """Return the pack's copy of a shared library."""
+        file = File(f"{LIBRARIES}/{path.name}", file_digest(path))
+        earlier = self._libraries.setdefault(path.name, file)
+        if earlier != file:
+            raise BuildError(
+                f"two ops need different libraries named {path.name}: {path} and "
+                f"{self.sources[earlier]}.\nA process can load only one; link both to it."
+            )
+        self.sources[file] = path
+        return file
+
+
+def _file_label(target: Target) -> str:
+    words = []
+    if target.cpu:
+        words.append(target.cpu)
+    if target.cuda_archs:
+        words.append("cuda")
+    return "-".join(words) or "any"

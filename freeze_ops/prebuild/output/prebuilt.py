@@ -1,0 +1,34 @@
+"""The `prebuilt` setting: a pack that was compiled elsewhere."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...errors import BuildError, PackError
+from ...installed import package_file
+from ...pack import Manifest, read_manifest
+from ..context import Context
+from .pack_folder import damaged_files
+
+
+def open_prebuilt(context: Context, folder: Path) -> Manifest:
+    """Return a pack's manifest, once the pack is known to be whole and to fit this environment."""
+    manifest = read_manifest(folder)
+    damaged = damaged_files(folder, manifest)
+    if damaged:
+        raise PackError(f"{folder / damaged[0].path} is missing or damaged.\nCopy or build the pack again.")
+
+    here = context.built_for.to_json()
+    for what, built in manifest.built_for.to_json().items():
+        if built and built != here.get(what):
+            raise BuildError(
+                f"the prebuilt pack {folder} was built for {what} {built}, and this environment has "
+                f"{here.get(what, 'none')}.\nBuild the pack with the same Python and packages as the app."
+            )
+
+    for op in manifest.ops:
+        for variant in op.variants:
+            for place in variant.package_libraries:
+                if package_file(place) is None:
+                    raise BuildError(f"'{op.name}' in {folder} needs {place}, which is not installed here.")
+    return manifest

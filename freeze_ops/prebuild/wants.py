@@ -1,0 +1,65 @@
+"""Requests for ops: which, why, and how badly."""
+
+from __future__ import annotations
+
+import enum
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..config import Settings
+from ..pack import fold_name, split_name
+from ..record import Record
+
+if TYPE_CHECKING:
+    from .context import Context
+
+IN_LAST_PREBUILD = "in the last prebuild"
+
+
+class Need(enum.IntEnum):
+    # Any failure leaves it out, with a warning.
+    BEST_EFFORT = 0
+    # It is a guess, so it may not exist for these Targets; but if it does, it must compile.
+    IF_OFFERED = 1
+    REQUIRED = 2
+
+
+class Want(NamedTuple):
+    # "op", "provider:op", "all" or "provider:all".
+    name: str
+    # Shown to the user beside the op.
+    reason: str
+    need: Need = Need.REQUIRED
+    # Whether the freeze after a prebuild would not ask for it by itself, so that the prebuild must remember it.
+    is_fleeting: bool = False
+
+    @property
+    def is_optional(self) -> bool:
+        return self.need is Need.BEST_EFFORT
+
+
+def stated_wants(context: Context, record: Record) -> list[Want]:
+    """Return what the settings, the last prebuild and the trace record ask for.
+
+    Where two ask for one op, the earlier gives the reason.
+    """
+    settings = context.settings
+    wants = []
+    for name in settings.ops or ():
+        wants.append(Want(name, "named in ops"))
+    for extension in settings.extensions:
+        wants.append(Want(f"project:{extension.name}", "declared"))
+    for name in settings.last_prebuild_ops:
+        wants.append(Want(name, IN_LAST_PREBUILD))
+    for name in record.ops:
+        wants.append(Want(name, "traced"))
+    for integration in context.integrations:
+        wants += integration.stated_wants(record)
+    return wants
+
+
+def with_stated_provider(name: str, settings: Settings) -> str:
+    """Return a name that the app passes to `freeze_ops.load`, with the provider that the settings give it, if any."""
+    for stated in (*(settings.ops or ()), *settings.last_prebuild_ops):
+        if split_name(stated)[1] == fold_name(name):
+            return stated
+    return fold_name(name)

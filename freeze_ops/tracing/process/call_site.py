@@ -1,0 +1,154 @@
+"""Whose call to torch's loader this is, and what each of its paths is: the caller's, a package's, or generated."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from ...installed import site_folders
+from ...pack import Input, digests, is_inside
+from ...record import PortablePaths
+from ...runtime import Call, callers, import_roots, place_of
+
+
+class CallSite:
+    """Made while the call is on the stack. It is the `PathDescriber` for the call's Signature."""
+
+    def __init__(self, call: Call, project: Path, started_ns: int) -> None:
+        self.call = call
+        self.project = project
+        # The calling package, and the folder that it was imported from, which in a bundle is the bundle's root.
+        self.package, self.import_root = _find_caller(project)
+        self._started_ns = started_ns
+        self._sites = site_folders()
+        self.is_installed = self._is_in_site_packages(self.import_root)
+
+        package_homes: tuple[Path, ...] = ()
+        if self.package != callers.MAIN and not self.import_root.is_relative_to(project):
+            package_homes = (self.import_root,)
+        self.paths = PortablePaths(project, Path(call.cuda_home) if call.cuda_home else None, package_homes)
+
+    # For the Signature.
+
+    def describe_source(self, path: str) -> Input:
+        if self.is_generated(path):
+            return Input(digest=self.call.generated_digest(path))
+        return Input(self._place_of(path))
+
+    def describe_folder(self, path: str) -> Input:
+        headers = self.generated_headers(path)
+        return Input(self._place_of(path), digests.headers_digest(path, headers), headers)
+
+    def _place_of(self, path: str) -> str:
+        absolute = absolute_path(path)
+        if self.is_scratch(absolute):
+            return ""
+        if not os.path.isabs(path):
+            return "./" + place_of(path, os.curdir)
+        for root in map(str, (*self._sites, self.import_root, self.call.cuda_home)):
+            if root and absolute.is_relative_to(root):
+                return place_of(absolute, root)
+        if not self.is_installed and (absolute.is_relative_to(self.project) or self._is_near_project(absolute)):
+            return place_of(absolute, self.import_root)
+        for root in import_roots():
+            if absolute.is_relative_to(root):
+                return place_of(absolute, root)
+        return absolute.as_posix()
+
+    # For the record.
+
+    def portable(self, path: str | Path) -> str:
+        """Return a path as the record writes it."""
+        absolute = os.path.abspath(path)
+        for spelling in (absolute, os.path.realpath(path)):
+            short = self.paths.shorten(spelling)
+            if short != spelling:
+                return short
+        if self._is_near_project(Path(absolute)):
+            return "{project}/" + place_of(absolute, self.project)
+        return os.path.realpath(path)
+
+    def scrub(self, text: str) -> str:
+        """Return a tool's words without this machine's folders."""
+        for folder in (*self._sites, self.project, Path(sys.prefix), Path.home()):
+            if len(folder.parts) > 2:
+                text = text.replace(f"{folder}{os.sep}", "")
+        return text
+
+    # What a path is.
+
+    def is_generated(self, source: str) -> bool:
+        """Return whether the app made a source as it ran, so that its content identifies it and its path does not."""
+        if source in self.call.texts or self.is_scratch(absolute_path(source)):
+            return True
+        return any(map(self.is_fresh, with_local_headers(source)))
+
+    def generated_files(self) -> list[str]:
+        """Return the generated sources that are on disk, which those of load_inline are not."""
+        return [source for source in self.call.sources if source not in self.call.texts and self.is_generated(source)]
+
+    def generated_headers(self, folder: str) -> tuple[str, ...]:
+        """Return the headers that the app made in an include folder, down to three levels."""
+        absolute = absolute_path(folder)
+        is_scratch = self.is_scratch(absolute)
+        names = []
+        for pattern in ("*", "*/*", "*/*/*"):
+            for file in absolute.glob(pattern):
+                if file.suffix in digests.HEADER_SUFFIXES and (is_scratch or self.is_fresh(file)):
+                    names.append(file.relative_to(absolute).as_posix())
+        return tuple(sorted(filter(is_inside, names)))
+
+    def is_fresh(self, file: Path) -> bool:
+        """Return whether a file was written during this run."""
+        return file.is_file() and file.stat().st_mtime_ns >= self._started_ns
+
+    def is_scratch(self, path: Path) -> bool:
+        """Return whether a path is in a temporary or cache folder, and neither the project's nor a package's."""
+        if any(map(path.is_relative_to, (self.project, self.import_root, *self._sites, Path(sys.prefix)))):
+            return False
+        if not path.exists() or self._is_near_project(path):
+            return False
+        return path.is_relative_to(tempfile.gettempdir()) or path.is_relative_to(Path.home() / ".cache")
+
+    def is_callers_own(self, path: Path) -> bool:
+        """Return whether a path is in the calling package, or for the app's own code anywhere beside it."""
+        if self.is_installed:
+            return path.is_relative_to(self.import_root / self.package)
+        return path.is_relative_to(self.import_root) and not self._is_in_site_packages(path)
+
+    def _is_near_project(self, path: Path) -> bool:
+        """Return whether a path outside the project was probably found from a __file__ inside it."""
+        parent = self.project.parent
+        holds_anything = parent in (Path(tempfile.gettempdir()), Path.home(), Path(parent.anchor))
+        return not self.is_installed and not holds_anything and path.is_relative_to(parent)
+
+    def _is_in_site_packages(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self._sites))
+
+
+def absolute_path(path: str | Path) -> Path:
+    return Path(os.path.abspath(path))
+
+
+def with_local_headers(source: str) -> list[Path]:
+    """Return a source and the headers that it includes from its own folder."""
+    path = absolute_path(source)
+    headers = digests.with_local_headers(path, digests.read_source(path)).keys() - {""}
+    return [path, *map(path.parent.joinpath, headers)]
+
+
+def _find_caller(project: Path) -> tuple[str, Path]:
+    for package, frame in callers.calling_frames():
+        file = frame.f_globals.get("__file__")
+        if package in callers.LOADS_FOR_OTHERS or not file:
+            continue
+        path = absolute_path(file)
+        levels_below_root = 0
+        if package != callers.MAIN:
+            levels_below_root = str(frame.f_globals["__name__"]).count(".")
+        if path.stem == "__init__":
+            levels_below_root += 1
+        return package, path.parents[min(levels_below_root, len(path.parents) - 1)]
+    return callers.MAIN, project

@@ -1,0 +1,70 @@
+"""The folders that a package writes, and the files that it looks at, on its way to torch's loader."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ...pack import digests, is_inside
+from ...record import NeededFile
+from ...runtime import place_of, replay
+from .call_site import CallSite, with_local_headers
+from .observer import Activity
+
+_SOURCE_LIKE = digests.SOURCE_SUFFIXES + digests.HEADER_SUFFIXES
+# How many levels below the home folder a program's own folder is, by the first of them.
+_DEPTH_OF_OWN_FOLDER = {".cache": 2, ".config": 2, ".local": 3}
+
+
+def build_folders(site: CallSite, activity: Activity, generated_folders: set[str]) -> tuple[str, ...]:
+    """Return where the package builds, if that is inside itself or in the home folder."""
+    paths = set(map(os.path.abspath, site.generated_files()))
+    paths |= generated_folders & activity.written
+    if site.call.build_directory:
+        paths.add(os.path.abspath(site.call.build_directory))
+    if site.is_installed:  # what the app's own code writes is the user's, and must not be diverted
+        paths |= activity.written
+
+    outermost: list[str] = []
+    for place in sorted({_place_of_build_folder(site, Path(path)) for path in paths}):
+        if is_inside(place) and not _is_under_any(place, outermost):
+            outermost.append(place)
+    return tuple(outermost)
+
+
+def needed_files(site: CallSite, activity: Activity, folders: tuple[str, ...]) -> tuple[NeededFile, ...]:
+    """Return the package's own files that it read, named as sources, or may have found by listing a folder."""
+    read = {path for path in activity.read if site.is_installed or path.endswith(_SOURCE_LIKE)}
+    # The bundle tells generated sources apart by their text, and that of the headers beside them.
+    for source in site.generated_files():
+        read.update(map(str, with_local_headers(source)))
+    named = list(site.call.sources)
+    for folder in (*activity.listed, *site.call.all_includes):
+        if site.is_callers_own(Path(folder)) and os.path.isdir(folder):
+            named += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(_SOURCE_LIKE)]
+
+    files = []
+    for path in sorted(set(map(Path, map(os.path.normpath, (*named, *read))))):
+        if not site.is_callers_own(path) or not path.is_file() or site.is_fresh(path):
+            continue
+        place = place_of(path, site.import_root)
+        is_build_product = path.suffix not in _SOURCE_LIKE and _is_under_any(place, list(folders))
+        if is_inside(place) and not is_build_product:
+            files.append(NeededFile(site.portable(path), place, is_read=site.is_installed or str(path) in read))
+    return tuple(files)
+
+
+def _place_of_build_folder(site: CallSite, path: Path) -> str:
+    if site.import_root in path.parents:
+        return place_of(path, site.import_root)
+    if Path.home() not in path.parents:
+        return ""
+    parts = path.relative_to(Path.home()).parts
+    if site.is_installed and parts[0].startswith("."):
+        # The package's whole folder there, since the names below it may depend on the machine.
+        parts = parts[: _DEPTH_OF_OWN_FOLDER.get(parts[0], 1)]
+    return replay.HOME + "/".join(parts)
+
+
+def _is_under_any(place: str, folders: list[str]) -> bool:
+    return any(place.startswith(folder + "/") for folder in folders)

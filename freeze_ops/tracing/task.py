@@ -1,0 +1,35 @@
+"""How a Python process comes to trace itself: a sitecustomize on its path, and a variable with its task."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+TASK_VARIABLE = "FREEZE_OPS_TRACE"
+_STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
+
+
+class Task(NamedTuple):
+    # The project's folder.
+    root: str
+    # The folder where each process leaves what it saw.
+    spool: str
+    # When the run began, by the file system's clock.
+    started_ns: int
+
+
+def current_task() -> Task:
+    """Return the task of this traced process."""
+    return Task(*json.loads(os.environ[TASK_VARIABLE]))
+
+
+def traced_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return an environment with our sitecustomize first on its path, and this process's task if it has none."""
+    traced = dict(environment)
+    for name in (TASK_VARIABLE, "FREEZE_OPS_CACHE"):
+        if name in os.environ:
+            traced.setdefault(name, os.environ[name])
+    traced["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP_FOLDER, str(environment.get("PYTHONPATH", ""))]))
+    return traced

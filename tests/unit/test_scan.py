@@ -1,0 +1,81 @@
+import pytest
+
+from freeze_ops.bundling import is_driver_file, is_unused, reachable_modules
+from freeze_ops.bundling.scan import describe_app, scan_app
+from freeze_ops.config import load_settings
+from freeze_ops.integrations import open_context
+from freeze_ops.integrations.deepspeed import scan as deepspeed_scan
+from freeze_ops.integrations.project import names_loaded_by
+from freeze_ops.integrations.torch.scan import loader_callers
+from freeze_ops.record import Record
+from freeze_ops.reporter import Reporter
+
+
+def app_of(folder, code):
+    (folder / "app.py").write_text(code)
+    return describe_app(folder, [folder / "app.py"], {}, Record())
+
+
+def findings_of(folder, code):
+    return scan_app(open_context(load_settings(folder), Reporter()), app_of(folder, code))
+
+
+@pytest.mark.parametrize(
+    ("code", "ops"),
+    [
+        ("from deepspeed.ops.lion import DeepSpeedCPULion as L", {"cpu_lion"}),
+        ("deepspeed.ops.lamb.FusedLamb(p)", {"fused_lamb"}),
+        ("c = {'optimizer': {'type': 'Lion', 'params': f(x)}, **more}", {"cpu_lion", "fused_lion"}),
+        ("c = dict(optimizer=dict(type='Adagrad'))", {"cpu_adagrad"}),
+        ("c['optimizer']['type'] = 'lamb'", {"fused_lamb"}),
+        ("""c = '{"optimizer": {"type": "Lamb"}}'""", {"fused_lamb"}),
+        ("TrainingArguments(deepspeed='ds.json')", {"cpu_adagrad"}),
+        ("c = {'zero_optimization': {'offload_param': {'device': 'nvme'}}}", {"async_io"}),
+        ("# DeepSpeedCPULion\nanimal = {'type': 'Lion'}; f('absent.json')", set()),
+    ],
+)
+def test_the_ops_that_code_implies(tmp_path, code, ops):
+    (tmp_path / "ds.json").write_text('\ufeff{"optimizer": {"type": "Adagrad"}}', encoding="utf-8")
+    assert set(deepspeed_scan.scan_app(app_of(tmp_path, code)).reasons_by_op) == ops
+
+
+@pytest.mark.parametrize(
+    ("code", "calls"),
+    [
+        ("from torch.utils.cpp_extension import load_inline", True),
+        ("import torch.utils.cpp_extension as ext\next.load('a', [])", True),
+        ("torch.utils.cpp_extension._jit_compile()", True),
+        ("from torch.utils.cpp_extension import CUDA_HOME\njson.load(f)", False),
+    ],
+)
+def test_calls_to_the_jit_loader(tmp_path, code, calls):
+    assert bool(loader_callers(app_of(tmp_path, code))) is calls
+
+
+def test_our_own_load(tmp_path):
+    code = "import freeze_ops as f\nfrom freeze_ops import load\nf.load('a'); load('b'); json.load('c'); load(name)"
+    assert set(names_loaded_by(app_of(tmp_path, code).own_modules[0])) == {"a", "b"}
+
+
+def test_the_script_is_shipped_as_text_only_if_a_compiler_reads_it(tmp_path):
+    assert findings_of(tmp_path, "@triton.jit\ndef kernel(): ...").sources == {"__main__"}
+    assert findings_of(tmp_path, "torch.compile(model)").sources == set()
+
+
+def test_following_the_apps_own_imports(tmp_path):
+    (tmp_path / "mine").mkdir()
+    for name, code in {
+        "app": "import mine.a, json",
+        "mine/__init__": "",
+        "mine/a": "from . import b",
+        "mine/b": "",
+        "mine/c": "",
+    }.items():
+        (tmp_path / f"{name}.py").write_text(code)
+    assert set(reachable_modules([tmp_path / "app.py"])) == {"mine", "mine.a", "mine.b"}
+
+
+def test_what_leaves_a_bundle():
+    assert all(map(is_unused, ["torch/test/basic", "torch/bin/protoc", "torch/lib/libtorchbind_test.so"]))
+    assert not any(map(is_unused, ["torch/bin/torch_shm_manager", "torch/testing/x.py", "mine/test/x"]))
+    assert is_driver_file("libcuda.so.1") and not is_driver_file("nvidia/cu13/lib/libcudart.so.13")
