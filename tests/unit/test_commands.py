@@ -1,0 +1,95 @@
+"""The commands, in this process, on an op that compiles in a moment."""
+
+import json
+import re
+import zipfile
+
+import pytest
+from packaging.metadata import Metadata
+from support import TINY, finished, linux_only
+
+import freeze_ops
+from freeze_ops.bundling import complete_folder, plan_freeze
+from freeze_ops.reporter import Reporter
+
+
+def test_prebuild_load_and_inspect(tiny, command, fresh_runtime):
+    assert "project:tiny (declared): any CPU" in command("prebuild")
+    assert "nothing to compile" in command("prebuild")
+    assert command("path", "pack").strip() == str(tiny.pack)
+
+    freeze_ops.install(tiny.pack)
+    assert freeze_ops.load("Tiny").value() == 42
+    assert freeze_ops.loaded() == [("tiny", "project", "any CPU", str(tiny.pack / tiny.manifest.files[0].path))]
+
+    report = json.loads(command("inspect", "--json", tiny.pack))
+    assert (report["kind"], report["ops"][0]["name"], report["missing"]) == ("pack", "tiny", [])
+    assert f"Runs on {report['runs_on']}." in command("inspect", tiny.pack)
+    next(tiny.pack.glob("ops/*")).unlink()
+    assert "MISSING" in command("inspect", tiny.pack, status=1)
+
+
+def test_trace_adds_to_the_record_and_keeps_it_when_the_app_fails(tiny, command):
+    assert "freeze-ops.trace.json: tiny" in command("trace", "app.py")
+    tiny.write("fails.py", "raise SystemExit(3)")
+    assert "ended with status 3" in command("trace", "--fresh", "fails.py", status=1)
+    assert json.loads((tiny.root / "freeze-ops.trace.json").read_text())["ops"] == ["tiny"]
+
+
+def test_a_compile_error_names_the_users_own_file(tiny, command):
+    tiny.write("tiny.h", "#error on purpose")
+    assert re.search(rf"{re.escape(tiny.root.as_posix())}/tiny.h.*on purpose", command("prebuild", status=1))
+
+
+def test_a_prebuilds_flags_are_remembered_until_the_setting_is_edited(tiny, command):
+    command("prebuild", "--out", "made")
+    assert command("path", "pack").strip() == str(tiny.root / "made")
+    tiny.settings(f'[tool.freeze-ops]\nout = "edited"\n{TINY}')
+    assert command("path", "pack").strip() == str(tiny.root / "edited")
+
+
+def test_a_wheels_metadata_is_valid(tiny, command):
+    command("wheel", "--name", "My.Ops", "--version", "1.0-RC1")
+    (wheel,) = tiny.root.glob("dist/my_ops-1.0rc1-cp3*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        metadata = Metadata.from_email(archive.read("my_ops-1.0rc1.dist-info/METADATA"))
+        assert "_freeze_ops_my_ops/runtime/session.py" in archive.namelist()
+    assert (metadata.name, metadata.summary) == ("My.Ops", "Precompiled ops: tiny")
+    assert "cannot name a wheel" in command("wheel", "--name", "a b", status=2)
+    assert "is not a version" in command("wheel", "--version", "one", status=2)
+
+
+def test_the_cache_is_measured_and_pruned(command, monkeypatch, tmp_path):
+    monkeypatch.setenv("FREEZE_OPS_CACHE", str(tmp_path / "cache"))
+    for name in ("a", "b"):
+        (tmp_path / "cache/v1/steps" / name).mkdir(parents=True)
+        (tmp_path / "cache/v1/steps" / name / "output").write_bytes(bytes(1_000_000))
+    assert re.search(r"steps +2 +2.00 MB", command("cache"))
+    assert "removed 0.00 MB" in command("cache", "prune")
+    assert "removed 1.00 MB" in command("cache", "--max-size", "1.5M")
+    assert "removed 1.00 MB" in command("cache", "clear")
+
+
+@linux_only
+def test_a_library_is_copied_and_an_unresolved_symbol_is_named(tiny, command):
+    tiny.write("tiny.h", "int helper();\n#define BASE helper()")
+    assert "nothing defines helper()" in command("prebuild", status=1)
+    source = tiny.write("helper.cpp", "int helper() { return 1; }")
+    finished(["c++", "-shared", "-fPIC", source, "-o", tiny.root / "libhelper.so"])
+    tiny.settings(TINY + 'ldflags = "-L. -lhelper"')
+    command("prebuild")
+    assert [file.path for file in tiny.manifest.ops[0].variants[0].libraries] == ["lib/libhelper.so"]
+
+
+@pytest.mark.parametrize("prebuilt", [False, True])
+def test_a_plan_is_carried_out_in_a_folder(tiny, command, monkeypatch, prebuilt):
+    if prebuilt:
+        command("prebuild")
+        monkeypatch.setenv("FREEZE_OPS_PREBUILT", str(tiny.pack))
+    monkeypatch.setenv("FREEZE_OPS_PRUNE", "1")
+    plan = plan_freeze([tiny.root / "app.py"], {}, tiny.root / "work", Reporter())
+    assert "freeze_ops.runtime.session" in plan.contents.modules
+    unwanted = [tiny.write("bundle/libcuda.so.1", ""), tiny.write("bundle/torch/test/basic", "")]
+    complete_folder(plan, {}, tiny.root / "bundle", tiny.root / "bundle")
+    assert not any(path.exists() for path in unwanted)
+    assert json.loads(command("inspect", "--json", "bundle"))["kind"] == "onedir"
