@@ -127,7 +127,8 @@ def _metadata(name: WheelName, manifest: Manifest, traced: set[str]) -> bytes:
             "requires_dist": requirements,
         }
     )
-    return metadata.as_rfc822().as_bytes()
+    # packaging writes the names in lower case. That is valid, but some tools search for the usual spelling.
+    return "".join(f"{name.title()}: {value}\n" for name, value in metadata.as_rfc822().items()).encode()
 
 
 def _record_of(files: dict[str, bytes], own_place: str) -> bytes:
