@@ -50,7 +50,7 @@ def load(name: str) -> "Any":
             return wheel_runtime.current().load_named(name)
     tracer = _runtime.adapters.tracer()
     if tracer is not None:
-        return tracer.load_named(name, _build_side().build_on_demand)
+        return tracer.load_named(name)
     return _runtime.Session(_build_side().build_on_demand(name)).load_named(name)
 
 

@@ -6,7 +6,6 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +19,10 @@ from .prebuild import (
     Context,
     OpPlan,
     Unbuildable,
-    Want,
+    build_named_op,
     build_pack,
     open_prebuilt,
     stated_wants,
-    with_stated_provider,
 )
 from .record import Record, read_record
 from .reporter import Reporter
@@ -85,15 +83,9 @@ def project_pack(root: Path | None = None) -> Path:
 
 
 def build_on_demand(name: str) -> Path:
-    """Return a pack in the cache with this one op. It has every variant, so that a freeze finds them compiled."""
+    """Return a pack that has the op that the running script asks `freeze_ops.load` for."""
     settings = load_settings(_running_project(), after_prebuild=True)
-    context = open_context(replace(settings, ops=(name,), exclude=()), Reporter())
-    if settings.prebuilt:
-        open_prebuilt(context, settings.prebuilt)
-        return settings.prebuilt
-    loads = tuple(load for load in _record_of(settings).loads if fold_name(load.name) == fold_name(name))
-    want = Want(with_stated_provider(name, settings), "freeze_ops.load")
-    return build_pack(context, [want], Record(loads=loads), None).folder
+    return build_named_op(open_context(settings, Reporter()), name)
 
 
 def _build_project(context: Context, folder: Path | None) -> BuiltPack:

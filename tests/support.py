@@ -18,6 +18,19 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 FIXTURES = CHECKOUT / "tests" / "fixtures"
 EMULATED_SECONDS = 240
 TINY = '[tool.freeze-ops.extensions.tiny]\nsources = ["tiny.cpp"]\n'
+# A GPU test's freeze takes minutes longer if it follows optional imports into these.
+HEAVY_PACKAGES = (
+    "transformers",
+    "jax",
+    "jaxlib",
+    "scipy",
+    "pandas",
+    "matplotlib",
+    "sklearn",
+    "pytest",
+    "torchvision",
+    "accelerate",
+)
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX system")

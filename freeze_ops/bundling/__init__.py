@@ -3,9 +3,10 @@
 This package knows the libraries only as `Integration`s.
 """
 
-from .final_check import check_bundle, displacing_libraries, is_driver_file
+from .final_check import check_bundle, displacing_libraries, is_driver_file, links_by_name
 from .folder import complete_folder
 from .modules import reachable_modules, run_side_modules
+from .own_files import warn_of_files_not_bundled
 from .plan import Plan, plan_freeze
 from .prune import is_unused, stripped_copy
 
@@ -16,8 +17,10 @@ __all__ = [
     "displacing_libraries",
     "is_driver_file",
     "is_unused",
+    "links_by_name",
     "plan_freeze",
     "reachable_modules",
     "run_side_modules",
     "stripped_copy",
+    "warn_of_files_not_bundled",
 ]

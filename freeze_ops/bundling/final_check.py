@@ -39,6 +39,18 @@ def displacing_libraries(places: Collection[str]) -> dict[str, str]:
     return displacing
 
 
+def links_by_name(plan: Plan, taken: Collection[str]) -> dict[str, str]:
+    """Return the links to put at the top of a bundle, each with its target, so that dlopen finds a bare name."""
+    links: dict[str, str] = {}
+    if this_platform().has_symlinks:
+        for place in (*plan.contents.late_libraries, *plan.contents.opened_libraries):
+            name = os.path.basename(place)
+            is_barred = any(matches_any(place, each.unlinked_libraries) for each in integration_classes())
+            if name not in taken and name != place and not is_barred:
+                links.setdefault(name, place)
+    return links
+
+
 def check_bundle(plan: Plan, binaries: Mapping[str, Path]) -> None:
     """Raise BuildError if the bundle breaks the `glibc` setting, or an op could not load in it.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from ..installed import metadata_files, package_modules
 from ..pack import BUNDLED_PACK
 from ..prebuild import LIBRARIES
-from .final_check import check_bundle, is_driver_file
+from .final_check import check_bundle, is_driver_file, links_by_name
 from .plan import Plan
 from .prune import is_unused, stripped_copy
 
@@ -24,7 +25,15 @@ def complete_folder(plan: Plan, modules: Mapping[str, Path], bundle: Path, packa
     The pack arrives only now, so that the freezer does not rewrite its binaries or look up their libraries.
     """
     for place, source in _files_to_add(plan, bundle, packages).items():
-        _copy(source, packages / place)
+        if place.endswith(".py"):
+            _add_source(source, packages / place)
+        else:
+            _copy(source, packages / place)
+    for place, empty in plan.empty_files.items():
+        if not (packages / place).exists():
+            _add_source(empty, packages / place)
+    for name, place in links_by_name(plan, os.listdir(packages)).items():
+        (packages / name).symlink_to(place)
     for name in plan.contents.sources:
         sources = package_modules(name)
         if not sources and name in modules:
@@ -48,6 +57,9 @@ def _files_to_add(plan: Plan, bundle: Path, packages: Path) -> dict[str, Path]:
     files = {**contents.files, **plan.pack_files}
     for place, source in contents.libraries.items():
         if source.name not in present:
+            files[place] = source
+    for place, source in (contents.late_libraries | contents.opened_libraries).items():
+        if not (packages / place).exists():
             files[place] = source
     for name, source in contents.system_libraries.items():
         files[f"{BUNDLED_PACK}/{LIBRARIES}/{name}"] = source
@@ -90,7 +102,7 @@ def _add_source(source: Path, target: Path) -> None:
     """
     _copy(source, target)
     compiled = target.with_suffix(".pyc")
-    if not compiled.is_file():
+    if target.suffix != ".py" or not compiled.is_file():
         return
     content = compiled.read_bytes()
     magic, code = content[:4], content[16:]

@@ -21,10 +21,19 @@ from ..prebuild import (
     open_prebuilt,
     stated_wants,
 )
-from ..record import read_record
+from ..record import Record, read_record
 from ..reporter import Reporter
-from .contents import contents_for
+from .contents import add_needs_of_ops, make_empty_files
+from .locator import Locator
+from .own_files import (
+    add_included_files,
+    announce_own_files,
+    remove_excluded_files,
+    warn_of_files_not_bundled,
+    watched_folders,
+)
 from .scan import describe_app, scan_app
+from .traced_usage import add_traced_usage, find_traced_modules, warn_of_changes
 
 
 @dataclass
@@ -36,10 +45,14 @@ class Plan:
     # None for an app that has no ops, whose bundle we leave alone.
     pack: BuiltPack | None = None
     contents: BundleContents = field(default_factory=BundleContents)
+    # Empty files that stand for some of those contents, by place.
+    empty_files: dict[str, Path] = field(default_factory=dict)
     # The top-level packages that the app is known to use.
     packages: set[str] = field(default_factory=set)
     # Files besides the app's code that the choice of ops rests on.
     files_read: list[Path] = field(default_factory=list)
+    # The app's own folders in which a new file would change the plan.
+    watched_folders: list[Path] = field(default_factory=list)
 
     @property
     def pack_files(self) -> dict[str, Path]:
@@ -60,6 +73,8 @@ class Plan:
         packages = [replay.package for replay in self.pack.manifest.replays]
         pack = f"os.path.join({packages_folder}, {BUNDLED_PACK!r})"
         arguments = f"{pack}, {script or self.script.name!a}, {packages!a}, compiled={compiled}"
+        if self.contents.working_files:
+            arguments += f", working_files={sorted(self.contents.working_files.items())!a}"
         modules = '__import__("sys"), __import__("os"), __import__("freeze_ops.runtime").runtime'
         return f"(lambda sys, os, runtime: runtime.start_frozen({arguments}))({modules})\n"
 
@@ -80,13 +95,22 @@ def plan_freeze(
         return plan
 
     context = open_context(settings, reporter)
-    app = describe_app(root, scripts, modules, read_record(root / TRACE_RECORD))
+    record = read_record(root / TRACE_RECORD)
+    locator = Locator(root, scripts, record.used)
+    traced_modules = find_traced_modules(record.used, locator)
+    app = describe_app(root, scripts, {**traced_modules, **modules}, record)
     findings = scan_app(context, app)
     plan.packages = app.packages
     plan.files_read = findings.files_read
-    wants = stated_wants(context, app.record)
-    if not (wants or app.record.loads or settings.prebuilt or findings.needs_runtime):
+    for integration in context.integrations:
+        plan.contents.late_libraries |= integration.late_libraries(app)
+    wants = stated_wants(context, record)
+    if not (wants or record != Record() or settings.prebuilt or settings.include_files or findings.needs_runtime):
         return plan
+
+    # Before the compiles, which can take minutes.
+    warn_of_changes(record.used, locator, traced_modules, reporter)
+    warn_of_files_not_bundled(settings, record.used, reporter)
     for integration in context.integrations:
         integration.check_app(app)
 
@@ -100,7 +124,14 @@ def plan_freeze(
     for name, reason in plan.pack.left_out.items():
         reporter.warn(f"left out {name}: {reason}")
 
-    plan.contents = contents_for(context, app, findings, plan.pack.manifest, work)
+    contents = plan.contents
+    add_traced_usage(contents, record.used, locator, traced_modules)
+    add_needs_of_ops(contents, context, app, findings, plan.pack.manifest)
+    add_included_files(contents, settings, app, record.used)
+    remove_excluded_files(contents, settings)
+    announce_own_files(contents, app, locator, reporter)
+    plan.empty_files = make_empty_files(contents, work)
+    plan.watched_folders = watched_folders(settings, record.used, locator)
     return plan
 
 

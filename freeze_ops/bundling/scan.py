@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def describe_app(root: Path, scripts: Sequence[Path], modules: Mapping[str, Path
     for name, path in modules.items():
         module = Module(name, path)
         app.packages.add(module.package)
+        if path.suffix != ".py" or module.package in sys.stdlib_module_names:
+            continue
         if is_own_module(name, path):
             app.own_modules.append(module)
         elif module.package not in not_scanned:

@@ -1,9 +1,10 @@
-"""Run an app once, and record the ops that it loads."""
+"""Run an app once, and record the ops, modules, files and libraries that it uses."""
 
 from __future__ import annotations
 
 import argparse
 
+from ..config import TRACE_RECORD
 from ..errors import FreezeOpsError, SettingsError
 from .output import Terminal
 
@@ -24,6 +25,7 @@ def split_arguments(arguments: list[str]) -> tuple[list[str], list[str] | None]:
 
 
 def run(options: argparse.Namespace) -> int:
+    from ..bundling import warn_of_files_not_bundled
     from ..tracing import trace
 
     if not options.passed_on or options.passed_on == ["-m"]:
@@ -31,8 +33,8 @@ def run(options: argparse.Namespace) -> int:
     terminal = Terminal()
     result = trace(options.passed_on, terminal, fresh=options.fresh)
     # On standard error, because standard output is the app's.
-    used = result.seen.summary()
-    terminal.note(f"recorded in {result.path}: {', '.join(used)}" if used else "this run loaded no ops")
+    warn_of_files_not_bundled(result.settings, result.seen.used, terminal)
+    terminal.note(f"recorded in {result.settings.root / TRACE_RECORD}: {', '.join(result.seen.summary())}")
 
     problems = list(result.problems)
     if result.status != 0:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..pack import fold_name
 from . import values
 from .extensions import Extension, parse_extensions
 from .tables import Parser
@@ -97,6 +98,9 @@ class Settings:
     compiler_launcher: tuple[str, ...] = row(
         (), values.command, Flag(_BUILDING, "ccache, sccache or distcc", "PROGRAM")
     )
+    include_files: tuple[str, ...] = row((), values.strings)
+    exclude_files: tuple[str, ...] = row((), values.strings)
+    ignore_warnings: tuple[str, ...] = row((), values.op_names)
     prebuilt: Path | None = row(None, values.path, is_path=True)
     prune: bool = row(False, values.switch)
     strict: bool = row(False, values.switch, Flag(("wheel",), "make a missing op an error, not a JIT compile"))
@@ -105,6 +109,9 @@ class Settings:
     def is_off(self) -> bool:
         """Whether `ops = []` has turned freeze-ops off."""
         return self.ops == ()
+
+    def ignores_warnings_about(self, package: str) -> bool:
+        return fold_name(package) in self.ignore_warnings
 
 
 def _settings_by_key() -> dict[str, Setting]:

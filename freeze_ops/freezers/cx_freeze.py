@@ -71,6 +71,7 @@ def _extend_options(command: Any, plan: Plan) -> None:
     if "torch" in plan.packages:
         _take_all_of_torch(plan)
 
+    command.path = [*(command.path or sys.path), *map(str, sorted(contents.search_path))]
     excluded = tuple(f"{name}." for name in command.excludes)
     for name in sorted(contents.modules):
         if not f"{name}.".startswith(excluded):
@@ -78,7 +79,8 @@ def _extend_options(command: Any, plan: Plan) -> None:
 
     # A package with sources or data files beside its code cannot be in the zip file.
     on_disk = {name.partition(".")[0] for name in contents.sources}
-    on_disk.update(place.partition("/")[0] for place in contents.files)
+    on_disk.update(place.partition("/")[0] for place in (*contents.files, *plan.empty_files))
+    on_disk.update(place.partition("/")[0] for place in contents.opened_libraries)
     on_disk &= plan.packages
     command.zip_include_packages = [name for name in command.zip_include_packages if name not in on_disk]
     command.zip_exclude_packages = [*command.zip_exclude_packages, *sorted(on_disk)]

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from nuitka.importing import Importing
 from nuitka.options import Options
 from nuitka.plugins import PluginBase
 
@@ -43,6 +44,8 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         """Name the plan's modules as the script's own imports, since Nuitka's rules keep some libraries' out."""
         if not module.isMainModule():
             return
+        for folder in sorted(self._plan.contents.search_path):
+            Importing.addMainScriptDirectory(str(folder))
         # The user may keep Nuitka away from a package, as when torch is copied in whole.
         avoided = tuple(f"{name}." for name in Options.getShallFollowInNoCase())
         for name in sorted(self._plan.contents.modules):
@@ -54,6 +57,9 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         package = str(module_name).partition(".")[0]
         contents = self._plan.contents
         if package in contents.kept_as_bytecode or package in contents.sources:
+            return "bytecode"
+        stem = str(module_name).replace(".", "/")
+        if f"{stem}.py" in contents.files or f"{stem}/__init__.py" in contents.files:
             return "bytecode"
         return None
 

@@ -1,6 +1,6 @@
 """What is installed in this Python environment, found without importing any of it."""
 
-from .distributions import distributions_of, metadata_files, version_of
+from .distributions import distributions_of, metadata_files, pinned_versions, version_of
 from .folders import (
     data_folder,
     own_folder,
@@ -25,6 +25,7 @@ __all__ = [
     "package_file",
     "package_folders",
     "package_modules",
+    "pinned_versions",
     "python_include",
     "require_torch",
     "site_folders",

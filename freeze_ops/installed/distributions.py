@@ -3,42 +3,74 @@
 from __future__ import annotations
 
 import importlib
+import json
+import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+# It says where on this machine a distribution was installed from.
+_ORIGIN_FILE = "direct_url.json"
 
 
 def distributions_of(packages: set[str]) -> set[str]:
     """Return the distributions that provide these top-level packages. A namespace package can have several."""
     if not packages - {"__main__"}:
-        return set()  # and spare reading the file list of everything that is installed
-    providers = _metadata().packages_distributions()
+        return set()
     names = set()
-    for package in packages:
-        names.update(providers.get(package, ()))
+    for distribution in _metadata().distributions():
+        # From the text, since parsing the file list of everything that is installed takes seconds.
+        provided = set((distribution.read_text("top_level.txt") or "").split())
+        if not provided:
+            provided = set(re.findall(r"^(\w+)[/.]", distribution.read_text("RECORD") or "", re.MULTILINE))
+        if provided & packages and distribution.name:
+            names.add(distribution.name)
     return names
 
 
 def version_of(distribution: str) -> str:
     """Return the version by which pip knows a distribution, or "". PyPI's torch 2.11.0+cu130 is 2.11.0 here."""
-    metadata = _metadata()
-    try:
-        return str(metadata.version(distribution))
-    except metadata.PackageNotFoundError:
+    found = _find(distribution)
+    if found is None:
         return ""
+    return str(found.version)
+
+
+def pinned_versions(names: Iterable[str]) -> dict[str, str]:
+    """Return the version of each that is installed, by its usual name. One that is developed in place has ""."""
+    versions = {}
+    for distribution in filter(None, map(_find, names)):
+        origin = json.loads(distribution.read_text(_ORIGIN_FILE) or "{}")
+        is_editable = origin.get("dir_info", {}).get("editable", False)
+        metadata = distribution.metadata
+        versions[re.sub(r"[-_.]+", "-", metadata["Name"]).lower()] = "" if is_editable else metadata["Version"]
+    return versions
 
 
 def metadata_files(distribution: str) -> dict[str, Path]:
-    """Return the files of a distribution's .dist-info folder, by their place in a bundle."""
+    """Return the files of a distribution's metadata, by their place in a bundle."""
+    # It has no public name for its folder, and the file list of an .egg-info one does not say.
+    folder = Path(_metadata().distribution(distribution)._path)
+    if folder.is_file():
+        return {folder.name: folder}
     files = {}
-    for file in _metadata().files(distribution) or ():
-        if file.parts[0].endswith(".dist-info"):
-            files[file.as_posix()] = Path(file.locate())
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and path.name != _ORIGIN_FILE:
+            files[path.relative_to(folder.parent).as_posix()] = path.absolute()
     return files
 
 
+def _find(name: str) -> Any:
+    metadata = _metadata()
+    try:
+        return metadata.distribution(name)
+    except (metadata.PackageNotFoundError, ValueError):
+        return None
+
+
 def _metadata() -> Any:
-    """Import importlib.metadata, which is slow, and before 3.11 knows a distribution's packages only by luck."""
+    """Import importlib.metadata, which is slow, and before 3.11 lacks some of what is used here."""
     if sys.version_info >= (3, 11):
         return importlib.import_module("importlib.metadata")
     return importlib.import_module("importlib_metadata")

@@ -8,7 +8,9 @@ from ..errors import PackError
 from . import schema
 from .model import File, Manifest
 
-FORMAT = 1
+# Format 2 added fields to signatures and answers. Their defaults mean what format 1 meant, so reading an old
+# manifest is its whole migration.
+FORMAT = 2
 MANIFEST = "manifest.json"
 # A pack's folder inside a bundle, whichever freezer made it.
 BUNDLED_PACK = "freeze_ops_pack"

@@ -105,6 +105,8 @@ class Input:
     digest: str = ""
     # In an include folder, the generated headers, which the digest is of.
     headers: tuple[str, ...] = ()
+    # In an include folder, some of the headers that the compiler took from it.
+    supplies: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for header in self.headers:
@@ -116,12 +118,19 @@ class Signature:
     """What tells one call to torch's loader from another of the same name."""
 
     sources: tuple[Input, ...] = ()
+    # Those that supplied headers.
     includes: tuple[Input, ...] = ()
     cflags: tuple[str, ...] = ()
     cuda_cflags: tuple[str, ...] = ()
     ldflags: tuple[str, ...] = ()
     with_cuda: bool = False
     library_folders: tuple[Input, ...] = ()
+    # The places of include folders that supplied none. A call may have them or not.
+    idle_includes: tuple[str, ...] = ()
+
+    @property
+    def flags(self) -> tuple[tuple[str, ...], ...]:
+        return self.cflags, self.cuda_cflags, self.ldflags
 
 
 @dataclass(frozen=True)
@@ -173,6 +182,9 @@ class Answer:
     status: int = 0
     stdout: str = ""
     stderr: str = ""
+    # For a compile probe, the digests of the sources that it named and of its standard input.
+    sources: str = ""
+    stdin: str = ""
 
 
 @dataclass(frozen=True)

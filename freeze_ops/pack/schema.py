@@ -13,6 +13,7 @@ import os
 import stat
 import types
 import typing
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,13 +24,21 @@ T = TypeVar("T")
 MAX_BYTES = 16 * 1024 * 1024
 
 
-def dumps(value: Any, version: int) -> bytes:
+# Changes a document in place, where the file's layout is not simply the dataclass's.
+Rearrange = Callable[[dict[str, Any]], None]
+
+
+def dumps(value: Any, version: int, after_encoding: Rearrange | None = None) -> bytes:
     """Return the content of a file that holds a dataclass and its format's number."""
     document = {"format": version, **encode(value)}
+    if after_encoding is not None:
+        after_encoding(document)
     return (json.dumps(document, indent=2) + "\n").encode()
 
 
-def loads(kind: type[T], content: bytes, version: int, source: object, remedy: str) -> T:
+def loads(
+    kind: type[T], content: bytes, version: int, source: object, remedy: str, before_decoding: Rearrange | None = None
+) -> T:
     """Parse what `dumps` wrote, or raise a PackError that names `source` and ends with `remedy`."""
     if len(content) > MAX_BYTES:
         raise PackError(f"{source} is larger than the limit of {MAX_BYTES >> 20} MiB.\n{remedy}")
@@ -40,6 +49,8 @@ def loads(kind: type[T], content: bytes, version: int, source: object, remedy: s
             raise PackError(
                 f"{source} has format {found}, and this freeze-ops reads formats up to {version}.\nUpgrade freeze-ops."
             )
+        if before_decoding is not None:
+            before_decoding(document)
         return decode(kind, document)
     except (ValueError, RecursionError) as error:
         raise PackError(f"{source} is malformed: {error}.\n{remedy}") from None

@@ -5,7 +5,7 @@ This package knows the libraries only as `Integration`s, which the `Context` is 
 
 from .app import MAIN, App, AppFindings, BundleContents, Module
 from .audit import AuditError
-from .build import BuiltPack, build_pack, empty_pack
+from .build import BuiltPack, build_named_op, build_pack, empty_pack
 from .catalog import Catalog
 from .context import FLAG_MARKERS, Context
 from .integration import Integration, Switches
@@ -37,6 +37,7 @@ __all__ = [
     "Unbuildable",
     "VariantPlan",
     "Want",
+    "build_named_op",
     "build_pack",
     "empty_pack",
     "open_prebuilt",

@@ -72,6 +72,8 @@ class BundleContents:
     def __init__(self) -> None:
         # Modules that nothing imports by a statement.
         self.modules: set[str] = set()
+        # Folders that the freezer must search for the app's own modules.
+        self.search_path: set[Path] = set()
         # Packages and modules that must be .py files on disk too.
         self.sources: set[str] = set()
         # Packages whose frames or source the adapters read, which compiling to C would take away.
@@ -79,6 +81,15 @@ class BundleContents:
         # Data files and shared libraries, by place.
         self.files: dict[str, Path] = {}
         self.libraries: dict[str, Path] = {}
+        # Shared libraries that are opened as the app runs, perhaps by name alone: those that a trace saw, and
+        # those of an integration's library, which need nothing that the bundle lacks.
+        self.opened_libraries: dict[str, Path] = {}
+        self.late_libraries: dict[str, Path] = {}
+        # Places whose name alone matters.
+        self.empty_files: set[str] = set()
+        self.folders: set[str] = set()
+        # The place of each file that the app opens by a path relative to its working folder, by that path.
+        self.working_files: dict[str, str] = {}
         # By name. Each is needed once, wherever the freezer keeps the system's libraries.
         self.system_libraries: dict[str, Path] = {}
         # Distributions whose metadata is asked for.

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..binaries import check_glibc
+from ..config import TRACE_RECORD
 from ..errors import BuildError
-from ..pack import BuiltFor, Manifest, Op
-from ..record import Record
+from ..pack import BuiltFor, Manifest, Op, fold_name
+from ..record import Record, read_record
 from .compile import Pool, compile_all
 from .context import Context
-from .output import Assembler, cached_pack_folder, check_writable, write_pack
+from .output import Assembler, cached_pack_folder, check_writable, open_prebuilt, write_pack
 from .selection import Selection, select
-from .wants import Want
+from .wants import Want, with_stated_provider
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class BuiltPack:
     steps_run: int = 0
     # Every file that the binaries depend on, with its digest.
     inputs: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def files_read(self) -> list[str]:
+        """The sources, headers and libraries that the compiler and linker read, except torch's and Python's."""
+        return [path for path, digest in self.inputs.items() if digest]
 
     def summary(self) -> list[str]:
         """Return a line for each op, with its reason and its variants."""
@@ -46,6 +52,22 @@ def build_pack(context: Context, wants: Iterable[Want], record: Record, folder: 
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         raise BuildError(f"{where}{error.strerror or error}.\nThe previous pack, if any, is as it was.") from error
+
+
+def build_named_op(context: Context, name: str) -> Path:
+    """Return a pack with the op that `freeze_ops.load` is asked for: the `prebuilt` one, or one in the cache.
+
+    It has every variant, so that a freeze finds them compiled.
+    """
+    settings = context.settings
+    if settings.prebuilt:
+        open_prebuilt(context, settings.prebuilt)
+        return settings.prebuilt
+    recorded = read_record(settings.root / TRACE_RECORD).loads
+    loads = tuple(load for load in recorded if fold_name(load.name) == fold_name(name))
+    want = Want(with_stated_provider(name, settings), "freeze_ops.load")
+    context.settings = replace(settings, ops=(name,), exclude=())  # so that nothing else is added or refused
+    return build_pack(context, [want], Record(loads=loads), None).folder
 
 
 def empty_pack(context: Context, folder: Path) -> BuiltPack:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..installed import Library
@@ -40,6 +41,8 @@ class Integration:
     stripped_files: tuple[str, ...] = ()
     # Patterns of its shared libraries, which no other copy in a bundle may displace.
     own_libraries: tuple[str, ...] = ()
+    # Patterns of those that find things from their own path, and so must not be opened through a link.
+    unlinked_libraries: tuple[str, ...] = ()
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -76,6 +79,10 @@ class Integration:
 
     def scan(self, app: App, findings: AppFindings) -> None:
         """Add to `findings` what the app's code shows about its use of the library."""
+
+    def late_libraries(self, app: App) -> dict[str, Path]:
+        """Return, by place, the shared libraries that the library opens as it runs. Any app that has it gets them."""
+        return {}
 
     def check_app(self, app: App) -> None:
         """Raise BuildError if the app's release of the library cannot be patched."""

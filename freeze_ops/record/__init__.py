@@ -4,8 +4,11 @@ from .file import read_record, write_record
 from .merging import merge
 from .model import GeneratedFile, NeededFile, Record, TracedLoad
 from .portable_paths import GENERATED, GENERATED_PLACEHOLDER, PortablePaths
+from .usage import AND_BELOW, FROM_WORKING_FOLDER, Usage, distribution_entries, is_module_name
 
 __all__ = [
+    "AND_BELOW",
+    "FROM_WORKING_FOLDER",
     "GENERATED",
     "GENERATED_PLACEHOLDER",
     "GeneratedFile",
@@ -13,6 +16,9 @@ __all__ = [
     "PortablePaths",
     "Record",
     "TracedLoad",
+    "Usage",
+    "distribution_entries",
+    "is_module_name",
     "merge",
     "read_record",
     "write_record",

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from ..pack import Replay
 from .model import NeededFile, Record
+from .usage import Usage
 
 T = TypeVar("T")
 
@@ -18,7 +19,9 @@ def merge(records: Iterable[Record]) -> Record:
     files: dict[str, NeededFile] = {}
     replays: dict[str, Replay] = {}
     uses_triton = uses_torch_compile = False
+    used = Usage()
     for record in records:
+        used = used.merged_with(record.used)
         ops.update(record.ops)
         for load in record.loads:
             loads[load.identity] = load
@@ -36,13 +39,14 @@ def merge(records: Iterable[Record]) -> Record:
         replays=_in_key_order(replays),
         uses_triton=uses_triton,
         uses_torch_compile=uses_torch_compile,
+        used=used,
     )
 
 
 def _merge_replays(old: Replay, new: Replay) -> Replay:
     answers = {}
     for answer in (*old.answers, *new.answers):
-        answers[answer.question] = answer
+        answers[answer.question, answer.sources, answer.stdin] = answer
     return Replay(
         package=new.package,
         folders=tuple(sorted({*old.folders, *new.folders})),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..pack import Failure, Replay, Signature, check_inside, check_name
+from .usage import Usage
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,10 @@ class Record:
     replays: tuple[Replay, ...] = field(default=(), metadata={"key": "habits"})
     uses_triton: bool = False
     uses_torch_compile: bool = False
+    used: Usage = field(default=Usage())
 
     def summary(self) -> list[str]:
-        """Return the names of the ops and compilers that were used."""
+        """Return the names of the ops and compilers that were used, and how much else was."""
         names = list(self.ops)
         for load in self.loads:
             names.append(f"{load.name} (failed)" if load.failure else load.name)
@@ -84,4 +86,11 @@ class Record:
             names.append("Triton")
         if self.uses_torch_compile:
             names.append("torch.compile")
-        return names
+        used = self.used
+        files = len(used.read) + len(used.tested) + len(used.listed)
+        return [
+            *names,
+            f"{len(used.modules)} modules",
+            f"{files} files and folders",
+            f"{len(used.libraries)} libraries",
+        ]

@@ -15,11 +15,11 @@ from . import adapters, imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
 
     from . import callers, replay
     from .adapters.base import Tracer
-    from .calls import Call, import_roots, place_of, signature_of
+    from .calls import Call, import_roots, place_of
     from .gpu import visible_gpu
     from .processes import SELFCHECK_VARIABLE
     from .session import LoadedOp, Session
@@ -31,7 +31,6 @@ _ON_DEMAND = {
     "Call": "calls",
     "import_roots": "calls",
     "place_of": "calls",
-    "signature_of": "calls",
     "visible_gpu": "gpu",
     "LoadedOp": "session",
     "Session": "session",
@@ -59,7 +58,6 @@ __all__ = [
     "is_started",
     "place_of",
     "replay",
-    "signature_of",
     "start",
     "start_frozen",
     "visible_gpu",
@@ -85,16 +83,30 @@ def start(pack: str, packages: "Iterable[str]" = (), *, strict: bool = True) -> 
         imports.before(package, _start_replay)
 
 
-def start_frozen(pack: str, script: str, packages: "Iterable[str]" = (), *, compiled: bool = False) -> None:
+def start_frozen(
+    pack: str,
+    script: str,
+    packages: "Iterable[str]" = (),
+    *,
+    compiled: bool = False,
+    working_files: "Sequence[tuple[str, str]]" = (),
+) -> None:
     """Start in a bundle. A freezer calls this before the entry script, whose file name is `script`.
 
     `compiled` says that the script is machine code, so that no interpreter hook sees it start.
+    `working_files` are bundled files that the app opens by a relative path, each as (that path, its place).
     """
     global _bundled_pack
-    from . import processes
+    from . import filenames, processes
 
+    processes.answer_if_standing_in()
     _bundled_pack = pack
+    filenames.make_absolute()
     start(pack, packages)
+    if working_files:
+        from . import replay
+
+        replay.serve_from_bundle(os.path.dirname(pack), working_files)
     processes.take_over_if_child(script, compiled)
 
 

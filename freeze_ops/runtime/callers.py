@@ -12,6 +12,8 @@ from contextvars import ContextVar
 from types import FrameType, ModuleType
 
 MAIN = "__main__"
+# Stands for the caller where no Python code is, as when the interpreter opens the script.
+INTERPRETER = "<interpreter>"
 
 # Libraries that call torch's loader for ops that the app defines. Their adapters add them.
 LOADS_FOR_OTHERS: set[str] = set()
@@ -19,7 +21,7 @@ LOADS_FOR_OTHERS: set[str] = set()
 loading_for_the_app = ContextVar("loading_for_the_app", default=False)
 
 # These act only on another package's behalf.
-_GO_BETWEENS = ("torch.utils.cpp_extension", "torch.utils.file_baton", "filelock")
+_GO_BETWEENS = ("torch.utils.cpp_extension", "torch.utils.file_baton", "torch._ops", "torch._classes", "filelock")
 
 
 def direct_caller() -> FrameType:
@@ -35,9 +37,16 @@ def is_called_from(module: ModuleType) -> bool:
     return direct_caller().f_globals is vars(module)
 
 
-def is_called_by_import_system() -> bool:
-    """Return whether it was Python's own search for a module that called into freeze-ops."""
-    return "importlib._bootstrap" in direct_caller().f_code.co_filename
+def standard_modules_calling() -> set[str]:
+    """Return the standard library's modules that stand between this call and the nearest package's code."""
+    modules = set()
+    for frame in _frames():
+        module = _module_of(frame)
+        if module.partition(".")[0] in sys.stdlib_module_names:
+            modules.add(module)
+        elif not _is_ours(module):
+            return modules
+    return modules or {INTERPRETER}
 
 
 def calling_frames() -> Iterator[tuple[str, FrameType]]:

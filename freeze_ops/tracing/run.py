@@ -1,82 +1,118 @@
-"""Running an app once, and adding what its processes loaded to the project's record."""
+"""Running an app once, and adding what it used to the project's record."""
 
 from __future__ import annotations
 
-import json
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cache import Cache, cache_folder, key_of
-from ..config import TRACE_RECORD, find_root, load_settings
+from ..cache import Cache, key_of
+from ..config import TRACE_RECORD, Settings, find_root, load_settings
 from ..errors import PackError, SettingsError
+from ..installed import distributions_of, pinned_versions
 from ..integrations import open_context
-from ..record import Record, merge, read_record, write_record
+from ..record import Record, Usage, distribution_entries, merge, read_record, write_record
 from ..reporter import Reporter
-from .task import TASK_VARIABLE, Task, traced_environment
-
-_INTERRUPTED = 130
+from .app_process import AppProcess
+from .journal import DISTRIBUTION, MAPPED, PROBLEM, Entries, read_journals
+from .layout import Layout
+from .task import Task
+from .used_files import RunFiles, UsedFiles
+from .used_libraries import used_libraries
+from .warnings import binary_warnings, cpu_flag_warnings
 
 
 class TraceResult(NamedTuple):
-    # The record's file.
-    path: Path
+    settings: Settings
     # The app's exit status.
     status: int
-    # What this run loaded.
+    # What this run used.
     seen: Record
     # Loads that freeze-ops itself could not handle.
     problems: list[str]
 
 
 def trace_command(command: Sequence[str], reporter: Reporter, *, fresh: bool) -> TraceResult:
-    """Run a script or `-m module` with its arguments, and add what it loads to its project's record."""
-    root = _project_of(command)
-    path = root / TRACE_RECORD
+    """Run a script or `-m module` with its arguments, and add what it uses to its project's record."""
+    script = _script_of(command)
+    settings = load_settings(find_root(script), after_prebuild=True)
+    path = settings.root / TRACE_RECORD
     # Refuse bad settings or a damaged record now, and not after the app has run for an hour.
-    open_context(load_settings(root, after_prebuild=True), reporter).check_targets()
+    context = open_context(settings, reporter)
+    context.check_targets()
     if not fresh:
         read_record(path)
 
     with tempfile.TemporaryDirectory(prefix="freeze-ops-trace-") as folder:
-        spool = Path(folder)
-        status = _run_app(command, root, spool)
-        records = list(map(read_record, sorted(spool.glob("*.record"))))
-        problems = list(dict.fromkeys(file.read_text("utf-8") for file in sorted(spool.glob("*.problem"))))
+        task = _new_task(settings.root, script, Path(folder))
+        app = AppProcess(task)
+        status = app.run(command, {})
+        records = list(map(read_record, sorted(Path(folder).glob("*.record"))))
+        entries = read_journals(Path(folder))
+        entries[MAPPED].update((binary,) for binary in app.mapped)
 
+    layout = Layout(task, entries)
+    run_files = RunFiles(entries, _inputs_in(command[1:], layout), task.started_ns)
+    problems = sorted(message for (message,) in entries[PROBLEM])
     seen = _trustworthy_part(records, status, problems)
-    _save(path, seen, replace_earlier=fresh and status == 0, fresh=fresh)
-    return TraceResult(path, status, seen, problems)
+    seen = replace(seen, used=_usage(layout, run_files, entries, seen))
+    whole = _save(path, seen, replace_earlier=fresh and status == 0, fresh=fresh)
+
+    for package, message in (*binary_warnings(layout, run_files, entries), *cpu_flag_warnings(context, seen, whole)):
+        if not settings.ignores_warnings_about(package):
+            reporter.warn(f'{message} If this does not apply, add "{package}" to ignore-warnings.')
+    return TraceResult(settings, status, seen, problems)
 
 
-def _project_of(command: Sequence[str]) -> Path:
+def _script_of(command: Sequence[str]) -> Path | None:
     if command[0] == "-m":
-        return find_root()
+        return None
     script = Path(command[0])
     if not script.exists():
         raise SettingsError(f"{script} does not exist.")
-    return find_root(script)
+    return script
 
 
-def _run_app(command: Sequence[str], root: Path, spool: Path) -> int:
+def _new_task(root: Path, script: Path | None, spool: Path) -> Task:
+    script_folder = Path.cwd()
+    if script is not None:
+        script_folder = script.resolve() if script.is_dir() else script.resolve().parent
     (spool / "started").touch()
-    task = Task(str(root), str(spool), (spool / "started").stat().st_mtime_ns)
-    environment = traced_environment({**os.environ, TASK_VARIABLE: json.dumps(task)})
-    environment["FREEZE_OPS_CACHE"] = str(cache_folder())  # the app may change HOME or its folder
-    with subprocess.Popen([sys.executable, *command], env=environment) as app:
-        try:
-            return app.wait()
-        except KeyboardInterrupt:  # the usual way to end a server or a long training run
-            try:
-                return app.wait(timeout=3) or _INTERRUPTED
-            except (subprocess.TimeoutExpired, KeyboardInterrupt):
-                app.terminate()
-                return app.wait() or _INTERRUPTED
+    return Task(str(root), str(script_folder), str(spool), (spool / "started").stat().st_mtime_ns)
+
+
+def _inputs_in(arguments: Sequence[str], layout: Layout) -> list[Path]:
+    """Return the files and folders that the command line names, other than folders of code."""
+    inputs = []
+    for argument in arguments:
+        for text in {argument, argument.partition("=")[2]}:
+            if text and os.path.exists(text):
+                path = Path(os.path.abspath(text))
+                if not any(module.is_relative_to(path) for module in layout.module_files):
+                    inputs.append(path)
+    return inputs
+
+
+def _usage(layout: Layout, run: RunFiles, entries: Entries, seen: Record) -> Usage:
+    files = UsedFiles(layout, run, entries)
+    libraries = used_libraries(layout, run, entries)
+    distributions = distributions_of(layout.installed_packages)
+    distributions.update(name for (name,) in entries[DISTRIBUTION])
+    # What a package reads on its way to the loader is bundled with its op.
+    with_ops = {file.source.removeprefix("{project}/") for file in seen.files if file.is_read}
+    return Usage(
+        search_path=tuple(layout.search_path()),
+        distributions=distribution_entries(pinned_versions(distributions)),
+        read=tuple(sorted(files.read - libraries)),
+        tested=tuple(sorted(files.tested - libraries)),
+        listed=tuple(sorted(files.listed)),
+        libraries=tuple(sorted(libraries)),
+        not_bundled=tuple(sorted(files.not_bundled - with_ops)),
+        modules=tuple(sorted(layout.modules)),
+    )
 
 
 def _trustworthy_part(records: list[Record], status: int, problems: list[str]) -> Record:
@@ -96,18 +132,17 @@ def _trustworthy_part(records: list[Record], status: int, problems: list[str]) -
     return replace(seen, loads=tuple(loads))
 
 
-def _save(path: Path, seen: Record, *, replace_earlier: bool, fresh: bool) -> None:
+def _save(path: Path, seen: Record, *, replace_earlier: bool, fresh: bool) -> Record:
+    """Write the record, and return the whole of it."""
     with Cache().lock(key_of(path)):
-        if replace_earlier:
-            if seen != Record() or path.exists():
-                write_record(path, seen)
-            return
+        earlier = Record()
         # A run that fails replaces nothing, even with --fresh, unless the old record is beyond reading.
-        try:
-            earlier = read_record(path)
-        except PackError:
-            if not fresh:
-                raise
-            earlier = Record()
-        if seen != Record():
-            write_record(path, merge([earlier, seen]))
+        if not replace_earlier:
+            try:
+                earlier = read_record(path)
+            except PackError:
+                if not fresh:
+                    raise
+        whole = merge([earlier, seen])
+        write_record(path, whole)
+    return whole

@@ -14,6 +14,8 @@ _STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 class Task(NamedTuple):
     # The project's folder.
     root: str
+    # The folder that Python puts first on sys.path: the script's, or for a module the working folder.
+    script_folder: str
     # The folder where each process leaves what it saw.
     spool: str
     # When the run began, by the file system's clock.

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import Project, finished, results, without_toolchain
+from support import HEAVY_PACKAGES, Project, finished, results, without_toolchain
 
 from freeze_ops.runtime import gpu
 from freeze_ops.runtime.systems import SYSTEM
@@ -20,18 +20,6 @@ PACKS = {
     "sm80": "--ops builtin:fused_adam --cpu v3 --cuda-arch 8.0",
     "ptx80": "--ops builtin:fused_adam --cpu v3 --cuda-arch 8.0+PTX",
 }
-HEAVY = (
-    "transformers",
-    "jax",
-    "jaxlib",
-    "scipy",
-    "pandas",
-    "matplotlib",
-    "sklearn",
-    "pytest",
-    "torchvision",
-    "accelerate",
-)
 TOLERANCES = (2e-6, 1e-2, 8e-2)
 
 
@@ -55,7 +43,7 @@ def app(tmp_path_factory, cuda_build):
     project.freeze(
         "gpu_app.py",
         "--hidden-import=triton.tools.tensor_descriptor",
-        *(f"--exclude-module={name}" for name in HEAVY),
+        *(f"--exclude-module={name}" for name in HEAVY_PACKAGES),
     )
     return project
 

@@ -51,3 +51,28 @@ def test_prune_saves_a_fifth_of_the_sample(tmp_path):
         losses.append(clean_room(tmp_path / "dist/app", "app").stdout)
     print(f"{sizes[0] / 1e6:.0f} MB to {sizes[1] / 1e6:.0f} MB")
     assert sizes[1] <= 0.8 * sizes[0] and losses[0] == losses[1]
+
+
+@pytest.mark.parametrize(
+    ("task", "packages"),
+    [("lora", "transformers peft"), ("lightning", "lightning"), ("others", "tiktoken pyfiglet xgboost")],
+)
+def test_published_packages_run_after_one_trace(published, task, packages):
+    for name in packages.split():
+        pytest.importorskip(name)
+    project, expected = published
+    assert results(clean_room(project.root / "dist/published", "published", task).stdout) == expected[task] != []
+    assert (project.root / "freeze-ops.trace.json").stat().st_size < 200_000
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    """One freeze for all three, with no spec file, hidden import or flag."""
+    project = Project(tmp_path_factory.mktemp("published"))
+    project.settings("")
+    shutil.copy(FIXTURES / "apps/published.py", project.root)
+    expected = {}
+    for task in ("lora", "lightning", "others"):
+        expected[task] = results(project.cli("trace", "published.py", task, status=None).stdout)
+    assert "Run `freeze-ops trace`" not in project.freeze("published.py").output
+    return project, expected

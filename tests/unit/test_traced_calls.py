@@ -15,11 +15,16 @@ from freeze_ops.integrations.torch.traced_loads import plan_traced_load
 from freeze_ops.pack import Op
 from freeze_ops.reporter import Reporter
 from freeze_ops.runtime import Call
+from freeze_ops.runtime.matching import Matcher
+from freeze_ops.tracing.process.activity import Activities
 from freeze_ops.tracing.process.call_site import CallSite
 from freeze_ops.tracing.process.describe import describe_call
-from freeze_ops.tracing.process.observer import Activity
 
 pytestmark = posix_only
+
+
+def matches(call, op):
+    return Matcher(call).find([op]) is op
 
 
 def call_in(root, **changes):
@@ -38,8 +43,8 @@ def describe(tiny, monkeypatch):
     exec("def from_script(function, *arguments): return function(*arguments)", script)
 
     def describe(call):
-        site = script["from_script"](CallSite, call, tiny.root, time.time_ns() - 10**10)
-        return describe_call(site, Activity())
+        site = script["from_script"](CallSite, call, tiny.root, time.time_ns() - 10**10, Activities())
+        return describe_call(site)
 
     return describe
 
@@ -85,12 +90,12 @@ def test_a_build_folder_beside_the_script_is_replayed(tiny, describe):
 
 def test_the_call_matches_in_a_bundle_with_or_without_its_sources(tiny, packed, moved):
     op, bundle = packed(call_in(tiny.root)), moved()
-    assert call_in(bundle).matches(op)
-    assert call_in(bundle, cflags=("-O2", "-DWIDTH=64")).matches(op)
+    assert matches(call_in(bundle), op)
+    assert matches(call_in(bundle, cflags=("-O2", "-DWIDTH=64")), op)
     (bundle / "tiny.cpp").write_text("edited")
-    assert not call_in(bundle).matches(op)
+    assert not matches(call_in(bundle), op)
     (bundle / "tiny.cpp").unlink()
-    assert call_in(bundle).matches(op)
+    assert matches(call_in(bundle), op)
 
 
 @pytest.mark.parametrize(
@@ -106,12 +111,12 @@ def test_the_call_matches_in_a_bundle_with_or_without_its_sources(tiny, packed, 
     ids=lambda changes: next(iter(changes)),
 )
 def test_another_call_does_not_match(tiny, packed, changes):
-    assert not call_in(tiny.root, **changes).matches(packed(call_in(tiny.root)))
+    assert not matches(call_in(tiny.root, **changes), packed(call_in(tiny.root)))
 
 
 def test_sources_match_in_any_order(tiny, packed):
     sources = (f"{tiny.root}/tiny.cpp", f"{tiny.root}/kernel.cu")
-    assert call_in(tiny.root, sources=sources[::-1]).matches(packed(call_in(tiny.root, sources=sources)))
+    assert matches(call_in(tiny.root, sources=sources[::-1]), packed(call_in(tiny.root, sources=sources)))
 
 
 def test_inline_text_matches_by_content_alone(packed):
@@ -119,14 +124,14 @@ def test_inline_text_matches_by_content_alone(packed):
         return Call("op", (f"{folder}/main.cpp",), texts={f"{folder}/main.cpp": text})
 
     op = packed(inline("/here", "int a;\n"))
-    assert inline("/there", "int a;\r\n").matches(op)
-    assert not inline("/here", "int b;\n").matches(op)
+    assert matches(inline("/there", "int a;\r\n"), op)
+    assert not matches(inline("/here", "int b;\n"), op)
 
 
 def test_a_header_that_the_app_wrote_matches_by_content(tiny, packed):
     header = Path(tiny.root, "include/extra.h")
     header.write_text("#define EXTRA 1")
     op = packed(call_in(tiny.root))
-    assert call_in(tiny.root).matches(op)
+    assert matches(call_in(tiny.root), op)
     header.write_text("#define EXTRA 2")
-    assert not call_in(tiny.root).matches(op)
+    assert not matches(call_in(tiny.root), op)

@@ -15,14 +15,22 @@ from typing import Any
 
 from PyInstaller import log
 from PyInstaller.config import CONF
-from PyInstaller.utils.hooks import copy_metadata
 
-from ...bundling import Plan, check_bundle, displacing_libraries, is_driver_file, is_unused, plan_freeze, stripped_copy
-from ...config import root_candidates
+from ...bundling import (
+    Plan,
+    check_bundle,
+    displacing_libraries,
+    is_driver_file,
+    is_unused,
+    links_by_name,
+    plan_freeze,
+    stripped_copy,
+)
+from ...config import TRACE_RECORD, find_root, root_candidates
 from ...errors import FreezeOpsError
-from ...files import file_digest, write_atomically
+from ...files import write_atomically
+from ...installed import metadata_files
 from ...pack import MANIFEST
-from ...prebuild import BundleContents
 from ...reporter import Reporter
 from . import staleness
 
@@ -45,7 +53,7 @@ def hook(hook_api: Any) -> None:
     overrides = analysis.hooksconfig.get("freeze_ops", analysis.hooksconfig.get("freeze-ops"))
     with _errors_end_the_build():
         plan = plan_freeze(scripts, _collected_modules(hook_api), work, _reporter, overrides)
-    _collect(hook_api, plan.contents)
+    _collect(hook_api, plan)
     seconds_in_hook = time.perf_counter() - started
 
     # Analysis saves its result as soon as it has one, so that is where its lists are final.
@@ -60,6 +68,20 @@ def hook(hook_api: Any) -> None:
         save()
 
     analysis._save_guts = finish_and_save
+
+
+def hook_if_traced(hook_api: Any) -> None:
+    """Do the same for an app that has a trace record, whatever it imports. Leave any other app alone."""
+    analysis = hook_api.analysis
+    if analysis is None or "freeze_ops_hook" in vars(analysis):
+        return
+    script = Path(analysis.inputs[-1]).absolute()
+    if (find_root(script) / TRACE_RECORD).is_file():
+        hook(hook_api)
+        return
+    records = [path for path in root_candidates(script) if path.name == TRACE_RECORD]
+    with contextlib.suppress(OSError):  # so that the build after its first trace analyses it again
+        staleness.watch(_hook_folders(analysis), analysis.tocfilename, records, {}, with_tools=False)
 
 
 @contextlib.contextmanager
@@ -79,15 +101,21 @@ def _collected_modules(hook_api: Any) -> dict[str, Path]:
     return modules
 
 
-def _collect(hook_api: Any, contents: BundleContents) -> None:
+def _collect(hook_api: Any, plan: Plan) -> None:
+    contents = plan.contents
+    for folder in map(str, sorted(contents.search_path)):
+        if folder not in hook_api.module_graph.path:
+            hook_api.module_graph.path.append(folder)
     hook_api.add_imports(*sorted(contents.modules))
     for name in contents.sources:
         hook_api.set_module_collection_mode(name, "pyz+py")
-    for name in sorted(contents.distributions):
-        hook_api.add_datas(copy_metadata(name))
+    files = dict(contents.files)
+    for name in contents.distributions:
+        files |= metadata_files(name)
     # As triples, because pairs are taken for glob patterns.
-    hook_api.add_datas(_entries(contents.files, "DATA"))
-    hook_api.add_binaries(_entries({**contents.libraries, **contents.system_libraries}, "BINARY"))
+    hook_api.add_datas(_entries(files, "DATA"))
+    libraries = contents.libraries | contents.opened_libraries | contents.system_libraries
+    hook_api.add_binaries(_entries(libraries, "BINARY"))
 
 
 def _entries(files: dict[str, Path], kind: str) -> list[Entry]:
@@ -101,6 +129,7 @@ def _finish_analysis(analysis: Any, plan: Plan, work: Path) -> None:
         start_script = work / f"{_START_SCRIPT}.py"
         write_atomically(start_script, plan.start_code("sys._MEIPASS").encode())
         analysis.scripts.insert(0, (_START_SCRIPT, str(start_script), "PYSOURCE"))
+    _add_what_is_still_missing(analysis, plan)
     if plan.settings.prune:
         analysis.datas = _pruned(analysis.datas, work)
         analysis.binaries = _pruned(analysis.binaries, work)
@@ -116,6 +145,19 @@ def _add_pack(analysis: Any, plan: Plan) -> None:
             analysis.datas += _entries({place: path}, "DATA")
         else:
             analysis.binaries += _entries({place: path}, "BINARY")
+
+
+def _add_what_is_still_missing(analysis: Any, plan: Plan) -> None:
+    """Add the empty files, the libraries that are opened late, and links to those, where the bundle has nothing."""
+    taken = {Path(place).as_posix() for place, _, _ in analysis.binaries + analysis.datas}
+    for place, path in plan.empty_files.items():
+        if place not in taken:
+            analysis.datas += _entries({place: path}, "DATA")
+    for place, path in plan.contents.late_libraries.items():
+        if place not in taken:
+            analysis.binaries += _entries({place: path}, "BINARY")
+    for name, place in links_by_name(plan, taken).items():
+        analysis.datas.append((name, place, "SYMLINK"))
 
 
 def _remove_unwanted_libraries(analysis: Any) -> None:
@@ -143,17 +185,22 @@ def _pruned(entries: list[Entry], work: Path) -> list[Entry]:
 
 
 def _guard_against_staleness(analysis: Any, plan: Plan) -> None:
-    paths = [*root_candidates(plan.script), *plan.files_read, *plan.pack_files.values(), *plan.contents.files.values()]
-    digests = {str(path): file_digest(path) for path in paths}
+    paths = [*root_candidates(plan.script), *plan.files_read, *plan.watched_folders, *plan.pack_files.values()]
+    paths += plan.contents.files.values()
+    digests: dict[str, str] = {}
     if plan.pack:
         digests |= plan.pack.inputs
         if plan.pack.left_out:  # whatever it lacked may have been installed since
             digests[os.devnull] = "never"
-
-    hook_folders = []
-    for entry in analysis.hookspath:  # newer releases give each with a priority
-        hook_folders.append(entry if isinstance(entry, str) else entry[0])
-    is_watched = staleness.watch(hook_folders, analysis.tocfilename, digests, with_tools=plan.pack is not None)
+    folders = _hook_folders(analysis)
+    is_watched = staleness.watch(folders, analysis.tocfilename, paths, digests, with_tools=plan.pack is not None)
     if plan.pack and not is_watched:
         # Without the entry point, the only safe course is to make the next build analyse again.
         analysis.custom_runtime_hooks = [*analysis.custom_runtime_hooks, _START_SCRIPT]
+
+
+def _hook_folders(analysis: Any) -> list[str]:
+    folders = []
+    for entry in analysis.hookspath:  # newer releases give each with a priority
+        folders.append(entry if isinstance(entry, str) else entry[0])
+    return folders

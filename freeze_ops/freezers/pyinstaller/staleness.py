@@ -36,8 +36,14 @@ def hook_dirs() -> list[str]:
         return [hooks]
 
 
-def watch(hook_folders: Iterable[str], workpath: str, digests: Mapping[str, str], *, with_tools: bool) -> bool:
-    """Note the files that this freeze depends on. Return False if the entry point is not in use."""
+def watch(
+    hook_folders: Iterable[str], workpath: str, paths: Iterable[Path], digests: Mapping[str, str], *, with_tools: bool
+) -> bool:
+    """Note what this freeze depends on: `paths` as they are now, and files whose `digests` are known.
+
+    Return False if the entry point is not in use.
+    """
+    digests = {**{str(path): _digest_of(str(path)) for path in paths}, **digests}
     for folder in map(Path, hook_folders):
         if folder.parent == _tokens_folder():
             note = {"tools": with_tools, "environment": _environment(with_tools), "files": dict(digests)}
@@ -77,11 +83,18 @@ def _still_holds(path: Path) -> bool:
     try:
         note = json.loads(path.read_bytes())
         for file, digest in note["files"].items():
-            if file_digest(file) != digest:
+            if _digest_of(file) != digest:
                 return False
         return bool(note["environment"] == _environment(note["tools"]))
     except (OSError, ValueError, KeyError, TypeError, AttributeError):  # a damaged note
         return False
+
+
+def _digest_of(path: str) -> str:
+    """Return the digest of a file's content, or of the names in a folder."""
+    if os.path.isdir(path):
+        return key_of(sorted(set(os.listdir(path)) - {"__pycache__"}))
+    return file_digest(path)
 
 
 def _environment(with_tools: bool) -> str:

@@ -6,14 +6,16 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...installed import TORCH, package_data, python_include
+from ...installed import TORCH, package_data, package_folders, python_include
 from ...pack import Manifest
-from ...prebuild import FLAG_MARKERS, App, AppFindings, BundleContents, Context, Integration, OpPlan, run_probe
+from ...prebuild import FLAG_MARKERS, MAIN, App, AppFindings, BundleContents, Context, Integration, OpPlan, run_probe
 from ...record import TracedLoad
 from . import scan
 from .traced_loads import plan_traced_load
 
 _PROBE = Path(__file__).with_name("probe.py")
+# torch and NVIDIA's libraries open these by name when an operator first needs them, so no freezer sees that.
+_OPENED_LATE = ("libnvrtc*", "libnvJitLink*", "libcudnn*", "libcusolver*", "nvshmem_*")
 
 
 def ask_flags(context: Context) -> dict[str, Any]:
@@ -45,6 +47,7 @@ class TorchIntegration(Integration):
     kept_files = ("torch/bin/torch_shm_manager*", "torch/bin/ptxas*", "torch/bin/*.dll")
     stripped_files = ("torch/lib/libtorch_cpu.so", "torch/lib/libtorch_python.so", "torch/lib/libtorch_cuda.so")
     own_libraries = ("torch/lib/*", "nvidia/*")
+    unlinked_libraries = ("torch/lib/*",)
 
     def plan_load(self, load: TracedLoad) -> OpPlan:
         return plan_traced_load(self.context, load)
@@ -54,11 +57,31 @@ class TorchIntegration(Integration):
         callers = scan.loader_callers(app)
         if callers:
             findings.needs_runtime = True
-        for path in scan.untraced(app, callers):
-            self.context.reporter.warn(
-                f"{path} calls torch's JIT loader, and nothing is recorded for it. If the app gets there, the "
-                "load will fail or fall back to slow code. Run `freeze-ops trace` on the app, and freeze again."
-            )
+        imported = {name.partition(".")[0] for name in app.record.used.modules}
+        if imported:
+            imported.add(MAIN)
+        for package, path in scan.untraced(app, callers).items():
+            if self.context.settings.ignores_warnings_about(package):
+                continue
+            if package in imported:
+                self.context.reporter.note(f"{path} can call torch's JIT loader, and the traced runs did not get there")
+            else:
+                self.context.reporter.warn(
+                    f"{path} calls torch's JIT loader, and nothing is recorded for it. If the app gets there, the "
+                    "load will fail or fall back to slow code. Run `freeze-ops trace` on the app, and freeze again. "
+                    f'If it never does, add "{package}" to ignore-warnings.'
+                )
+
+    def late_libraries(self, app: App) -> dict[str, Path]:
+        torch = TORCH.find()
+        if "torch" not in app.packages or torch is None or not torch.states("cuda"):
+            return {}
+        libraries = {}
+        for folder in package_folders("nvidia"):
+            for pattern in _OPENED_LATE:
+                for path in folder.glob(f"*/lib/{pattern}.so*"):
+                    libraries[path.relative_to(folder.parent).as_posix()] = path
+        return libraries
 
     def check_app(self, app: App) -> None:
         torch = TORCH.find()

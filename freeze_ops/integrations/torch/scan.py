@@ -33,13 +33,13 @@ def loader_callers(app: App) -> dict[str, Path]:
     return callers
 
 
-def untraced(app: App, callers: dict[str, Path]) -> list[Path]:
-    """Return the files of those callers for which nothing is recorded. The app's own packages count as one."""
+def untraced(app: App, callers: dict[str, Path]) -> dict[str, Path]:
+    """Return those of the callers for which nothing is recorded. The app's own packages count as one."""
     traced = {load.package for load in app.record.loads}
     own = {module.package for module in app.own_modules}
     if traced & own:
         traced |= own
-    return [callers[package] for package in sorted(callers.keys() - traced)]
+    return {package: callers[package] for package in sorted(callers.keys() - traced)}
 
 
 def calls_loader(module: Module) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -16,8 +15,8 @@ class Tracer(Protocol):
     def load_op(self, full_name: str, accelerator: str | None = None) -> Any:
         """Build, record and return an op that an integration offers, given as "provider:name"."""
 
-    def load_named(self, name: str, build: Callable[[str], Path]) -> Any:
-        """Record and return the op of a call to `freeze_ops.load`. `build` returns a pack that has it."""
+    def load_named(self, name: str) -> Any:
+        """Build, record and return the op of a call to `freeze_ops.load`."""
 
     def load_call(self, call: Call, jit: Callable[[], Any]) -> Any:
         """Build, record and return what a call to torch's loader asks for. `jit` is torch's own way."""

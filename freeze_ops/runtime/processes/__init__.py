@@ -21,6 +21,14 @@ PARENT_VARIABLE = "PYTHON_FREEZE_OPS_PARENT"
 SELFCHECK_VARIABLE = "FREEZE_OPS_SELFCHECK"
 
 
+def answer_if_standing_in() -> None:
+    """Act as a build tool and exit, if a traced package's question is what started this process."""
+    if "FREEZE_OPS_ANSWERS" in os.environ:
+        from ..replay import stand_in
+
+        stand_in.answer()
+
+
 def take_over_if_child(script: str, compiled: bool) -> None:
     """Arrange for this process to be what its parent meant it to be, if that is not a run of the script."""
     takeover = _takeover_for(script, compiled)

@@ -1,9 +1,23 @@
 """What traced packages do before they call the loader, made to work with no toolchain and nowhere to write."""
 
-from .folders import HOME, redirect_unwritable_folders
-from .tools import WHICH, finish_process, question_of, replay_answers, stand_in_tool
+from .file_functions import wrap_os_function
+from .folders import HOME, real_path, redirect_unwritable_folders, serve_from_bundle
+from .questions import WHICH, Question, question_of
+from .tools import popen_arguments, replay_answers, stand_in_tool, start_instead
 
-__all__ = ["HOME", "WHICH", "finish_process", "question_of", "stand_in_tool", "start"]
+__all__ = [
+    "HOME",
+    "WHICH",
+    "Question",
+    "popen_arguments",
+    "question_of",
+    "real_path",
+    "serve_from_bundle",
+    "stand_in_tool",
+    "start",
+    "start_instead",
+    "wrap_os_function",
+]
 
 
 def start() -> None:

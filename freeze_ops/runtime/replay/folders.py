@@ -1,36 +1,43 @@
-"""Build folders that a package makes inside itself or in the home folder.
+"""Sending some file operations elsewhere.
 
-Where such a folder cannot be written, that package's file operations on it go to a temporary one.
-Other paths, and other callers, see the file system as it is.
+A build folder that a package makes inside itself or in the home folder may not be writable. Then that
+package's operations on it go to a temporary one, and other callers see the file system as it is.
+
+A bundled file that the app opens by a path relative to the working folder is found in the bundle, unless
+the working folder has one.
 """
 
 from __future__ import annotations
 
 import builtins
+import ctypes
 import functools
 import io
 import os
 import pathlib
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
 from .. import callers, current, scratch
 from ..calls import import_roots
+from .file_functions import PathWrapper, wrap_os_function
 
 # How a Replay's folder starts if it is in the home folder.
 HOME = "~/"
-# The functions of `os` to patch, by how many of their first arguments are paths.
-_FILE_FUNCTIONS = {
-    1: "stat lstat access listdir scandir open mkdir makedirs rmdir remove unlink chmod utime",
-    2: "rename replace link",
-}
+# The functions of `os` to patch.
+_READING = ("stat", "lstat", "access", "listdir", "scandir")
+_WRITING = ("open", "mkdir", "makedirs", "rmdir", "remove", "unlink", "chmod", "utime")
+_WITH_TWO_PATHS = ("rename", "replace", "link")
 
+_real_access = os.access
 # (folder, the package that uses it), a parent before its children.
 _redirected: list[tuple[str, str]] = []
 _stand_ins: dict[str, str] = {}
 _lock = threading.RLock()
+# The bundle's copy of a file or folder, by its path relative to the working folder.
+_served: dict[str, str] = {}
 
 
 def redirect_unwritable_folders() -> None:
@@ -46,13 +53,14 @@ def redirect_unwritable_folders() -> None:
         _patch_file_functions()
 
 
-def _folders_at(place: str) -> list[str]:
-    if place.startswith(HOME):
-        return [os.path.abspath(os.path.expanduser(place))]
-    return [os.path.normpath(os.path.join(root, place)) for root in import_roots()]
+def serve_from_bundle(bundle: str, paths: Iterable[tuple[str, str]]) -> None:
+    """Start serving these files for reading. Each is (its path relative to the working folder, its place)."""
+    for relative, place in paths:
+        _served[os.path.normpath(relative)] = os.path.join(bundle, place)
+    _patch_file_functions()
 
 
-def _translate(path: Any) -> Any:
+def real_path(path: Any) -> Any:
     """Return the path that a file operation should really use."""
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(text, str) or not os.path.isabs(text):
@@ -63,6 +71,21 @@ def _translate(path: Any) -> Any:
         if is_inside and callers.is_on_stack(package):
             return _stand_in(folder) + text.removeprefix(folder)
     return path
+
+
+def _path_to_read(path: Any) -> Any:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if _served and isinstance(text, str):
+        bundled = _served.get(os.path.normpath(text))
+        if bundled is not None and not _real_access(text, os.F_OK):
+            return bundled
+    return real_path(path)
+
+
+def _folders_at(place: str) -> list[str]:
+    if place.startswith(HOME):
+        return [os.path.abspath(os.path.expanduser(place))]
+    return [os.path.normpath(os.path.join(root, place)) for root in import_roots()]
 
 
 def _stand_in(folder: str) -> str:
@@ -80,35 +103,26 @@ def _stand_in(folder: str) -> str:
         return stand_in
 
 
-class _Redirecting:
-    """An object and not a function, because libraries keep os.stat and the like as class attributes."""
-
-    def __init__(self, function: Callable[..., Any], path_count: int) -> None:
-        self._function = function
-        self._path_count = path_count
-        functools.update_wrapper(self, function)
+class _Open(PathWrapper):
+    """The built-in `open`, which never gets the bundle's copy of a file in order to write it."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        paths = map(_translate, args[: self._path_count])
-        return self._function(*paths, *args[self._path_count :], **kwargs)
-
-    def __reduce__(self) -> str:
-        return self._function.__name__
+        mode = args[1] if len(args) > 1 else kwargs.get("mode", "r")
+        if args and set(str(mode)) <= set("rbt"):
+            return self._function(_path_to_read(args[0]), *args[1:], **kwargs)
+        return super().__call__(*args, **kwargs)
 
 
 @functools.cache
 def _patch_file_functions() -> None:
-    accessor = getattr(pathlib, "_NormalAccessor", None)  # Python 3.10's pathlib keeps its own references
-    for path_count, names in _FILE_FUNCTIONS.items():
-        for name in names.split():
-            original = getattr(os, name)
-            patched = _Redirecting(original, path_count)
-            setattr(os, name, patched)
-            for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-                if original in abilities:
-                    abilities.add(patched)
-            if getattr(accessor, name, None) is original:
-                setattr(accessor, name, patched)
-    builtins.open = io.open = _Redirecting(io.open, 1)
+    for name in _READING:
+        wrap_os_function(name, _path_to_read)
+    for name in _WRITING:
+        wrap_os_function(name, real_path)
+    for name in _WITH_TWO_PATHS:
+        wrap_os_function(name, real_path, path_count=2)
+    builtins.open = io.open = _Open(io.open, real_path)
+    accessor = getattr(pathlib, "_NormalAccessor", None)  # Python 3.10's
     if accessor is not None:
         accessor.open = io.open
+    vars(ctypes)["_dlopen"] = PathWrapper(vars(ctypes)["_dlopen"], real_path)

@@ -1,45 +1,31 @@
 """Packages that ask whether ninja, a compiler or nvcc exists get the answer that they got while tracing.
 
-No process starts, and PATH is not touched. Other callers get the truth.
+A command is answered by a real process, stand_in.py, so that pipes, files, pids and asyncio all work as they
+would with the tool. PATH is not touched, and other callers get the truth.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import io
+import inspect
+import json
 import os
-import re
-import shlex
 import shutil
 import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from ...pack import Answer
-from .. import callers, current, scratch
+from ...pack import Answer, schema
+from .. import callers, current, is_frozen, scratch
+from . import stand_in
+from .folders import real_path
+from .questions import WHICH, Question, question_of
 
-# The first word of a question that was asked with shutil.which.
-WHICH = "shutil.which"
-_LOOK_UP_COMMANDS = (WHICH, "which", "where", "command", "type")
-_TOOL = re.compile(r"(.+-)?(ninja|nvcc|cc|c\+\+|gcc|g\+\+|clang|clang\+\+|cl|ccache)(-[\d.]+)?(\.exe)?")
-
-
-def question_of(command: Any) -> tuple[str, ...] | None:
-    """Return a command about a build tool with * for each path in it, or None for any other command."""
-    try:
-        words = shlex.split(command) if isinstance(command, str) else list(map(os.fsdecode, command))
-    except (TypeError, ValueError):
-        return None
-    names = list(map(os.path.basename, words))
-    subjects = names if names and names[0] in _LOOK_UP_COMMANDS else names[:1]
-    if not any(map(_TOOL.fullmatch, subjects)):
-        return None
-    question = []
-    for name, word in zip(names, words, strict=True):
-        if name == word or _TOOL.fullmatch(name):
-            question.append(name)
-        else:
-            question.append("*")
-    return tuple(question)
+_POPEN_SIGNATURE = inspect.signature(subprocess.Popen.__init__)
 
 
 def stand_in_tool(name: str) -> str:
@@ -56,17 +42,18 @@ def replay_answers() -> None:
         _patch_ways_of_asking()
 
 
-def _recorded_answer(command: Any) -> Answer | None:
-    question = question_of(command)
-    if question is None:
-        return None
-    replay = current().replay_for(callers.calling_package())
-    if replay is None:
-        return None
-    for answer in replay.answers:
-        if answer.question == question:
-            return answer
-    return None
+def popen_arguments(*args: Any, **kwargs: Any) -> dict[str, Any]:
+    """Return the arguments of a call to Popen.__init__ by name, or {} if they do not fit it."""
+    try:
+        return dict(_POPEN_SIGNATURE.bind(*args, **kwargs).arguments)
+    except TypeError:
+        return {}
+
+
+def start_instead(start: Callable[..., None], arguments: dict[str, Any], command: list[str], **changes: Any) -> None:
+    """Call Popen.__init__ with another command, leaving the Popen to name the one that was asked for."""
+    start(**{**arguments, "args": command, "executable": None, "shell": False, **changes})
+    arguments["self"].args = arguments["args"]
 
 
 @functools.cache
@@ -75,64 +62,64 @@ def _patch_ways_of_asking() -> None:
 
     @functools.wraps(real_which)
     def which(cmd: Any, *args: Any, **kwargs: Any) -> Any:
-        answer = _recorded_answer([WHICH, cmd])
-        if answer is None:
+        answers = _recorded_answers(question_of([WHICH, cmd]))
+        if not answers:
             return real_which(cmd, *args, **kwargs)
-        if answer.status != 0:
+        if answers[0].status != 0:
             return None
-        return real_which(cmd, *args, **kwargs) or stand_in_tool(answer.question[1])
+        return real_which(cmd, *args, **kwargs) or stand_in_tool(answers[0].question[1])
 
     @functools.wraps(real_system)
     def system(command: Any) -> int:
-        answer = _recorded_answer(command)
-        if answer is None:
+        answers = _recorded_answers(question_of(command))
+        if not answers:
             return real_system(command)
-        return answer.status
+        return answers[0].status
 
     @functools.wraps(real_start)
-    def start(self: Any, args: Any, *more: Any, **options: Any) -> None:
-        answer = _recorded_answer(args)
-        if answer is None:
-            real_start(self, args, *more, **options)
-        else:
-            finish_process(self, answer, args, options)
+    def start(*args: Any, **kwargs: Any) -> None:
+        arguments = popen_arguments(*args, **kwargs)
+        question = question_of(arguments.get("args"), arguments.get("cwd"))
+        answers = _recorded_answers(question)
+        if question is None or not answers:
+            real_start(*args, **kwargs)
+            return
+        environment = {**os.environ, stand_in.ANSWERS_VARIABLE: _write_answers(question, answers)}
+        start_instead(real_start, arguments, _stand_in_command(), env=environment, cwd=None)
 
     shutil.which, os.system = which, system
     subprocess.Popen.__init__ = start  # type: ignore[method-assign]
 
 
-def finish_process(process: Any, answer: Answer, args: Any, options: dict[str, Any]) -> None:
-    """Make a Popen object into one whose process has given this answer and ended."""
-    as_text = any(map(options.get, ("text", "universal_newlines", "encoding", "errors")))
+def _recorded_answers(question: Question | None) -> list[Answer]:
+    """Return the caller's answers to a question. There are several only if its standard input tells them apart."""
+    if question is None:
+        return []
+    replay = current().replay_for(callers.calling_package())
+    if replay is None:
+        return []
+    answers = []
+    for answer in replay.answers:
+        is_same_command = answer.question in (question.words, question.old_words)
+        if is_same_command and answer.sources in ("", question.sources_digest()):
+            answers.append(answer)
+    answers.sort(key=lambda answer: not answer.sources)  # one from format 1 does not say which probe it was
+    if question.output and answers and answers[0].status == 0:
+        with contextlib.suppress(OSError):  # a probe may look for what it built, or delete it
+            Path(question.output).touch()
+    return answers
 
-    def pipe(name: str, content: str) -> Any:
-        if options.get(name) != subprocess.PIPE:
-            return None
-        if as_text:
-            return io.StringIO(content)
-        return io.BytesIO(content.encode(errors="replace"))
 
-    process.__class__ = _FinishedProcess
-    process.args = args
-    process.returncode = answer.status
-    process.pid = 0
-    process.stdin = pipe("stdin", "")
-    process.stdout = pipe("stdout", answer.stdout)
-    process.stderr = pipe("stderr", answer.stderr)
+def _write_answers(question: Question, answers: list[Answer]) -> str:
+    request = {"reads_stdin": question.reads_stdin, "answers": schema.encode(tuple(answers))}
+    with tempfile.NamedTemporaryFile("w", dir=scratch.temporary(), delete=False) as file:
+        json.dump(request, file)
+    return str(real_path(file.name))
 
 
-class _FinishedProcess(subprocess.Popen):  # type: ignore[type-arg]
-    def communicate(self, input: Any = None, timeout: float | None = None) -> tuple[Any, Any]:
-        return self.stdout and self.stdout.read(), self.stderr and self.stderr.read()
-
-    def wait(self, timeout: float | None = None) -> int:
-        return int(self.returncode)
-
-    def poll(self) -> int:
-        return int(self.returncode)
-
-    def __del__(self) -> None:
-        """There is nothing to reap."""
-
-    def send_signal(self, sig: int) -> None:
-        """There is nothing to signal."""
+def _stand_in_command() -> list[str]:
+    if not is_frozen():
+        return [sys.executable, "-I", "-S", stand_in.__file__]
+    if os.path.isfile(sys.executable):
+        return [sys.executable]
+    return [os.path.realpath("/proc/self/exe")]  # Nuitka's sys.executable names a Python that is not there

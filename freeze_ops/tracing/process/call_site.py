@@ -5,22 +5,26 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 from ...installed import site_folders
-from ...pack import Input, digests, is_inside
+from ...pack import Input, Signature, digests, is_inside
 from ...record import PortablePaths
 from ...runtime import Call, callers, import_roots, place_of
+from .activity import Activities
 
 
 class CallSite:
-    """Made while the call is on the stack. It is the `PathDescriber` for the call's Signature."""
+    """Made while the call is on the stack."""
 
-    def __init__(self, call: Call, project: Path, started_ns: int) -> None:
+    def __init__(self, call: Call, project: Path, started_ns: int, activities: Activities) -> None:
         self.call = call
         self.project = project
         # The calling package, and the folder that it was imported from, which in a bundle is the bundle's root.
-        self.package, self.import_root = _find_caller(project)
+        self.package, self.import_root = _find_caller(call, project)
+        self.activity = activities[self.package]
         self._started_ns = started_ns
         self._sites = site_folders()
         self.is_installed = self._is_in_site_packages(self.import_root)
@@ -31,6 +35,17 @@ class CallSite:
         self.paths = PortablePaths(project, Path(call.cuda_home) if call.cuda_home else None, package_homes)
 
     # For the Signature.
+
+    def signature(self) -> Signature:
+        """Build the Signature that identifies this call on any machine."""
+        sources = list(map(self.describe_source, self.call.sources))
+        sources.sort(key=lambda source: (source.place, source.digest))  # a glob gives them in any order
+        return replace(
+            self.call.signature_of_flags(),
+            sources=tuple(sources),
+            includes=tuple(map(self.describe_folder, self.call.all_includes)),
+            library_folders=tuple(map(self.describe_folder, self.call.library_folders)),
+        )
 
     def describe_source(self, path: str) -> Input:
         if self.is_generated(path):
@@ -108,9 +123,20 @@ class CallSite:
         """Return whether a path is in a temporary or cache folder, and neither the project's nor a package's."""
         if any(map(path.is_relative_to, (self.project, self.import_root, *self._sites, Path(sys.prefix)))):
             return False
-        if not path.exists() or self._is_near_project(path):
+        if not path.exists():
             return False
-        return path.is_relative_to(tempfile.gettempdir()) or path.is_relative_to(Path.home() / ".cache")
+        if Path.home() in path.parents:  # a program's own folder there, whether or not this run wrote the file
+            is_hidden = path.relative_to(Path.home()).parts[0].startswith(".")
+            is_made = not self.activity.written.isdisjoint(map(str, (path, *path.parents)))
+            if is_hidden or is_made:
+                return True
+        return not self._is_near_project(path) and path.is_relative_to(tempfile.gettempdir())
+
+    def is_machines(self, path: Path) -> bool:
+        """Return whether a path is neither the project's nor a package's."""
+        homes = (self.project, self.import_root, *self._sites)
+        is_venv = path.is_relative_to(sys.prefix) and not self._is_in_site_packages(path)
+        return is_venv or not any(map(path.is_relative_to, homes))
 
     def is_callers_own(self, path: Path) -> bool:
         """Return whether a path is in the calling package, or for the app's own code anywhere beside it."""
@@ -139,16 +165,25 @@ def with_local_headers(source: str) -> list[Path]:
     return [path, *map(path.parent.joinpath, headers)]
 
 
-def _find_caller(project: Path) -> tuple[str, Path]:
+def _find_caller(call: Call, project: Path) -> tuple[str, Path]:
+    """Return the package that is calling the loader, and the folder that it was imported from."""
     for package, frame in callers.calling_frames():
         file = frame.f_globals.get("__file__")
-        if package in callers.LOADS_FOR_OTHERS or not file:
-            continue
-        path = absolute_path(file)
-        levels_below_root = 0
-        if package != callers.MAIN:
-            levels_below_root = str(frame.f_globals["__name__"]).count(".")
-        if path.stem == "__init__":
-            levels_below_root += 1
-        return package, path.parents[min(levels_below_root, len(path.parents) - 1)]
-    return callers.MAIN, project
+        if package not in callers.LOADS_FOR_OTHERS and file:
+            name = callers.MAIN if package == callers.MAIN else str(frame.f_globals["__name__"])
+            return package, _import_root_of(name, file)
+    # A pool's thread was handed torch's function itself, so the call is that of the package that has the source.
+    source = absolute_path(call.sources[0])
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        is_top_level_package = file and "." not in name and os.path.basename(file) == "__init__.py"
+        if file and is_top_level_package and source.is_relative_to(os.path.dirname(file)):
+            return name, _import_root_of(name, file)
+    script = getattr(sys.modules.get(callers.MAIN), "__file__", None)
+    return callers.MAIN, absolute_path(script).parent if script else project
+
+
+def _import_root_of(module: str, file: str) -> Path:
+    path = absolute_path(file)
+    levels_below_root = module.count(".") + (path.stem == "__init__")
+    return path.parents[min(levels_below_root, len(path.parents) - 1)]

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
+import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ...pack import Replay, digests
+from ...pack import Answer, Replay, digests
 from ...record import GENERATED_PLACEHOLDER, GeneratedFile, Record, TracedLoad
-from ...runtime import signature_of
 from .call_site import CallSite, absolute_path
-from .observer import Activity
 from .surroundings import build_folders, needed_files
 
 
-def describe_call(site: CallSite, activity: Activity) -> Record:
+def describe_call(site: CallSite) -> Record:
     """Return the record of one call, with what its package did beforehand. Raise ValueError if it cannot have one."""
     call = site.call
     recipe = _RecipeWriter(site)
@@ -24,7 +25,7 @@ def describe_call(site: CallSite, activity: Activity) -> Record:
         package=site.package,
         sources=tuple(map(recipe.source, call.sources)),
         places=tuple(site.describe_source(source).place for source in call.sources),
-        signature=signature_of(call, site),
+        signature=site.signature(),
         includes=recipe.includes(),
         cflags=recipe.flags(call.cflags),
         cuda_cflags=recipe.flags(call.cuda_cflags) if call.with_cuda else (),
@@ -34,13 +35,24 @@ def describe_call(site: CallSite, activity: Activity) -> Record:
     )
     load = replace(load, generated=recipe.generated_files())
 
-    folders = build_folders(site, activity, set(recipe.copied_folders))
-    answers = []
-    for answer in list(activity.answers.values()):
-        answers.append(replace(answer, stdout=site.scrub(answer.stdout), stderr=site.scrub(answer.stderr)))
-    replay = Replay(site.package, folders, tuple(answers), finds_toolkit=bool(call.with_cuda and call.cuda_home))
+    folders = build_folders(site, set(recipe.copied_folders))
+    replay = Replay(site.package, folders, _answers(site), finds_toolkit=bool(call.with_cuda and call.cuda_home))
     replays = () if replay == Replay(site.package) else (replay,)
-    return Record(loads=(load,), files=needed_files(site, activity, folders), replays=replays)
+    return Record(loads=(load,), files=needed_files(site, folders), replays=replays)
+
+
+def _answers(site: CallSite) -> tuple[Answer, ...]:
+    """Return what build tools have told the calling package, without this machine's folders or temporary names."""
+    answers = list(site.activity.answers)
+    for asked, answer_file in list(site.activity.relayed):
+        with contextlib.suppress(OSError, ValueError):  # the tool is still running, or was killed
+            answers.append(replace(asked, **json.loads(Path(answer_file).read_bytes())))
+    temporary_name = re.compile(re.escape(tempfile.gettempdir() + os.sep) + r"[^\s:'\"]*")
+    scrubbed = []
+    for answer in answers:
+        stdout, stderr = (temporary_name.sub("*", site.scrub(text)) for text in (answer.stdout, answer.stderr))
+        scrubbed.append(replace(answer, stdout=stdout, stderr=stderr))
+    return tuple(scrubbed)
 
 
 def machine_folder_in(load: TracedLoad, project: Path) -> str:

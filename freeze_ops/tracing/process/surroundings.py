@@ -9,21 +9,23 @@ from ...pack import digests, is_inside
 from ...record import NeededFile
 from ...runtime import place_of, replay
 from .call_site import CallSite, with_local_headers
-from .observer import Activity
 
 _SOURCE_LIKE = digests.SOURCE_SUFFIXES + digests.HEADER_SUFFIXES
 # How many levels below the home folder a program's own folder is, by the first of them.
 _DEPTH_OF_OWN_FOLDER = {".cache": 2, ".config": 2, ".local": 3}
 
 
-def build_folders(site: CallSite, activity: Activity, generated_folders: set[str]) -> tuple[str, ...]:
+def build_folders(site: CallSite, generated_folders: set[str]) -> tuple[str, ...]:
     """Return where the package builds, if that is inside itself or in the home folder."""
+    written = set(site.activity.written)
     paths = set(map(os.path.abspath, site.generated_files()))
-    paths |= generated_folders & activity.written
+    paths |= generated_folders & written
     if site.call.build_directory:
         paths.add(os.path.abspath(site.call.build_directory))
-    if site.is_installed:  # what the app's own code writes is the user's, and must not be diverted
-        paths |= activity.written
+    # What else the app's own code writes, outside a program's folder in the home, is the user's and stays put.
+    for path in written:
+        if site.is_installed or _place_of_build_folder(site, Path(path)).startswith(replay.HOME + "."):
+            paths.add(path)
 
     outermost: list[str] = []
     for place in sorted({_place_of_build_folder(site, Path(path)) for path in paths}):
@@ -32,14 +34,14 @@ def build_folders(site: CallSite, activity: Activity, generated_folders: set[str
     return tuple(outermost)
 
 
-def needed_files(site: CallSite, activity: Activity, folders: tuple[str, ...]) -> tuple[NeededFile, ...]:
-    """Return the package's own files that it read, named as sources, or may have found by listing a folder."""
-    read = {path for path in activity.read if site.is_installed or path.endswith(_SOURCE_LIKE)}
+def needed_files(site: CallSite, folders: tuple[str, ...]) -> tuple[NeededFile, ...]:
+    """Return the package's own native sources that it read, named, or may have found by listing a folder."""
+    read = set(site.activity.read)
     # The bundle tells generated sources apart by their text, and that of the headers beside them.
     for source in site.generated_files():
         read.update(map(str, with_local_headers(source)))
     named = list(site.call.sources)
-    for folder in (*activity.listed, *site.call.all_includes):
+    for folder in (*site.activity.listed, *site.call.all_includes):
         if site.is_callers_own(Path(folder)) and os.path.isdir(folder):
             named += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(_SOURCE_LIKE)]
 
@@ -60,7 +62,7 @@ def _place_of_build_folder(site: CallSite, path: Path) -> str:
     if Path.home() not in path.parents:
         return ""
     parts = path.relative_to(Path.home()).parts
-    if site.is_installed and parts[0].startswith("."):
+    if parts[0].startswith("."):
         # The package's whole folder there, since the names below it may depend on the machine.
         parts = parts[: _DEPTH_OF_OWN_FOLDER.get(parts[0], 1)]
     return replay.HOME + "/".join(parts)

@@ -1,56 +1,143 @@
-"""What the adapters call in a traced process. The build side is imported only once an op is asked for."""
+"""What the adapters call in a traced process: build what is asked for, record it, and load it."""
 
 from __future__ import annotations
 
-import functools
+import contextlib
+import os
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ...runtime import Call, Session
+from ...errors import FreezeOpsError, OpUnavailableError
+from ...pack import Failure
+from ...record import Record, write_record
+from ...runtime import Call, Session, visible_gpu
+from ..journal import PROBLEM, Journal
 from ..task import Task
-from .observer import Observer, doing_own_work
-
-if TYPE_CHECKING:
-    from .builder import Builder
+from .activity import Activities, doing_own_work
+from .build_request import BuildFailed, BuildRequest, BuildResult, run_build, warn
+from .call_site import CallSite
+from .describe import describe_call, machine_folder_in
+from .idle_includes import without_idle_includes
 
 
 class ProcessTracer:
     """Implements the runtime's `Tracer`."""
 
-    def __init__(self, task: Task, observer: Observer) -> None:
+    def __init__(self, task: Task, journal: Journal, activities: Activities) -> None:
         self._task = task
-        self._observer = observer
+        self._journal = journal
+        self._activities = activities
         self._loaded: dict[tuple[str, str | None], Any] = {}
         self._noted: list[dict[str, Any]] = []
 
     def load_op(self, full_name: str, accelerator: str | None = None) -> Any:
         if (full_name, accelerator) not in self._loaded:
-            with doing_own_work():
-                self._loaded[full_name, accelerator] = self._builder.load_op(full_name, accelerator)
+            try:
+                module, _ = self._build_and_load(BuildRequest(self._task.root, full_name), accelerator)
+            except FreezeOpsError as error:
+                self._journal.add(PROBLEM, str(error))
+                raise
+            self._loaded[full_name, accelerator] = module
             self.note(ops=(full_name,))
         return self._loaded[full_name, accelerator]
 
-    def load_named(self, name: str, build: Callable[[str], Path]) -> Any:
-        with doing_own_work():
-            session = Session(build(name))
+    def load_named(self, name: str) -> Any:
+        if (name, None) not in self._loaded:
+            with doing_own_work():
+                session = Session(run_build(BuildRequest(self._task.root, name, on_demand=True)).pack)
             self.note(ops=(name,))
-            return session.load_named(name)
-
-    def load_call(self, call: Call, jit: Callable[[], Any]) -> Any:
-        if not call.sources:
-            return jit()  # torch's own error
-        with doing_own_work():
-            return self._builder.load_call(call, jit)
+            self._loaded[name, None] = session.load_named(name)
+        return self._loaded[name, None]
 
     def note(self, **fields: Any) -> None:
         if fields not in self._noted:
             self._noted.append(fields)
+            self._leave_record(Record(**fields))
+
+    def load_call(self, call: Call, jit: Callable[[], Any]) -> Any:
+        if not call.sources:
+            return jit()  # torch's own error
+        try:
             with doing_own_work():
-                self._builder.note(fields)
+                site = CallSite(call, Path(self._task.root), self._task.started_ns, self._activities)
+                record = describe_call(site)
+        except ValueError as error:
+            self._journal.add(PROBLEM, f"a call to torch's loader cannot be recorded: {error}.")
+            return _quietly(jit)
+        if call.is_standalone:
+            self._leave_record(record)
+            self._journal.add(PROBLEM, f"'{call.name}' is built with is_standalone=True, which a freeze will refuse.")
+            return _quietly(jit)
 
-    @functools.cached_property
-    def _builder(self) -> Builder:
-        from .builder import Builder
+        for source in call.sources:
+            if source not in call.texts and not os.path.isfile(source):
+                raise self._record_failure(site, record, "FileNotFoundError", f"No such file or directory: {source!r}")
+        try:
+            return self._build_call(site, record)
+        except BuildFailed as error:
+            kind, message = error.kind, str(error)
+        except FreezeOpsError as error:
+            self._journal.add(PROBLEM, str(error))
+            raise
+        if kind != "OSError":  # which means that there is no CUDA toolkit
+            with contextlib.suppress(Exception):  # only a load that fails for torch too may be recorded as failing
+                torchs_result = _quietly(jit)
+                self._journal.add(PROBLEM, f"torch builds '{call.name}', and freeze-ops cannot: {message}")
+                return torchs_result
+        raise self._record_failure(site, record, kind, message)
 
-        return Builder(self._task, self._observer)
+    def _build_call(self, site: CallSite, record: Record) -> Any:
+        """Build and load a call's op, and record the call less the include folders that supplied nothing."""
+        name = site.call.name
+        module, built = self._build_and_load(BuildRequest(self._task.root, f"project:{name}", record.loads[0]))
+        with doing_own_work():
+            load = without_idle_includes(site, record.loads[0], built.files_read)
+        self._leave_record(replace(record, loads=(load,)))
+        folder = machine_folder_in(load, site.project)
+        if folder:
+            warn(
+                f"the call that loads '{name}' spells out a path under {folder}. It will not match on a "
+                "machine where that differs. Pass files as sources or include folders, found from __file__."
+            )
+        return module
+
+    def _build_and_load(self, request: BuildRequest, accelerator: str | None = None) -> tuple[Any, BuildResult]:
+        """Build for every Target, so that the freeze finds it compiled.
+
+        The app must run as it would untraced, though. So if that fails, or does not cover this machine, build
+        for this machine alone.
+        """
+
+        def attempt(request: BuildRequest) -> tuple[Any, BuildResult]:
+            with doing_own_work():
+                built = run_build(request)
+                session = Session(built.pack)
+            return session.load(session.find(request.op, traced=True), accelerator), built
+
+        try:
+            return attempt(request)
+        except (BuildFailed, OpUnavailableError) as error:
+            if isinstance(error, BuildFailed) and not error.is_compile_error:
+                raise
+            result = attempt(request._replace(for_this_machine=True, gpu=visible_gpu()))
+            warn(f"{request.op} works on this machine, but not with these cpu and cuda-arch settings: {error}")
+            return result
+
+    def _record_failure(self, site: CallSite, record: Record, kind: str, message: str) -> Exception:
+        """Record that a call fails, and return the exception that it fails with."""
+        failure = Failure(kind, site.scrub(message))
+        self._leave_record(replace(record, loads=(replace(record.loads[0], failure=failure),)))
+        return failure.as_exception()
+
+    def _leave_record(self, record: Record) -> None:
+        with doing_own_work():
+            write_record(Path(self._task.spool, f"{time.time_ns()}-{os.urandom(4).hex()}.record"), record)
+
+
+def _quietly(jit: Callable[[], Any]) -> Any:
+    """Let torch build an op, without taking what it does for the app's doing."""
+    with doing_own_work():
+        return jit()

@@ -22,13 +22,13 @@ def parse(data):
 def test_a_format_1_manifest_opens_whole():
     manifest = parse(MANIFEST)
     assert manifest.ops[0].variants[0].label == "x86-64-v3 +aes cuda sm_80, sm_90a, PTX 8.0"
-    assert json.loads(dump_manifest(manifest)) == MANIFEST
+    assert json.loads(dump_manifest(manifest)) == {**MANIFEST, "format": 2}
 
 
 def test_a_format_1_record_opens_whole(tmp_path):
     record = read_record(FORMATS / "trace-1.json")
     write_record(tmp_path / "again", merge([record, record]))
-    assert json.loads((tmp_path / "again").read_text()) == RECORD
+    assert json.loads((tmp_path / "again").read_text()) == {**RECORD, "format": 2}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -43,7 +43,7 @@ def test_a_record_survives_an_editor(tmp_path, encoding):
         (b"", "malformed"),
         (b"[]", "no format number"),
         (b'{"format": true}', "no format number"),
-        (b'{"format": 2, "new": 1}', "Upgrade freeze-ops"),
+        (b'{"format": 3, "new": 1}', "Upgrade freeze-ops"),
         (b'{"format": 1, "surprise": 1}', "surprise is not a known field"),
         (b"[" * 200_000, "malformed"),
         (b"\xff\xfe\xfd", "malformed"),

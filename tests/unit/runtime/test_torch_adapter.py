@@ -9,7 +9,8 @@ from support import posix_only
 from freeze_ops import OpUnavailableError
 from freeze_ops.record import merge, read_record, write_record
 from freeze_ops.runtime.adapters import torch as adapter
-from freeze_ops.tracing.process.observer import Observer
+from freeze_ops.tracing.journal import Journal
+from freeze_ops.tracing.process.activity import Activities
 from freeze_ops.tracing.process.tracer import ProcessTracer
 from freeze_ops.tracing.task import Task
 
@@ -30,8 +31,8 @@ def test_a_traced_call_is_answered_from_the_pack_and_no_other_is(tiny, tmp_path,
     exec("def load(loader, *arguments): return loader.load('one', *arguments)", script)
     source = str(tiny.root / "tiny.cpp")
 
-    traced = copy_of_loader()
-    tracer = ProcessTracer(Task(str(tiny.root), str(tmp_path / "spool"), 2**63), Observer())
+    traced, spool = copy_of_loader(), str(tmp_path / "spool")
+    tracer = ProcessTracer(Task(str(tiny.root), str(tiny.root), spool, 2**63), Journal(spool), Activities())
     adapter.intercept_loads(traced, tracer.load_call)
     assert script["load"](traced, source, ["-DEXTRA=5"]).value() == 45
     write_record(tiny.root / "freeze-ops.trace.json", merge(map(read_record, tmp_path.glob("spool/*.record"))))
@@ -43,7 +44,7 @@ def test_a_traced_call_is_answered_from_the_pack_and_no_other_is(tiny, tmp_path,
     adapter._patch_loader(patched)
     assert shutil.which("ninja") is None and patched.is_ninja_available()
     assert script["load"](patched, source, ["-DEXTRA=5"]).value() == 45
-    with pytest.raises(OpUnavailableError, match="other sources or flags"):
+    with pytest.raises(OpUnavailableError, match="recorded with -DEXTRA=5, called with -DEXTRA=6"):
         script["load"](patched, source, ["-DEXTRA=6"])
     with pytest.raises(OpUnavailableError, match="'inline' is not in this app"):
         patched.load_inline("inline", "int a;")

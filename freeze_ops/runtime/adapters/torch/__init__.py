@@ -13,6 +13,7 @@ from typing import Any
 from ....errors import OpUnavailableError
 from ... import current, imports
 from ...calls import Call
+from ...matching import Matcher
 from ...session import log
 from ...verify import report
 from ..base import Adapter, Tracer
@@ -43,17 +44,20 @@ def _from_pack(call: Call, jit: Callable[[], Any]) -> Any:
 def _load_matching_op(call: Call) -> Any:
     session = current()
     candidates = session.traced(call.name)
-    for op in candidates:
-        if not call.matches(op):
-            continue
-        if op.failure is not None:
-            _log_failure_once(op.name)
-            raise op.failure.as_exception()
-        return session.load(op)
-    problem = "was built from other sources or flags than this call's" if candidates else "is not in this app"
-    raise OpUnavailableError(
-        f"'{call.name}' {problem}.\nRun `freeze-ops trace` on the app so that it makes this call, and build it again."
-    )
+    advice = "Run `freeze-ops trace` on the app so that it makes this call, and build it again."
+    if not candidates:
+        raise OpUnavailableError(f"'{call.name}' is not in this app.\n{advice}")
+    matcher = Matcher(call)
+    op = matcher.find(candidates)
+    if op is None:
+        differences = "".join(f"  {line}\n" for line in matcher.explain(candidates))
+        raise OpUnavailableError(
+            f"'{call.name}' was built from other sources or flags than this call's.\n{differences}{advice}"
+        )
+    if op.failure is not None:
+        _log_failure_once(op.name)
+        raise op.failure.as_exception()
+    return session.load(op)
 
 
 @functools.cache

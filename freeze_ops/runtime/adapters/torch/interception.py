@@ -21,12 +21,17 @@ from ... import current, is_started, scratch
 from ...callers import direct_caller, is_called_from
 from ...calls import Call
 from ...systems import SYSTEM
+from .build_folder import link_binary_into
 
 # Given a call and torch's own way to answer it, returns what the loader returns.
 Answerer = Callable[[Call, Callable[[], Any]], Any]
 
 # torch is told that its build folders are here. One is made, in torch's usual place, only if torch compiles.
 _UNMADE = os.path.abspath(os.path.join(os.sep, "freeze-ops-unmade-build-folder"))
+
+
+# The temporary build folders that packages have asked torch for, by the op's name.
+_lent_folders: dict[str, str] = {}
 
 
 def intercept_loads(module: Any, answer: Answerer) -> None:
@@ -37,7 +42,12 @@ def intercept_loads(module: Any, answer: Answerer) -> None:
 
     @functools.wraps(module._jit_compile)
     def jit_compile(*args: Any, **kwargs: Any) -> Any:
-        given = shared["parameters"].bind(*args, **kwargs).arguments
+        try:
+            given = shared["parameters"].bind(*args, **kwargs).arguments
+        except TypeError:
+            given = None
+        if given is None:  # callers tell torch's releases apart by the words of its own TypeError
+            return inspect.unwrap(jit_compile)(*args, **kwargs)
         unwritten_texts = vars(shared["unwritten"])
         try:
             if given["is_python_module"] and given["is_standalone"]:
@@ -45,6 +55,9 @@ def intercept_loads(module: Any, answer: Answerer) -> None:
             call = _describe_call(module, given, unwritten_texts)
             result = answer(call, functools.partial(beneath, **given))
             shared["answered"][given["name"], given["is_python_module"]] = result
+            for folder in (call.build_directory, _lent_folders.get(call.name)):
+                if folder and not call.is_standalone:
+                    link_binary_into(folder, call.name + module.LIB_EXT, result)
             return result
         finally:
             unwritten_texts.clear()
@@ -65,7 +78,7 @@ def _shared_state(module: Any) -> dict[str, Any]:
         shared["parameters"] = inspect.signature(module._jit_compile)  # their order changed in 2.7
         # What each load returned, by (name, is_python_module).
         shared["answered"] = {}
-        _keep_off_disk(module, shared["unwritten"])
+        _keep_off_disk(module, shared["unwritten"], shared["answered"])
         _reopen_from_memory(module, shared["answered"])
     return shared
 
@@ -95,7 +108,7 @@ def _describe_call(module: Any, given: dict[str, Any], unwritten_texts: dict[str
     )
 
 
-def _keep_off_disk(module: Any, unwritten: threading.local) -> None:
+def _keep_off_disk(module: Any, unwritten: threading.local, answered: dict[tuple[str, bool], Any]) -> None:
     """Stop `load` and `load_inline` from making folders and files before they reach `_jit_compile`."""
     torchs_write = module._maybe_write
     torchs_build_directory = module._get_build_directory
@@ -114,6 +127,10 @@ def _keep_off_disk(module: Any, unwritten: threading.local) -> None:
                 return str(torchs_build_directory(name, verbose))
         folder = scratch.temporary() / "extensions" / name  # a package that asks will list or delete it
         folder.mkdir(parents=True, exist_ok=True)
+        _lent_folders[name] = str(folder)
+        for is_python_module in (True, False):
+            if (name, is_python_module) in answered:
+                link_binary_into(str(folder), name + module.LIB_EXT, answered[name, is_python_module])
         return str(folder)
 
     module._maybe_write = maybe_write

@@ -1,0 +1,149 @@
+"""The author's own files: the `include-files` and `exclude-files` settings, and saying what ships and what does not."""
+
+from __future__ import annotations
+
+import fnmatch
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..config import Settings
+from ..errors import SettingsError
+from ..prebuild import App, BundleContents
+from ..record import AND_BELOW, FROM_WORKING_FOLDER, Usage
+from ..reporter import Reporter
+from .locator import Locator
+
+# A folder with more of the app's files than this is announced as a whole.
+_MOST_ANNOUNCED = 20
+
+
+def included_files(settings: Settings) -> list[Path]:
+    """Return the files that `include-files` names. A folder stands for all under it but dot files."""
+    files: list[Path] = []
+    for pattern in settings.include_files:
+        pattern = pattern.replace("\\", "/")
+        matches = [pattern] if (settings.root / pattern).exists() else _glob(settings.root, pattern)
+        if not matches:
+            raise SettingsError(f"include-files has {pattern}, which matches nothing in {settings.root}.")
+        for match in matches:
+            path = Path(os.path.normpath(settings.root / match))
+            if path.is_dir():
+                files += map(path.joinpath, _glob(path, "**/*"))
+            else:
+                files.append(path)
+    return [path for path in files if path.is_file() and "__pycache__" not in path.parts]
+
+
+def add_included_files(contents: BundleContents, settings: Settings, app: App, used: Usage) -> None:
+    """Put each where the app's code finds it from __file__, and have it found from the working folder if it was."""
+    roots = [*(script.parent for script in app.scripts), *contents.search_path]
+    roots.sort(key=lambda root: -len(root.parts))
+    for path in included_files(settings):
+        # Above the script's folder there is no such place, so it keeps its place in the project.
+        root = next(filter(path.is_relative_to, [*roots, settings.root]), None)
+        if root is None:
+            raise SettingsError(f"include-files names {path}, which is outside the project.\nCopy it in.")
+        contents.files[path.relative_to(root).as_posix()] = path
+
+    opened_relatively = tuple(
+        name.removeprefix(FROM_WORKING_FOLDER) for name in used.not_bundled if name.startswith(FROM_WORKING_FOLDER)
+    )
+    for place, path in contents.files.items():
+        name = _project_name(settings, path)
+        if name and _is_covered(name, opened_relatively):
+            contents.working_files[name] = place
+
+
+def remove_excluded_files(contents: BundleContents, settings: Settings) -> None:
+    """Leave out what `exclude-files` names, by its path in the project or by its place in the bundle."""
+    for files in (contents.files, contents.opened_libraries):
+        for place, path in list(files.items()):
+            if is_excluded(settings, place) or is_excluded(settings, _project_name(settings, path)):
+                del files[place]
+    contents.empty_files = {place for place in contents.empty_files if not is_excluded(settings, place)}
+    contents.working_files = {name: place for name, place in contents.working_files.items() if place in contents.files}
+
+
+def is_excluded(settings: Settings, name: str) -> bool:
+    for pattern in settings.exclude_files:
+        pattern = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
+        if name == pattern or fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(name, f"{pattern}/*"):
+            return True
+    return False
+
+
+def announce_own_files(contents: BundleContents, app: App, locator: Locator, reporter: Reporter) -> None:
+    """Name every file and source of the author's that we add to the bundle."""
+    places = []
+    for place, path in (contents.files | contents.opened_libraries).items():
+        if not locator.is_installed(path):
+            places.append(place)
+    sources = [place for place in places if place.endswith(".py")]
+    for module in app.own_modules:
+        if module.name in contents.sources or module.package in contents.sources:
+            sources.append(
+                module.name.replace(".", "/") + ("/__init__.py" if module.path.stem == "__init__" else ".py")
+            )
+    for line in _by_folder(set(places) - set(sources)):
+        reporter.note(f"bundling the app's own file {line}")
+    for line in _by_folder(sources):
+        reporter.note(f"bundling the app's own source {line}")
+
+
+def warn_of_files_not_bundled(settings: Settings, used: Usage, reporter: Reporter) -> None:
+    """Name the project's files that the app read and that no setting speaks of."""
+    included = [_project_name(settings, path) for path in included_files(settings)]
+    names = set()
+    for entry in used.not_bundled:
+        name = entry.removeprefix(FROM_WORKING_FOLDER)
+        is_included = any(_is_covered(each, (name,)) for each in included)
+        is_in_package = any(name == place or name.endswith(f"/{place}") for place in used.read)
+        if not is_included and not is_in_package and not is_excluded(settings, name.rstrip("/")):
+            names.add(name)
+    if names:
+        quoted = ", ".join(f'"{name}"' for name in sorted(names))
+        reporter.warn(
+            f"the app read files that are not bundled. To bundle them, set include-files = [{quoted}] under "
+            "[tool.freeze-ops]. Put those that it does without, or that are its user's inputs, in exclude-files."
+        )
+
+
+def watched_folders(settings: Settings, used: Usage, locator: Locator) -> list[Path]:
+    """Return the app's own folders whose whole content is bundled, so that a new file there is a change."""
+    tops = []
+    for place in used.listed:
+        tops += [path for path in locator.paths(place.removesuffix(AND_BELOW)) if not locator.is_installed(path)]
+    folders = {path.parent for path in included_files(settings)} - {settings.root}
+    for top in {*tops, *folders}:
+        folders.update(Path(parent) for parent, _, _ in os.walk(top) if "__pycache__" not in parent)
+    return sorted(folders)
+
+
+def _glob(folder: Path, pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+
+
+def _project_name(settings: Settings, path: Path) -> str:
+    if path.is_relative_to(settings.root):
+        return path.relative_to(settings.root).as_posix()
+    return ""
+
+
+def _is_covered(name: str, entries: tuple[str, ...]) -> bool:
+    """Return whether a file is one of these, or under one that ends in a slash."""
+    return name in entries or any(entry.endswith("/") and name.startswith(entry) for entry in entries)
+
+
+def _by_folder(places: Iterable[str]) -> list[str]:
+    folders: dict[str, list[str]] = {}
+    for place in sorted(set(places)):
+        folders.setdefault(os.path.dirname(place), []).append(place)
+    lines = []
+    for folder, members in folders.items():
+        if folder and len(members) > _MOST_ANNOUNCED:
+            lines.append(f"{folder}/* ({len(members)} files)")
+        else:
+            lines += members
+    return lines

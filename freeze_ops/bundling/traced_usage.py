@@ -1,0 +1,116 @@
+"""What a bundle needs because a traced run used it: modules, files, metadata and shared libraries."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..installed import version_of
+from ..pack import digests
+from ..prebuild import BundleContents
+from ..record import AND_BELOW, Usage
+from ..reporter import Reporter
+from .locator import Locator
+
+_TRACE_AGAIN = "Run `freeze-ops trace --fresh` on the app."
+_NATIVE_SOURCES = digests.SOURCE_SUFFIXES + digests.HEADER_SUFFIXES
+
+
+def find_traced_modules(used: Usage, locator: Locator) -> dict[str, Path]:
+    """Return the recorded modules that are here, with every module in a folder that was listed."""
+    names = set(used.modules)
+    for place, path in _listed_paths(used, locator).items():
+        parts = place.removesuffix(".py").removesuffix("/__init__").split("/")
+        if path.suffix == ".py" and all(map(str.isidentifier, parts)) and parts[-1] != "__main__":
+            names.add(".".join(parts))
+    modules = {}
+    for name in sorted(names):
+        file = locator.module(name)
+        if file is not None:
+            modules[name] = file
+    return modules
+
+
+def add_traced_usage(contents: BundleContents, used: Usage, locator: Locator, modules: dict[str, Path]) -> None:
+    """Add all that the record names. `modules` is what `find_traced_modules` returned."""
+    contents.modules.update(modules)
+    for name, file in modules.items():
+        if name.partition(".")[0] not in sys.stdlib_module_names and not locator.is_installed(file):
+            depth = name.count(".") + file.name.startswith("__init__.")
+            contents.search_path.add(file.parents[depth])
+    contents.distributions.update(used.versions)
+
+    looked_at = _listed_paths(used, locator) | _found(used.tested, locator)
+    for place, path in looked_at.items():
+        module = place.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        is_source = path.name.endswith(_NATIVE_SOURCES) or (path.suffix == ".py" and module in modules)
+        if path.is_dir():
+            contents.folders.add(place)
+        elif is_source and not locator.is_installed(path):  # the app's own source stays its secret
+            contents.empty_files.add(place)
+        else:
+            contents.files[place] = path
+    contents.files |= _found(used.read, locator)
+    contents.opened_libraries |= _found(used.libraries, locator)
+
+
+def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], reporter: Reporter) -> None:
+    """Say what is no longer as it was when the app was traced."""
+    changed = []
+    for name, traced_version in used.versions.items():
+        version = version_of(name)
+        if traced_version and version != traced_version:
+            changed.append(f"{name} was {traced_version} and is {version or 'not installed'}")
+    if changed:
+        reporter.warn(
+            f"packages have changed since the app was traced: {_some_of(changed)}. "
+            f"They may use files that the record does not name. {_TRACE_AGAIN}"
+        )
+
+    places = [*used.read, *used.tested, *used.libraries, *(place.removesuffix(AND_BELOW) for place in used.listed)]
+    gone = [place for place in places if not locator.paths(place)]
+    for name in used.modules:
+        # The standard library differs between releases of Python.
+        if name not in modules and name.partition(".")[0] not in sys.stdlib_module_names:
+            gone.append(f"the module {name}")
+    if gone:
+        reporter.warn(
+            f"the traced app used what is now gone, and the bundle will lack it: {_some_of(gone)}. "
+            f"Put it back, or if the app no longer needs it: {_TRACE_AGAIN}"
+        )
+
+
+def _found(places: Iterable[str], locator: Locator) -> dict[str, Path]:
+    found = {}
+    for place in places:
+        for path in locator.paths(place)[:1]:
+            found[place] = path
+    return found
+
+
+def _listed_paths(used: Usage, locator: Locator) -> dict[str, Path]:
+    """Return each listed folder and what is in it now, by place. Dot files, and links that lead out, are left."""
+    paths = {}
+    unread = list(used.listed)
+    while unread:
+        entry = unread.pop()
+        place = entry.removesuffix(AND_BELOW)
+        for folder in filter(Path.is_dir, locator.paths(place)):
+            paths[place] = folder
+            package = folder.parents[place.count("/")].resolve()
+            for child in folder.iterdir():
+                if child.name.startswith(".") or child.name == "__pycache__" or not child.exists():
+                    continue
+                if child.is_symlink() and not locator.is_installed(child) and package not in child.resolve().parents:
+                    continue
+                paths[f"{place}/{child.name}"] = child
+                if entry.endswith(AND_BELOW) and child.is_dir() and not child.is_symlink():
+                    unread.append(f"{place}/{child.name}{AND_BELOW}")
+    return paths
+
+
+def _some_of(items: list[str], most: int = 8) -> str:
+    if len(items) > most:
+        return f"{', '.join(items[:most])} and {len(items) - most} more"
+    return ", ".join(items)

@@ -1,0 +1,68 @@
+"""What traced runs used besides ops. docs/formats.md describes the fields."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from dataclasses import dataclass
+
+from ..pack import check_inside
+
+# Ends a listed folder whose subfolders were all listed too.
+AND_BELOW = "/**"
+# Starts a file that was opened by a path relative to the working folder.
+FROM_WORKING_FOLDER = "./"
+
+_MODULE_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Each field is a sorted set of strings. A file or folder is given by its place: `package/...`."""
+
+    # The folders, relative to the project, that the app's own code was imported from.
+    search_path: tuple[str, ...] = ()
+    # The distributions whose modules or metadata were used, each as "name" or "name==version".
+    distributions: tuple[str, ...] = ()
+    # Files and folders inside packages.
+    read: tuple[str, ...] = ()
+    tested: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    # Files of the project that were read and are not bundled by default, relative to the project.
+    # One that ends in / stands for many in that folder.
+    not_bundled: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for place in (*self.read, *self.tested, *self.listed, *self.libraries):
+            check_inside(place)
+        for name in self.modules:
+            if not is_module_name(name):
+                raise ValueError(f"{name[:200]!r} is not a module name")
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The version of each distribution, or "" for one that is being developed in place."""
+        versions = {}
+        for entry in self.distributions:
+            name, _, version = entry.partition("==")
+            versions[name] = version
+        return versions
+
+    def merged_with(self, later: Usage) -> Usage:
+        """Return all that either used. Where a distribution's version differs, the later one holds."""
+        fields = {}
+        for field in dataclasses.fields(self):
+            fields[field.name] = tuple(sorted({*getattr(self, field.name), *getattr(later, field.name)}))
+        fields["distributions"] = distribution_entries(self.versions | later.versions)
+        return Usage(**fields)
+
+
+def is_module_name(name: str) -> bool:
+    return bool(_MODULE_NAME.fullmatch(name))
+
+
+def distribution_entries(versions: dict[str, str]) -> tuple[str, ...]:
+    """Undo `Usage.versions`."""
+    return tuple(f"{name}=={versions[name]}".removesuffix("==") for name in sorted(versions))

@@ -1,0 +1,42 @@
+"""Putting a function of ours in front of the paths that os.stat and the like are given."""
+
+from __future__ import annotations
+
+import functools
+import os
+import pathlib
+from collections.abc import Callable
+from typing import Any
+
+
+class PathWrapper:
+    """An object and not a function, because libraries keep os.stat and the like as class attributes."""
+
+    def __init__(self, function: Callable[..., Any], on_path: Callable[[Any], Any], path_count: int = 1) -> None:
+        """`on_path` is given each of the first arguments, and returns the path to use."""
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._on_path = on_path
+        self._path_count = path_count
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if "dir_fd" in kwargs:  # the path is relative to some other folder
+            return self._function(*args, **kwargs)
+        paths = map(self._on_path, args[: self._path_count])
+        return self._function(*paths, *args[self._path_count :], **kwargs)
+
+    def __reduce__(self) -> str:
+        return self._function.__name__
+
+
+def wrap_os_function(name: str, on_path: Callable[[Any], Any], path_count: int = 1) -> None:
+    """Replace a function of `os`, wherever the standard library keeps it."""
+    original = getattr(os, name)
+    wrapper = PathWrapper(original, on_path, path_count)
+    setattr(os, name, wrapper)
+    for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+        if original in abilities:
+            abilities.add(wrapper)
+    accessor = getattr(pathlib, "_NormalAccessor", None)  # Python 3.10's pathlib keeps its own references
+    if getattr(accessor, name, None) is original:
+        setattr(accessor, name, wrapper)

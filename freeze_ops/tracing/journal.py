@@ -1,0 +1,88 @@
+"""What traced processes write down as they run, for run.py to read afterwards.
+
+Each line is added at once, so that a process that is killed, or ends with os._exit, loses nothing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections import defaultdict
+from pathlib import Path
+
+# Each kind of entry, with what follows it on its line.
+MODULE = "module"  # its name, and its file or, for a namespace package, one of its folders
+READ = "read"  # a path, and the relative path that it was opened by, if it was
+TESTED = "tested"  # a path
+LISTED = "listed"  # a path
+WROTE = "wrote"  # a path
+READ_MANY = "read many"  # a folder whose files are no longer being noted, and "relative" if they were opened so
+DISTRIBUTION = "distribution"  # a name
+ENTRY_POINT = "entry point"  # the name of its module
+MAPPED = "mapped"  # the path of a binary in the process
+OPENED_BINARY = "opened binary"  # a path, and the package that asked for it
+COMPILED = "compiled"  # the file that a compiler was to make, the package that ran it, and the sources
+PROBLEM = "problem"  # a message about something that freeze-ops could not handle
+
+_SUFFIX = ".journal"
+
+Entries = defaultdict[str, set[tuple[str, ...]]]
+
+
+class Journal:
+    """One process's journal. After a fork the child writes one of its own."""
+
+    def __init__(self, spool: str) -> None:
+        self._spool = spool
+        self._written: set[tuple[str, ...]] = set()
+
+    def has(self, *entry: str) -> bool:
+        return entry in self._written
+
+    def add(self, *entry: str) -> None:
+        if entry not in self._written:
+            self._written.add(entry)
+            self._append(json.dumps(entry) + "\n")
+
+    def announce_process(self) -> None:
+        """Make the file, whose name tells run.py that this process is one to watch."""
+        self._append("")
+
+    def _append(self, text: str) -> None:
+        # It is opened each time, since the app may close descriptors that it does not know.
+        with contextlib.suppress(OSError):  # the trace has ended, and this process lives on
+            file = os.open(f"{self._spool}/{os.getpid()}{_SUFFIX}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            os.write(file, text.encode())
+            os.close(file)
+
+
+def traced_pids(spool: Path) -> list[int]:
+    """Return the processes that have been traced so far, running or not."""
+    return [int(path.stem) for path in spool.glob(f"*{_SUFFIX}")]
+
+
+def read_journals(spool: Path) -> Entries:
+    """Return the entries of every process, by kind."""
+    entries: Entries = defaultdict(set)
+    for path in spool.glob(f"*{_SUFFIX}"):
+        whole_lines = path.read_bytes().split(b"\n")[:-1]
+        for line in whole_lines:
+            kind, *rest = json.loads(line)
+            entries[kind].add(tuple(rest))
+    return entries
+
+
+def mapped_binaries(pid: int) -> set[str]:
+    """Return the files whose code a process has loaded, on a system that says."""
+    try:
+        with open(f"/proc/{pid}/maps", "rb") as maps:
+            lines = os.fsdecode(maps.read()).splitlines()
+    except OSError:
+        return set()
+    paths = set()
+    for line in lines:
+        _, permissions, _, _, _, *path = line.split(maxsplit=5)
+        if "x" in permissions and path and path[0].startswith("/"):
+            paths.add(path[0])
+    return paths

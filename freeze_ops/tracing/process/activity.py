@@ -1,0 +1,39 @@
+"""What each package has done so far, in case it goes on to load an op, and what we do ourselves."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from contextvars import ContextVar
+
+from ...pack import Answer
+from ...runtime import callers, holding
+
+# True while we act for ourselves, as in building an op. The watchers then note nothing.
+is_own_work = ContextVar("is_own_work", default=False)
+
+
+def doing_own_work() -> contextlib.AbstractContextManager[None]:
+    """Mark what happens in a `with` block as ours, and not the app's."""
+    return holding(is_own_work, True)
+
+
+class Activity:
+    def __init__(self) -> None:
+        # C and C++ files only.
+        self.read: set[str] = set()
+        self.listed: set[str] = set()
+        self.written: set[str] = set()
+        self.answers: list[Answer] = []
+        # Questions that a real tool was asked, each with the file in which relay.py leaves the rest of its Answer.
+        self.relayed: list[tuple[Answer, str]] = []
+
+
+class Activities(defaultdict[str, Activity]):
+    """By top-level package."""
+
+    def __init__(self) -> None:
+        super().__init__(Activity)
+
+    def of_caller(self) -> Activity:
+        return self[callers.calling_package()]

@@ -1,0 +1,185 @@
+"""Sorting the paths that a run used into those that a bundle needs, and those that it must not get unasked."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..pack import is_inside
+from ..record import AND_BELOW, FROM_WORKING_FOLDER
+from .journal import LISTED, READ, READ_MANY, TESTED, WROTE, Entries
+from .layout import Layout, Placed
+
+# More files than this under one folder of the project are named by that folder.
+_MOST_NAMED = 10
+_METADATA = (".dist-info", ".egg-info", ".egg-link", ".pth")
+
+
+class RunFiles:
+    """Tells a run's inputs and outputs, which are never bundled, from the app's own files."""
+
+    def __init__(self, entries: Entries, inputs: Iterable[Path], started_ns: int) -> None:
+        self._inputs = set(inputs)
+        self._written = {Path(path) for (path,) in entries[WROTE]}
+        self._started_ns = started_ns
+
+    def is_input(self, path: Path) -> bool:
+        return not self._inputs.isdisjoint((path, *path.parents))
+
+    def is_output(self, path: Path) -> bool:
+        """Return whether the run wrote a file, from Python or not."""
+        if not path.is_file():
+            return False
+        return path in self._written or self._started_ns <= path.stat().st_mtime_ns <= time.time_ns()
+
+    def is_output_folder(self, path: Path) -> bool:
+        """Return whether the run made a folder, or made sure that it exists. It may hold earlier runs' outputs."""
+        return path in self._written and path.is_dir()
+
+
+class UsedFiles:
+    """The fields of a Usage that are about files."""
+
+    def __init__(self, layout: Layout, run: RunFiles, entries: Entries) -> None:
+        self.read: set[str] = set()
+        self.tested: set[str] = set()
+        self.listed: set[str] = set()
+        self.not_bundled: set[str] = set()
+        self._layout = layout
+        self._run = run
+        self._listed_folders: dict[str, Path] = {}
+        self._installed: set[str] = set()
+
+        for path in layout.loaded_by_path:
+            self._add_read(path, "")
+        for file, relative in entries[READ]:
+            self._add_read(Path(file), relative)
+        for (file,) in entries[TESTED]:
+            self._add_tested(Path(file))
+        for (folder,) in entries[LISTED]:
+            self._add_listed(Path(folder))
+        for folder, is_relative in entries[READ_MANY]:
+            self._add_many(Path(folder), bool(is_relative))
+        self._shorten()
+
+    def _add_read(self, path: Path, relative: str) -> None:
+        if not path.is_file() or self._run.is_input(path) or self._run.is_output(path):
+            return
+        placed = self._bundleable(path)
+        if placed is not None:
+            self.read.add(placed.place)
+        elif self._is_own_source(path):
+            self.read.add(self._layout.place_beside_code(path))
+        if self._layout.is_in_project(path) and (relative or not (placed or self._is_own_source(path))):
+            self._name(path, is_relative=bool(relative))
+
+    def _add_tested(self, path: Path) -> None:
+        if not path.exists() or self._run.is_input(path) or self._run.is_output(path):
+            return
+        placed = self._bundleable(path)
+        if placed is not None and not self._is_in_output_folder(path, placed.root):
+            self.tested.add(placed.place)
+
+    def _add_listed(self, folder: Path) -> None:
+        if not folder.is_dir() or self._run.is_input(folder):
+            return
+        placed = self._bundleable(folder)
+        if placed is None:
+            # Outside packages, the bundle shows only the modules that the run went on to import.
+            for path in self._layout.module_files:
+                if path.parent == folder and self._layout.place_beside_code(path):
+                    self.tested.add(self._layout.place_beside_code(path))
+            return
+        if self._is_in_output_folder(folder, placed.root):
+            return
+        children = list(folder.iterdir())
+        if any(self._run.is_input(child) or self._run.is_output(child) for child in children):
+            # A freeze lists the folder afresh, and could not tell which those are.
+            for child in (folder, *children):
+                self._add_tested(child)
+        else:
+            self._listed_folders[placed.place] = folder
+
+    def _add_many(self, folder: Path, is_relative: bool) -> None:
+        if self._layout.place_of(folder) is not None:
+            self._add_listed(folder)
+        elif self._layout.is_in_project(folder) and self._is_named_under(folder):
+            self._name(folder, is_relative=is_relative, suffix="/")
+
+    def _bundleable(self, path: Path) -> Placed | None:
+        """Return where a path in a package goes in a bundle, unless it may not go there by default."""
+        placed = self._layout.place_of(path)
+        if placed is None or not is_inside(placed.place):
+            return None
+        parts = placed.place.split("/")
+        if parts[0].endswith(_METADATA) or "__pycache__" in parts or any(part.startswith(".") for part in parts):
+            return None
+        if placed.is_installed:
+            self._installed.add(parts[0])
+        elif not self._stays_in_project(path, placed.root):
+            return None
+        return placed
+
+    def _stays_in_project(self, path: Path, root: Path) -> bool:
+        """Return False for a link that leads elsewhere, as to the home folder."""
+        real = path.resolve()
+        return real.is_relative_to(root.resolve()) or real.is_relative_to(self._layout.project)
+
+    def _is_own_source(self, path: Path) -> bool:
+        """Return whether a path is a module beside the script, which was run by its path or read with inspect."""
+        place = self._layout.place_beside_code(path)
+        return path.suffix == ".py" and is_inside(place) and "/." not in f"/{place}"
+
+    def _is_in_output_folder(self, path: Path, root: Path) -> bool:
+        inside_package = [folder for folder in (path, *path.parents) if root in folder.parent.parents]
+        return any(map(self._run.is_output_folder, inside_package))
+
+    def _name(self, path: Path, *, is_relative: bool, suffix: str = "") -> None:
+        name = path.relative_to(self._layout.project).as_posix() + suffix
+        self.not_bundled.add(FROM_WORKING_FOLDER + name if is_relative else name)
+
+    def _is_named_under(self, folder: Path) -> bool:
+        prefix = folder.relative_to(self._layout.project).as_posix() + "/"
+        return any(name.removeprefix(FROM_WORKING_FOLDER).startswith(prefix) for name in self.not_bundled)
+
+    # Keeping the record short.
+
+    def _shorten(self) -> None:
+        whole = set(filter(self._is_listed_throughout, self._listed_folders))
+        for place in self._listed_folders:
+            if os.path.dirname(place) not in whole:
+                has_subfolders = any(os.path.dirname(other) == place for other in whole)
+                self.listed.add(place + AND_BELOW if place in whole and has_subfolders else place)
+        # Listing a folder brings its files, though of the app's own sources only the names.
+        self.tested -= self.read | self._listed_folders.keys()
+        self.tested = {place for place in self.tested if os.path.dirname(place) not in self._listed_folders}
+        for place in list(self.read):
+            if os.path.dirname(place) in self._listed_folders and place.partition("/")[0] in self._installed:
+                self.read.remove(place)
+        self.not_bundled = _by_folder_where_many(self.not_bundled)
+
+    def _is_listed_throughout(self, place: str) -> bool:
+        if place not in self._listed_folders:
+            return False
+        for child in self._listed_folders[place].iterdir():
+            is_subfolder = child.is_dir() and child.name != "__pycache__" and not child.name.startswith(".")
+            if is_subfolder and not self._is_listed_throughout(f"{place}/{child.name}"):
+                return False
+        return True
+
+
+def _by_folder_where_many(names: set[str]) -> set[str]:
+    groups: dict[str, set[str]] = {}
+    for name in names:
+        start = FROM_WORKING_FOLDER if name.startswith(FROM_WORKING_FOLDER) else ""
+        first, slash, _ = name.removeprefix(start).partition("/")
+        groups.setdefault(start + first + slash, set()).add(name)
+    shortened: set[str] = set()
+    for folder, members in groups.items():
+        if len(members) > _MOST_NAMED or folder in members:
+            shortened.add(folder)
+        else:
+            shortened |= members
+    return shortened

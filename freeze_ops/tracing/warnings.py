@@ -1,0 +1,105 @@
+"""What a traced run did that cannot work in a bundle."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ..cache import cache_folder
+from ..errors import BuildError
+from ..pack import CPU_LEVELS, features_of, flags
+from ..prebuild import MAIN, Context
+from ..record import Record, TracedLoad
+from ..toolchain import instruction_flags
+from .journal import COMPILED, OPENED_BINARY, Entries
+from .layout import Layout
+from .used_files import RunFiles
+from .used_libraries import is_jit_product
+
+# What makes torch report each level, on a CPU that has at least that.
+_TORCH_CAPABILITY = {"x86-64-v2": "default", "x86-64-v3": "avx2", "x86-64-v4": "avx512"}
+
+
+class PackageWarning(NamedTuple):
+    # The top-level package that is at fault, by which `ignore-warnings` silences it.
+    package: str
+    message: str
+
+
+def binary_warnings(layout: Layout, run: RunFiles, entries: Entries) -> Iterator[PackageWarning]:
+    """Yield a warning for each binary that the run opened and that a customer's machine could not have."""
+    compiled = {path: rest for path, *rest in entries[COMPILED]}
+    for file, package in sorted(entries[OPENED_BINARY]):
+        path = Path(file)
+        if file in compiled:
+            package, *sources = compiled[file]
+            yield PackageWarning(
+                package,
+                f"{_name_of(package)} runs the compiler itself, on {', '.join(sources) or 'its own text'}, and opens "
+                f"the result, {path.name}. A frozen app has no compiler. Have it build with "
+                "torch.utils.cpp_extension.load, or build that library beforehand and ship it inside the package.",
+            )
+        elif package and _is_left_from_earlier(layout, run, path):
+            yield PackageWarning(
+                package,
+                f"{_name_of(package)} opened {path}, which an earlier run left there, so the call that builds it "
+                "was not recorded and a customer's machine will not have it. Delete that file, and trace again.",
+            )
+
+
+def cpu_flag_warnings(context: Context, seen: Record, whole: Record) -> Iterator[PackageWarning]:
+    """Yield a warning for each op that this run built with -m flags, until the record covers the CPUs in `cpu`."""
+    for load in {load.name: load for load in seen.loads if _instruction_flags(load)}.values():
+        try:
+            recorded = {_level_needed(context, each) for each in whole.loads if each.name == load.name}
+        except BuildError:  # the compiler does not know the flags, and the build has said so
+            continue
+        levels = [level for level in context.targets.cpus if level in _TORCH_CAPABILITY]
+        # Flags that have differed between runs do follow the CPU, and so will be others on a newer one too.
+        missing = [level for level in levels if level not in recorded and (len(recorded) > 1 or level < max(recorded))]
+        if not missing:
+            continue
+        variables = " and with ".join(f"ATEN_CPU_CAPABILITY={_TORCH_CAPABILITY[level]}" for level in missing)
+        yield PackageWarning(
+            load.package,
+            f"{_name_of(load.package)} builds '{load.name}' from {os.path.basename(load.sources[0])} with "
+            f"{' '.join(_instruction_flags(load))}, and nothing is recorded for CPUs of level {' or '.join(missing)}. "
+            f"If it chooses those flags by what torch says of this CPU, trace again with {variables}, on a CPU of at "
+            "least that level. Otherwise trace on such a CPU, or leave those levels out of the cpu setting.",
+        )
+
+
+def _name_of(package: str) -> str:
+    return "the script" if package == MAIN else package
+
+
+def _is_left_from_earlier(layout: Layout, run: RunFiles, path: Path) -> bool:
+    if path.resolve().is_relative_to(cache_folder().resolve()) or not path.is_file():  # one of ours
+        return False
+    if run.is_output(path) or run.is_input(path):
+        return False
+    if is_jit_product(path):
+        return True
+    if layout.place_of(path) or layout.is_in_environment(path) or layout.is_in_project(path):
+        return False
+    caches = [Path.home(), tempfile.gettempdir(), os.environ.get("XDG_CACHE_HOME")]
+    return any(path.is_relative_to(str(folder)) for folder in caches if folder)
+
+
+def _instruction_flags(load: TracedLoad) -> list[str]:
+    return flags.without_cpu_flags(instruction_flags(load.cflags))
+
+
+def _level_needed(context: Context, load: TracedLoad) -> str:
+    """Return the newest level some of whose instructions a load's flags allow."""
+    enabled = context.platform.features_enabled(context.compiler.command, _instruction_flags(load))
+    needed, *newer = (level for level in CPU_LEVELS if level in _TORCH_CAPABILITY)
+    below = features_of(needed)
+    for level in newer:
+        if enabled & (features_of(level) - below):
+            needed = level
+        below = features_of(level)
+    return needed

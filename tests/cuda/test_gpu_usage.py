@@ -1,0 +1,42 @@
+"""What libraries open as they run, on a real GPU with the toolchain hidden."""
+
+import pytest
+from support import HEAVY_PACKAGES, Project, results, without_toolchain
+
+from freeze_ops.runtime import gpu
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture
+def project(tmp_path, cuda_build):
+    if gpu.visible_gpu() is None:
+        pytest.skip("needs an NVIDIA GPU")
+    project = Project(tmp_path, "gpu")
+    project.settings("")
+    return project
+
+
+def excluding(*names):
+    return [f"--exclude-module={name}" for name in names]
+
+
+def test_torchs_late_libraries_need_no_trace(project):
+    project.freeze("late_app.py", *excluding(*HEAVY_PACKAGES, "deepspeed"))
+    expected = results(project.python("late_app.py").stdout)
+    assert results(without_toolchain(project.root / "dist/late_app/late_app").stdout) == expected != []
+
+
+def test_flex_attention_has_its_unfrozen_graphs(project):
+    expected = results(project.cli("trace", "traced_app.py", "flex").stdout)
+    project.freeze("traced_app.py", *excluding(*HEAVY_PACKAGES, "deepspeed"))
+    output = without_toolchain(project.root / "dist/traced_app/traced_app", "flex")
+    assert results(output.stdout) == expected and expected[1] == "graphs 1 breaks 0"
+
+
+def test_liger_after_one_trace(project):
+    pytest.importorskip("liger_kernel")
+    expected = results(project.cli("trace", "traced_app.py", "liger").stdout)
+    project.freeze("traced_app.py", *excluding("jax", "jaxlib", "matplotlib", "deepspeed"))
+    output = without_toolchain(project.root / "dist/traced_app/traced_app", "liger")
+    assert results(output.stdout) == expected and expected[1] == "liger_kernel"
