@@ -85,6 +85,11 @@ def _extend_options(command: Any, plan: Plan) -> None:
     command.zip_include_packages = [name for name in command.zip_include_packages if name not in on_disk]
     command.zip_exclude_packages = [*command.zip_exclude_packages, *sorted(on_disk)]
 
+    if plan.settings.include_files:
+        # Files beside the script are found from its __file__, which must not lead into a zip file.
+        command.no_compress = True
+        command.zip_filename = None
+
     if plan.script.name in contents.files:  # linecache finds a relative file name along sys.path
         command.replace_paths = [*command.replace_paths, ("*", "")]
     # cx_Freeze leaves out whatever is in /usr/lib, and a bare machine need not have these.

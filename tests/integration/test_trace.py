@@ -147,7 +147,7 @@ def test_what_only_torch_can_build_is_not_recorded_as_failing(tiny):
     tiny.write("calls.py", PRELUDE + "say(load('shell', f'{HERE}/tiny.cpp', ['-DEXTRA=`echo 9`']))")
     output = tiny.cli("trace", "calls.py", status=1)
     assert results(output.stdout) == ["49"] and "torch builds 'shell', and freeze-ops cannot" in output.stderr
-    assert not (tiny.root / "freeze-ops.trace.json").exists()
+    assert '"loads"' not in (tiny.root / "freeze-ops.trace.json").read_text()
 
 
 def test_torchs_own_signatures_and_argument_errors(tiny):
