@@ -1,0 +1,156 @@
+"""From what a run does with files to what its record holds, and on to what the settings add and take away."""
+
+import os
+import sys
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from support import Project, posix_only
+
+from freeze_ops.bundling import own_files
+from freeze_ops.config import load_settings
+from freeze_ops.errors import SettingsError
+from freeze_ops.prebuild import BundleContents
+from freeze_ops.record import Usage
+from freeze_ops.runtime import replay
+from freeze_ops.runtime.replay.questions import question_of
+from freeze_ops.tracing.journal import MODULE, Journal, read_journals
+from freeze_ops.tracing.layout import Layout
+from freeze_ops.tracing.process.activity import Activities
+from freeze_ops.tracing.process.watch_files import FileWatcher
+from freeze_ops.tracing.task import Task
+from freeze_ops.tracing.used_files import RunFiles, UsedFiles
+
+pytestmark = posix_only
+
+
+class Run:
+    """A run of an app with the package `mine`. An audit hook cannot be removed, so events are sent by hand."""
+
+    def __init__(self, folder, monkeypatch):
+        self.project = Project(folder / "project")
+        self.root = self.project.root
+        self.spool = folder / "spool"
+        self.spool.mkdir()
+        package = str(self.project.write("mine/__init__.py", ""))
+        self.task = Task(str(self.root), str(self.root), str(self.spool), 0)
+        journal = Journal(self.task.spool)
+        journal.add(MODULE, "mine", package)
+        watcher = FileWatcher(self.task, journal, Activities())
+        watcher.module_found("mine", package)
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "addaudithook", lambda hook: setattr(self, "send", hook))
+            patch.setattr(replay, "wrap_os_function", lambda name, hook: setattr(self, "on_test", hook))
+            watcher.start()
+
+    def read(self, name):
+        self.send("open", (self.project.write(name, "text"), "r", os.O_RDONLY))
+
+    def write(self, name):
+        self.send("open", (self.project.write(name, "text"), "w", os.O_WRONLY))
+
+    def list(self, name):
+        self.send("os.listdir", (self.root / name,))
+
+    def used(self, *inputs):
+        entries = read_journals(self.spool)
+        files = RunFiles(entries, [self.root / name for name in inputs], time.time_ns())
+        return UsedFiles(Layout(self.task, entries), files, entries)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    return Run(tmp_path, monkeypatch)
+
+
+def test_a_packages_file_is_recorded_and_one_beside_the_script_is_only_named(run):
+    run.read("mine/data/table.txt")
+    run.read("config.json")
+    run.on_test(run.project.write("mine/marker", ""))
+    run.on_test(run.root / "mine/absent")
+    used = run.used()
+    assert (used.read, used.tested, used.not_bundled) == ({"mine/data/table.txt"}, {"mine/marker"}, {"config.json"})
+
+
+def test_inputs_outputs_dot_files_and_links_out_are_not_recorded(run, tmp_path):
+    run.write("mine/result.txt")
+    (run.root / "mine/link").symlink_to(tmp_path / "token")
+    for name in ("mine/result.txt", "mine/rows.txt", "mine/.env", "mine/link"):
+        run.read(name)
+    used = run.used("mine/rows.txt")
+    assert used.read == set()
+    assert used.not_bundled == {"mine/.env", "mine/link"}
+
+
+def test_a_tree_that_was_listed_throughout_is_one_entry(run):
+    run.project.write("mine/plugins/deep/one.py", "")
+    run.list("mine/plugins")
+    assert run.used().listed == {"mine/plugins"}
+    run.list("mine/plugins/deep")
+    assert run.used().listed == {"mine/plugins/**"}
+
+
+def test_a_listed_folder_that_holds_an_output_is_recorded_without_it(run):
+    run.project.write("mine/data/kept.txt", "")
+    run.write("mine/data/made.txt")
+    run.list("mine/data")
+    used = run.used()
+    assert (used.listed, used.tested) == (set(), {"mine/data", "mine/data/kept.txt"})
+
+
+def test_a_data_set_is_named_by_its_folder(run):
+    for number in range(300):
+        run.read(f"data/{number}.txt")
+    assert run.used().not_bundled == {"data/"}
+    assert len(read_journals(run.spool)["read"]) == 51
+
+
+def test_a_file_opened_from_the_working_folder_is_marked(run, monkeypatch):
+    run.project.write("words.txt", "")
+    monkeypatch.chdir(run.root)
+    run.send("open", ("words.txt", "r", os.O_RDONLY))
+    assert run.used().not_bundled == {"./words.txt"}
+
+
+def settings_with(project, **changes):
+    project.settings("[tool.freeze-ops]")
+    return replace(load_settings(project.root), **changes)
+
+
+def test_the_settings_add_and_leave_out_files(tmp_path):
+    project = Project(tmp_path)
+    for name in ("configs/a.json", "configs/b.json", "configs/.env", "words.txt"):
+        project.write(name, "")
+    settings = settings_with(project, include_files=("configs", "*.txt"), exclude_files=("configs/b.*",))
+    contents = BundleContents()
+    app = SimpleNamespace(scripts=[tmp_path / "app.py"])
+    own_files.add_included_files(contents, settings, app, Usage(not_bundled=("./words.txt",)))
+    own_files.remove_excluded_files(contents, settings)
+    assert set(contents.files) == {"configs/a.json", "words.txt"}
+    assert contents.working_files == {"words.txt": "words.txt"}
+
+
+def test_only_files_that_no_setting_speaks_of_are_warned_of(tmp_path):
+    project = Project(tmp_path)
+    project.write("in.txt", "")
+    settings = settings_with(project, include_files=("in.txt",), exclude_files=("data",))
+    warnings = []
+    used = Usage(not_bundled=("./in.txt", "data/", "other.txt"))
+    own_files.warn_of_files_not_bundled(settings, used, SimpleNamespace(warn=warnings.append))
+    assert len(warnings) == 1 and 'include-files = ["other.txt"]' in warnings[0]
+
+
+def test_an_included_file_that_does_not_exist_is_an_error(tmp_path):
+    with pytest.raises(SettingsError, match="matches nothing"):
+        own_files.included_files(settings_with(Project(tmp_path), include_files=("gone",)))
+
+
+def test_a_compile_probe_is_known_by_its_source_and_not_by_its_paths(tmp_path):
+    project = Project(tmp_path)
+    first, second = project.write("a/one.c", "int a;"), project.write("b/two.c", "int b;")
+    questions = [question_of(["/usr/bin/gcc", "-c", path, "-o", f"{path}.o"]) for path in (first, second)]
+    assert questions[0].words == questions[1].words == ("gcc", "-c", "*", "-o", "*")
+    assert questions[0].sources_digest() != questions[1].sources_digest()
+    assert question_of("ls -l") is None
