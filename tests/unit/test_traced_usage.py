@@ -1,0 +1,59 @@
+"""From a record's `used` to a bundle's contents."""
+
+from types import SimpleNamespace
+
+import pytest
+from support import Project
+
+from freeze_ops.bundling import traced_usage
+from freeze_ops.bundling.locator import Locator
+from freeze_ops.prebuild import BundleContents
+from freeze_ops.record import Usage
+
+FILES = (
+    "src/mine/__init__.py",
+    "src/mine/table.txt",
+    "src/mine/unread.txt",
+    "src/mine/plugins/first.py",
+    "src/mine/plugins/notes.txt",
+    "src/mine/plugins/.env",
+    "src/mine/plugins/deep/more.txt",
+)
+
+
+def locate(folder, used):
+    for name in FILES:
+        Project(folder).write(name, "text")
+    locator = Locator(folder, [folder / "app.py"], used)
+    return locator, traced_usage.find_traced_modules(used, locator)
+
+
+def test_a_listed_folder_brings_its_modules_and_data_but_no_source_or_dot_file(tmp_path):
+    used = Usage(search_path=("src",), modules=("mine",), read=("mine/table.txt",), listed=("mine/plugins/**",))
+    contents = BundleContents()
+    traced_usage.add_traced_usage(contents, used, *locate(tmp_path, used))
+    assert contents.modules == {"mine", "mine.plugins.first"}
+    assert set(contents.files) == {"mine/table.txt", "mine/plugins/notes.txt", "mine/plugins/deep/more.txt"}
+    assert contents.empty_files == {"mine/plugins/first.py"}
+    assert contents.search_path == {tmp_path / "src"}
+
+
+def test_what_has_changed_since_the_trace_is_named(tmp_path):
+    used = Usage(search_path=("src",), distributions=("pytest==0.1",), read=("mine/gone.txt",), modules=("mine.gone",))
+    warnings = []
+    traced_usage.warn_of_changes(used, *locate(tmp_path, used), SimpleNamespace(warn=warnings.append))
+    assert f"pytest was 0.1 and is {pytest.__version__}" in warnings[0]
+    assert "mine/gone.txt, the module mine.gone" in warnings[1]
+
+
+def test_merging_keeps_both_runs_and_the_later_version():
+    merged = Usage(distributions=("a==1", "b"), read=("a/x",)).merged_with(
+        Usage(distributions=("a==2",), read=("a/y",))
+    )
+    assert merged == Usage(distributions=("a==2", "b"), read=("a/x", "a/y"))
+
+
+@pytest.mark.parametrize("fields", [{"read": ("../secret",)}, {"libraries": ("/etc/x",)}, {"modules": ("a b",)}])
+def test_a_record_cannot_name_what_is_outside_a_package(fields):
+    with pytest.raises(ValueError):
+        Usage(**fields)
