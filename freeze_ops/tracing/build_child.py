@@ -27,7 +27,7 @@ class _ChildReporter(Reporter):
 
 
 def main() -> None:
-    """Read a request from standard input, and write its result or its error to standard output."""
+    """Read a request from standard input, and write its result or its error to the file named by argv."""
     request: BuildRequest = pickle.load(sys.stdin.buffer)
     outcome: BuildResult | Exception
     try:
@@ -38,7 +38,7 @@ def main() -> None:
         outcome = error
     except KeyboardInterrupt:
         raise SystemExit(130) from None
-    sys.stdout.buffer.write(pickle.dumps(outcome))
+    Path(sys.argv[1]).write_bytes(pickle.dumps(outcome))
 
 
 def _build(request: BuildRequest) -> BuildResult:

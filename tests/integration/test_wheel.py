@@ -52,8 +52,8 @@ def user(project, tmp_path_factory):
 def test_true_tags_and_pins(project):
     assert re.fullmatch(r"my_app_ops-1\.2-cp3\d+-cp3\d+-manylinux_2_\d+_\w+\.whl", project.wheel.name)
     metadata = zipfile.ZipFile(project.wheel).read("my_app_ops-1.2.dist-info/METADATA").decode()
-    assert re.findall("Requires-Dist: (.*)", metadata) == [
-        f"{n}=={importlib.metadata.version(n)}" for n in ("torch", "deepspeed")
+    assert sorted(re.findall("Requires-Dist: (.*)", metadata)) == [
+        f"{n}=={importlib.metadata.version(n)}" for n in ("deepspeed", "torch")
     ]
 
 

@@ -7,6 +7,7 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,15 +64,18 @@ def run_build(request: BuildRequest) -> BuildResult:
     environment = dict(os.environ)
     environment.pop(TASK_VARIABLE, None)
     import_path = [os.path.abspath(entry) for entry in sys.path]
-    child = subprocess.run(
-        [sys.executable, "-c", _CHILD],
-        input=pickle.dumps(import_path) + pickle.dumps(request),
-        stdout=subprocess.PIPE,
-        env=environment,
-    )
-    if child.returncode != 0:
-        raise BuildError(f"the process that builds '{request.op}' ended with status {child.returncode}.")
-    outcome: BuildResult | Exception = pickle.loads(child.stdout)
+    # The outcome comes in a file, since a sitecustomize or a library may print to standard output.
+    with tempfile.TemporaryDirectory() as folder:
+        outcome_file = Path(folder, "outcome")
+        child = subprocess.run(
+            [sys.executable, "-c", _CHILD, outcome_file],
+            input=pickle.dumps(import_path) + pickle.dumps(request),
+            stdout=subprocess.DEVNULL,
+            env=environment,
+        )
+        if child.returncode != 0:
+            raise BuildError(f"the process that builds '{request.op}' ended with status {child.returncode}.")
+        outcome: BuildResult | Exception = pickle.loads(outcome_file.read_bytes())
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
