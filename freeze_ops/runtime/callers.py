@@ -37,10 +37,15 @@ def is_called_from(module: ModuleType) -> bool:
     return direct_caller().f_globals is vars(module)
 
 
-def standard_modules_calling() -> set[str]:
-    """Return the standard library's modules that stand between this call and the nearest package's code."""
-    modules = set()
+def standard_modules_calling(*, stop_at_module_start: bool = False) -> set[str]:
+    """Return the standard library's modules that stand between this call and the nearest package's code.
+
+    An extension module's code has no frame. `stop_at_module_start` takes the frame that starts a module for it.
+    """
+    modules: set[str] = set()
     for frame in _frames():
+        if stop_at_module_start and frame.f_code.co_name == "_call_with_frames_removed":
+            return modules
         module = _module_of(frame)
         if module.partition(".")[0] in sys.stdlib_module_names:
             modules.add(module)

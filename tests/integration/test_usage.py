@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import sysconfig
 
 import pytest
 from support import FIXTURES, Project, clean_room, finished, linux_only, need, results
@@ -148,6 +149,28 @@ def test_an_app_with_no_record_is_left_alone_until_it_has_one(tmp_path):
     expected = results(project.cli("trace", "app.py").stdout)
     project.freeze("app.py")
     assert results(clean_room(tmp_path / "dist/app", "app").stdout) == expected
+
+
+READS_AS_IT_STARTS = """
+#include <Python.h>
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "native"};
+PyMODINIT_FUNC PyInit_native(void) {
+    PyObject *file = PyObject_CallMethod(PyImport_ImportModule("io"), "open", "s", getenv("TABLE"));
+    return file ? PyModule_Create(&module) : NULL;
+}
+"""
+
+
+def test_a_file_that_an_extension_module_reads_as_it_starts_is_recorded(tmp_path):
+    project = Project(tmp_path)
+    project.settings("[tool.freeze-ops]")
+    project.write("app.py", "import mine.native")
+    project.write("mine/__init__.py", "")
+    table = project.write("mine/table.txt", "text")
+    compiler = ["cc", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}"]
+    finished([*compiler, "-xc", "-", "-o", tmp_path / "mine/native.so"], input=READS_AS_IT_STARTS)
+    project.cli("trace", "app.py", TABLE=table)
+    assert json.loads((tmp_path / "freeze-ops.trace.json").read_text())["used"]["read"] == ["mine/table.txt"]
 
 
 def test_with_cx_freeze(traced):

@@ -149,7 +149,7 @@ class FileWatcher:
         entry = (kind, path, relative) if kind == READ else (kind, path)
         if self._journal.has(*entry) and kind == TESTED:
             return
-        if not _MACHINERY.isdisjoint(callers.standard_modules_calling()):
+        if not _MACHINERY.isdisjoint(callers.standard_modules_calling(stop_at_module_start=True)):
             return
         self._note_activity(kind, path)
         if self._journal.has(*entry):
