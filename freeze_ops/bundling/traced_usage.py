@@ -14,14 +14,13 @@ from ..reporter import Reporter
 from .locator import Locator
 
 _TRACE_AGAIN = "Run `freeze-ops trace --fresh` on the app."
-_NATIVE_SOURCES = digests.SOURCE_SUFFIXES + digests.HEADER_SUFFIXES
 
 
 def find_traced_modules(used: Usage, locator: Locator) -> dict[str, Path]:
     """Return the recorded modules that are here, with every module in a folder that was listed."""
     names = set(used.modules)
     for place, path in _listed_paths(used, locator).items():
-        parts = place.removesuffix(".py").removesuffix("/__init__").split("/")
+        parts = _module_parts(place)
         if path.suffix == ".py" and all(map(str.isidentifier, parts)) and parts[-1] != "__main__":
             names.add(".".join(parts))
     modules = {}
@@ -43,8 +42,9 @@ def add_traced_usage(contents: BundleContents, used: Usage, locator: Locator, mo
 
     looked_at = _listed_paths(used, locator) | _found(used.tested, locator)
     for place, path in looked_at.items():
-        module = place.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        is_source = path.name.endswith(_NATIVE_SOURCES) or (path.suffix == ".py" and module in modules)
+        module = ".".join(_module_parts(place))
+        is_module = path.suffix == ".py" and module in modules
+        is_source = is_module or path.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)
         if path.is_dir():
             contents.folders.add(place)
         elif is_source and not locator.is_installed(path):  # the app's own source stays its secret
@@ -79,6 +79,11 @@ def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], rep
             f"the traced app used what is now gone, and the bundle will lack it: {_some_of(gone)}. "
             f"Put it back, or if the app no longer needs it: {_TRACE_AGAIN}"
         )
+
+
+def _module_parts(place: str) -> list[str]:
+    """Return the parts of the name that a .py file at this place is imported by."""
+    return place.removesuffix(".py").removesuffix("/__init__").split("/")
 
 
 def _found(places: Iterable[str], locator: Locator) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
+SOURCE_AND_HEADER_SUFFIXES = SOURCE_SUFFIXES + HEADER_SUFFIXES
 
 # An #include "name" or "folder/name" that cannot lead upwards.
 _LOCAL_INCLUDE = re.compile(r'^\s*#\s*include\s*"([\w-][\w.-]*(?:/[\w-][\w.-]*)*)"', re.MULTILINE)

@@ -10,7 +10,6 @@ from ...record import NeededFile
 from ...runtime import place_of, replay
 from .call_site import CallSite, with_local_headers
 
-_SOURCE_LIKE = digests.SOURCE_SUFFIXES + digests.HEADER_SUFFIXES
 # How many levels below the home folder a program's own folder is, by the first of them.
 _DEPTH_OF_OWN_FOLDER = {".cache": 2, ".config": 2, ".local": 3}
 
@@ -43,14 +42,18 @@ def needed_files(site: CallSite, folders: tuple[str, ...]) -> tuple[NeededFile, 
     named = list(site.call.sources)
     for folder in (*site.activity.listed, *site.call.all_includes):
         if site.is_callers_own(Path(folder)) and os.path.isdir(folder):
-            named += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(_SOURCE_LIKE)]
+            named += [
+                os.path.join(folder, name)
+                for name in os.listdir(folder)
+                if name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)
+            ]
 
     files = []
     for path in sorted(set(map(Path, map(os.path.normpath, (*named, *read))))):
         if not site.is_callers_own(path) or not path.is_file() or site.is_fresh(path):
             continue
         place = place_of(path, site.import_root)
-        is_build_product = path.suffix not in _SOURCE_LIKE and _is_under_any(place, list(folders))
+        is_build_product = path.suffix not in digests.SOURCE_AND_HEADER_SUFFIXES and _is_under_any(place, list(folders))
         if is_inside(place) and not is_build_product:
             files.append(NeededFile(site.portable(path), place, is_read=site.is_installed or str(path) in read))
     return tuple(files)

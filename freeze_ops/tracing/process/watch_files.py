@@ -19,7 +19,6 @@ from ..task import Task
 from .activity import Activities, is_own_work
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-_NATIVE_SOURCES = digests.SOURCE_SUFFIXES + digests.HEADER_SUFFIXES
 # After this many files in one folder of a package, the whole folder counts as used.
 _MOST_IN_PACKAGE_FOLDER = 200
 # After this many under one folder of the project, outside packages, that folder is taken for the app's data.
@@ -169,7 +168,7 @@ class FileWatcher:
         for prefix in self._in_project:
             if (path + os.sep).startswith(prefix):
                 first, is_in_subfolder, _ = path[len(prefix) :].partition(os.sep)
-                if is_in_subfolder and not path.endswith(_NATIVE_SOURCES):
+                if is_in_subfolder and not path.endswith(digests.SOURCE_AND_HEADER_SUFFIXES):
                     return prefix + first, _MOST_IN_PROJECT_FOLDER
                 return os.path.dirname(path), _MOST_IN_PACKAGE_FOLDER
         return None
@@ -186,7 +185,7 @@ class FileWatcher:
     def _note_activity(self, kind: str, path: str) -> None:
         if kind == LISTED:
             self._activities.of_caller().listed.add(path)
-        elif kind == READ and path.endswith(_NATIVE_SOURCES):
+        elif kind == READ and path.endswith(digests.SOURCE_AND_HEADER_SUFFIXES):
             self._activities.of_caller().read.add(path)
 
 
