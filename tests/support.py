@@ -124,6 +124,13 @@ class Project:
         return self.python("-m", "PyInstaller", "-y", *arguments, status=status, **variables)
 
 
+def from_pack(project, script, **options):
+    """Run a script unfrozen, with the project's pack installed and no tool in reach."""
+    code = "import freeze_ops, runpy, sys; freeze_ops.install(); del sys.argv[0]\n"
+    code += f"runpy.run_path({str(project.root / script)!r}, run_name='__main__')"
+    return project.python("-c", code, script, *options.pop("arguments", ()), PATH="/nowhere", **options)
+
+
 def snapshot(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

@@ -42,5 +42,6 @@ def can_create(path: str | os.PathLike[str]) -> bool:
     absolute = Path(os.path.abspath(path))
     for ancestor in (absolute, *absolute.parents):
         if os.access(ancestor, os.F_OK):
-            return os.access(ancestor, os.W_OK)
+            is_in_the_way = ancestor != absolute and not ancestor.is_dir()  # as with HOME=/dev/null
+            return os.access(ancestor, os.W_OK) and not is_in_the_way
     return False

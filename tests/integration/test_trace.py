@@ -7,7 +7,7 @@ import sys
 import textwrap
 
 import pytest
-from support import FIXTURES, HAZARD_RESULTS, finished, hazard_project, posix_only, results
+from support import FIXTURES, HAZARD_RESULTS, finished, from_pack, hazard_project, posix_only, results
 
 pytestmark = posix_only
 LOAD = "from torch.utils.cpp_extension import load\n"
@@ -15,12 +15,6 @@ LOAD = "from torch.utils.cpp_extension import load\n"
 
 def record(project):
     return json.loads((project.root / "freeze-ops.trace.json").read_text())
-
-
-def from_pack(project, script, **options):
-    code = "import freeze_ops, runpy, sys; freeze_ops.install(); del sys.argv[0]\n"
-    code += f"runpy.run_path({str(project.root / script)!r}, run_name='__main__')"
-    return project.python("-c", code, script, *options.pop("arguments", ()), PATH="/nowhere", **options)
 
 
 def test_a_record_works_in_another_checkout_and_venv(tmp_path):
