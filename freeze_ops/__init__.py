@@ -23,6 +23,7 @@ __all__ = [
     "OpUnavailableError",
     "PackError",
     "SettingsError",
+    "available",
     "build_pack",
     "install",
     "load",
@@ -52,6 +53,22 @@ def load(name: str) -> "Any":
     if tracer is not None:
         return tracer.load_named(name)
     return _runtime.Session(_build_side().build_on_demand(name)).load_named(name)
+
+
+def available(name: str) -> bool:
+    """Return whether an op can be loaded on this machine, without loading it."""
+    if _runtime.is_started():
+        return _runtime.current().can_load(name)
+    if _runtime.is_frozen():
+        return False
+    for wheel_runtime in _runtime.imports.other_runtimes():
+        session = wheel_runtime.current()
+        if session.holds(name):  # a wheel of the first release can say no more than that
+            return bool(getattr(session, "can_load", session.holds)(name))
+    tracer = _runtime.adapters.tracer()
+    if tracer is not None:
+        return tracer.can_build(name)
+    return bool(_build_side().can_build(name))
 
 
 def loaded() -> "list[LoadedOp]":
@@ -84,6 +101,7 @@ def _build_side() -> "Any":
     if _runtime.is_frozen():
         raise OpUnavailableError(
             "this app was frozen with no ops, and a frozen app never compiles.\n"
-            "Name them in ops under [tool.freeze-ops] and build the app again."
+            "Ask the app's author for a new version.",
+            advice="Name them in ops under [tool.freeze-ops] and build the app again.",
         )
     return _runtime.imports.by_name(f"{__name__}.api")

@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .config import TRACE_RECORD, Settings, find_root, load_settings, values, write_last_prebuild
-from .errors import FreezeOpsError, SettingsError
+from .errors import BuildError, FreezeOpsError, SettingsError
 from .integrations import open_context
 from .pack import fold_name
 from .prebuild import (
@@ -23,9 +23,14 @@ from .prebuild import (
     build_pack,
     open_prebuilt,
     stated_wants,
+    with_stated_provider,
 )
 from .record import Record, read_record
 from .reporter import Reporter
+from .runtime import Session
+
+if TYPE_CHECKING:
+    from .tracing import TraceResult
 
 
 def prebuild(root: Path, flags: Mapping[str, object], reporter: Reporter, where: str = "the command line") -> BuiltPack:
@@ -86,6 +91,33 @@ def build_on_demand(name: str) -> Path:
     """Return a pack that has the op that the running script asks `freeze_ops.load` for."""
     settings = load_settings(_running_project(), after_prebuild=True)
     return build_named_op(open_context(settings, Reporter()), name)
+
+
+def can_build(name: str) -> bool:
+    """Return whether `build_on_demand` has what it needs. Nothing is compiled."""
+    settings = load_settings(_running_project(), after_prebuild=True)
+    if settings.prebuilt:
+        return Session(settings.prebuilt).can_load(name)
+    context = open_context(settings, Reporter())
+    loads = [load for load in _record_of(settings).loads if fold_name(load.name) == fold_name(name)]
+    try:
+        context.check_compiler()
+        offer = Catalog(context).find(with_stated_provider(name, settings))
+        if offer is not None:
+            return bool(offer.plan().variants)
+    except (Unbuildable, BuildError):
+        return False
+    return len(loads) == 1 and loads[0].failure is None
+
+
+def conclude_trace(result: TraceResult, reporter: Reporter) -> None:
+    """Say what a trace recorded, and raise FreezeOpsError if anything went wrong in it."""
+    from .bundling import warn_of_files_not_bundled
+
+    warn_of_files_not_bundled(result.settings, result.seen.used, reporter)
+    reporter.note(f"recorded in {result.settings.root / TRACE_RECORD}: {', '.join(result.seen.summary())}")
+    if result.problems:
+        raise FreezeOpsError("\n".join(result.problems))
 
 
 def _build_project(context: Context, folder: Path | None) -> BuiltPack:

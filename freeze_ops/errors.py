@@ -21,4 +21,11 @@ class PackError(FreezeOpsError):
 
 
 class OpUnavailableError(FreezeOpsError):
-    """The pack has no build of an op that fits this machine."""
+    """The pack has no build of an op that fits this machine.
+
+    The message starts with `summary`, which is for the person using the app, and ends with the advice to its author.
+    """
+
+    def __init__(self, summary: object = "", *more: object, advice: str = "") -> None:
+        self.summary = str(summary)
+        super().__init__(f"{summary}\nFor the app's author: {advice}" if advice else summary, *more)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support import TINY, Project
 
+from freeze_ops import cli
+
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_folder(tmp_path_factory):
@@ -48,3 +50,18 @@ def cold(tiny, tmp_path, torch_answers):
     shutil.copytree(torch_answers, tiny.cache / "v1" / "answers")
     tiny.variables["FREEZE_OPS_CACHE"] = str(tiny.cache)
     return tiny
+
+
+@pytest.fixture
+def command(tiny, monkeypatch, capsys):
+    """Runs `freeze-ops` in this process, in the `tiny` project, and returns all that it printed."""
+    monkeypatch.chdir(tiny.root)
+    monkeypatch.setattr(cli, "_prepare_process", lambda: None)
+
+    def run(*arguments, status=0):
+        found = cli.main(list(map(str, arguments)))
+        printed = "".join(capsys.readouterr())
+        assert found == status, printed
+        return printed
+
+    return run

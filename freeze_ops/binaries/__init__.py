@@ -1,7 +1,16 @@
 """Reading built binaries without loading them."""
 
-from .elf import Elf, read_elf, read_symbols
+from .elf import Elf, read_elf, read_symbols, strippable_share
 from .fatbin import read_gpu_archs
 from .floors import check_glibc, dotted, manylinux_tag
 
-__all__ = ["Elf", "check_glibc", "dotted", "manylinux_tag", "read_elf", "read_gpu_archs", "read_symbols"]
+__all__ = [
+    "Elf",
+    "check_glibc",
+    "dotted",
+    "manylinux_tag",
+    "read_elf",
+    "read_gpu_archs",
+    "read_symbols",
+    "strippable_share",
+]

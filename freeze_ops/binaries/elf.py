@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import struct
 from pathlib import Path
@@ -72,6 +73,20 @@ def read_symbols(path: Path) -> tuple[set[str], set[str]]:
             elif name and info >> 4 != _WEAK:
                 undefined.add(name)
     return defined, undefined
+
+
+def strippable_share(file: IO[bytes]) -> float:
+    """Return the share of a binary that is internal symbols and debug information, which no running program needs."""
+    from elftools.elf.elffile import ELFFile
+
+    strippable = 0
+    try:
+        for section in ELFFile(file).iter_sections():
+            if section.name in (".symtab", ".strtab") or section.name.startswith((".debug", ".zdebug")):
+                strippable += section["sh_size"]
+    except Exception:  # pyelftools has no one error for a damaged file
+        return 0
+    return strippable / file.seek(0, os.SEEK_END)
 
 
 def _sections_by_type(file: IO[bytes]) -> dict[str, Any]:

@@ -20,9 +20,14 @@ def is_unused(place: str) -> bool:
     return False
 
 
+def is_stripped(place: str) -> bool:
+    """Return whether a library can do without its table of internal symbols."""
+    return any(matches_any(place, integration.stripped_files) for integration in integration_classes())
+
+
 def stripped_copy(place: str, source: Path, folder: Path) -> Path:
     """Return a copy in `folder` of a library without its table of internal symbols, or else `source` itself."""
-    if not any(matches_any(place, integration.stripped_files) for integration in integration_classes()):
+    if not is_stripped(place):
         return source
     strip = shutil.which("strip")
     if strip is None:

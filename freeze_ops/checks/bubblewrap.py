@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import glob
+import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..toolchain import shared_libraries, this_platform
@@ -27,11 +27,24 @@ _SYSTEM_FILES = (
     "/lib/ld-linux-aarch64.so.1",
     # glibc's data for the locale that LANG names. Without it setlocale fails, and a Nuitka program aborts.
     "/usr/lib/locale",
+    # Libraries choose their number of threads by these, and with it the order in which they add numbers up.
+    "/sys/devices/system/cpu",
 )
 _NOBODY = "65534"
+# The link keeps any comma or colon in the project's path out of mount's options.
+_OVERLAY = """(
+PATH=/usr/bin:/bin
+mount -t tmpfs none "$1"
+cd "$1"
+mkdir upper work
+ln -s "$2" lower
+mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr none "$2"
+)
+shift 2
+exec "$@"
+"""
 
 
-@functools.cache
 def find_bubblewrap() -> str | None:
     """Return bwrap, if it is installed and this user may make namespaces."""
     program = shutil.which("bwrap")
@@ -43,16 +56,51 @@ def find_bubblewrap() -> str | None:
     return program
 
 
-def isolation_prefix(bubblewrap: str, readable: Iterable[Path], writable: Path) -> list[str]:
-    """Return the words to put before a command so that it sees only these paths, and starts in the writable one."""
-    prefix = [bubblewrap, "--unshare-all", "--die-with-parent", "--uid", _NOBODY, "--gid", _NOBODY]
+def isolation_prefix(readable: Iterable[Path], writable: Path, start: Path, variables: Mapping[str, str]) -> list[str]:
+    """Return the words to put before a command so that it sees only these paths, and has these variables too."""
+    prefix = [str(find_bubblewrap()), "--unshare-all", "--die-with-parent", "--uid", _NOBODY, "--gid", _NOBODY]
     prefix += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     for device in glob.glob("/dev/nvidia*"):
         prefix += ["--dev-bind", device, device]
-    for path in (*_system_paths(), *readable):
-        prefix += ["--ro-bind", str(path.resolve()), str(path)]
-    prefix += ["--bind", str(writable), str(writable), "--chdir", str(writable)]
+    prefix += _mounts([*_system_paths(), *readable], writable, start)
+    for name, value in variables.items():
+        prefix += ["--setenv", name, value]
     return [*prefix, "--remount-ro", "/", "--"]
+
+
+def protection_prefix(project: Path, read_only: Iterable[Path], writable: Path, start: Path) -> list[str]:
+    """Return the words to put before a command so that it sees the whole machine, and can change none of these.
+
+    It can write in the project, as an app that builds in its own package must, to a layer that is then dropped.
+    """
+    bubblewrap = find_bubblewrap()
+    if bubblewrap is None:
+        return []
+    prefix = _overlay_prefix(project, writable / "layer")
+    if not prefix:
+        read_only = [project, *read_only]
+    prefix += [bubblewrap, "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+    prefix += ["--die-with-parent", "--dev-bind", "/", "/"]
+    return [*prefix, *_mounts(map(Path.resolve, read_only), writable, start), "--"]
+
+
+def _mounts(read_only: Iterable[Path], writable: Path, start: Path) -> list[str]:
+    words = []
+    for path in sorted(read_only, key=lambda path: len(path.parts)):  # so that none hides one inside it
+        words += ["--ro-bind", str(path.resolve()), str(path)]
+    return [*words, "--bind", str(writable), str(writable), "--chdir", str(start)]
+
+
+def _overlay_prefix(project: Path, layer: Path) -> list[str]:
+    """Return the words that lay a temporary file system over a project, or none where that cannot be done."""
+    unshare, shell = shutil.which("unshare"), shutil.which("sh")
+    if not unshare or not shell or layer.is_relative_to(project):
+        return []
+    layer.mkdir(exist_ok=True)
+    prefix = [unshare, "--user", "--map-root-user", "--mount", shell, "-ec", _OVERLAY, "sh", str(layer), str(project)]
+    if subprocess.run([*prefix, shell, "-c", ":"], capture_output=True).returncode != 0:
+        return []
+    return prefix
 
 
 def driver_files() -> list[Path]:

@@ -10,11 +10,13 @@ from ..pack import Op, Variant
 from ..toolchain import shared_libraries
 from .bundle import Bundle
 from .requirements import cpus_in_words, gpus_in_words, platform_in_words
+from .sizes import describe_sizes
 
 
 def inspect_bundle(bundle: Bundle) -> dict[str, Any]:
     """Return the document that `inspect --json` prints."""
     manifest = bundle.manifest
+    assert manifest is not None
     files = _BundleFiles(bundle)
     missing = []
     for file in manifest.files:
@@ -39,6 +41,7 @@ def inspect_bundle(bundle: Bundle) -> dict[str, Any]:
         "glibc": glibc,
         "glibcxx": glibcxx,
         "runs_on": "; ".join(runs_on),
+        "sizes": describe_sizes(bundle),
     }
 
 

@@ -1,89 +1,185 @@
-"""Loading every op inside the real bundle, and then running the app."""
+"""Loading every op inside the real bundle, and then proving it on runs of the app."""
 
 from __future__ import annotations
 
-import json
+import contextlib
 import os
+import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..config import TRACE_RECORD, Run, Settings, console_scripts, find_root, load_settings
 from ..errors import PackError, SettingsError
-from ..runtime import REPORT_VARIABLE, SELFCHECK_VARIABLE
-from .bundle import Bundle, open_bundle
+from ..record import Record, read_record
+from ..reporter import Reporter
+from ..runtime import SELFCHECK_VARIABLE
+from ..tracing import Program, check_inputs, find_program, resolve_run
+from .bundle import find_executable, open_app
 from .emulation import model_for
+from .keep import check_keepable, keep
+from .proof.diagnosis import Diagnosis
+from .proof.finding import Finding
+from .proof.process import Echo
+from .proof.prove import Proof, Trial
+from .proof.unfrozen import Unfrozen
+from .proof.workplace import Workplace, hidden_paths
 from .sandbox import Sandbox
 
-
-class Finding(NamedTuple):
-    # "loaded", "skipped", "ran" or "failed".
-    status: str
-    subject: str
-    detail: str
+# Default time limits in seconds, and how many times as long they are under qemu.
+_OPS_TIMEOUT = 600
+_RUN_TIMEOUT = 1800
+_EMULATION_FACTOR = 4
 
 
-def verify(
-    path: Path, arguments: Sequence[str] | None, cpu: str | None, announce: Callable[[str], None]
-) -> list[Finding]:
-    """Check a bundle's ops, and then, unless `arguments` is None, run the app with them."""
-    bundle = open_bundle(path.absolute())
-    qemu_model = model_for(cpu) if cpu else ""
-    executable = _find_executable(bundle, path.absolute()).resolve()
-    with tempfile.TemporaryDirectory(prefix="freeze-ops-verify-") as scratch:
-        sandbox = Sandbox(executable, bundle.path.resolve(), Path(scratch).resolve(), qemu_model)
-        announce(f"running {executable.name} {sandbox.description}")
-        findings = _check_ops(sandbox)
-        if arguments is not None:
-            findings += _check_run(sandbox, arguments)
-    return findings
+class Request(NamedTuple):
+    """What `verify` is asked to do."""
+
+    bundle: Path
+    # The one run to do instead of the declared ones, if any. Its command is only the app's arguments.
+    single: Run | None = None
+    # The script or console script to compare that with.
+    against: str = ""
+    cpu: str | None = None
+    # A time limit that takes the place of every declared run's.
+    timeout: float | None = None
+    keep: Path | None = None
+    # Is given what a single run prints.
+    echo: Echo | None = None
+    # Where the project is. By default that is the nearest above the bundle, or else above the current folder.
+    root: Path | None = None
 
 
-def _check_ops(sandbox: Sandbox) -> list[Finding]:
-    status, printed, reports = _run(sandbox, [], {SELFCHECK_VARIABLE: "1"}, quiet=True)
-    findings = [report for report in reports if report.status in ("loaded", "skipped", "failed")]
-    if not any(report.status == "done" for report in reports):
-        lines = [f"it ended with status {status} before its ops were checked", *printed.splitlines()[-8:]]
-        findings.append(Finding("failed", sandbox.executable.name, "\n".join(lines)))
-    return findings
+def verify(request: Request, reporter: Reporter) -> Iterator[Finding]:
+    """Check a bundle's ops, and then do the single run or the declared ones. Bad input is refused first."""
+    return _Verification(request, reporter).findings()
 
 
-def _check_run(sandbox: Sandbox, arguments: Sequence[str]) -> list[Finding]:
-    status, _, reports = _run(sandbox, arguments, {}, quiet=False)
-    misses = {}
-    for report in reports:
-        if report.status == "missed":
-            misses[report.subject] = Finding("failed", report.subject, f"the app asked for it: {report.detail}")
-    outcome = Finding("failed" if status else "ran", sandbox.executable.name, f"exit status {status}")
-    return [*misses.values(), outcome]
+class _Verification:
+    def __init__(self, request: Request, reporter: Reporter) -> None:
+        self._request = request
+        self._reporter = reporter
+        path = request.bundle.absolute()
+        self._root = request.root or find_root(path)
+        self._trials = self._declared_trials() if request.single is None else [self._single_trial(request.single)]
+        self._bundle = open_app(path, needs_pack=not self._trials)
+        executable = find_executable(self._bundle, path).resolve()
+        self._sandbox = Sandbox(executable, self._bundle.path.resolve(), model_for(request.cpu) if request.cpu else "")
+        self._patience = _EMULATION_FACTOR if request.cpu else 1
+        if request.keep is not None:
+            check_keepable(request.keep)
+        # The file name of the script that the bundle was made from, where its runtime says.
+        self._script = ""
+
+    def findings(self) -> Iterator[Finding]:
+        self._reporter.note(f"running {self._sandbox.executable.name} {self._sandbox.description}")
+        with tempfile.TemporaryDirectory(prefix="freeze-ops-verify-") as folder:
+            scratch = Path(folder).resolve()
+            if self._bundle.manifest is not None:
+                yield from self._check_ops(scratch / "ops")
+            written: dict[str, Path] = {}
+            for number, trial in enumerate(self._trials):
+                if trial.run.name and not self._is_for_this_bundle(trial):
+                    yield Finding("skipped", f"run {trial.run.name}", "it is a run of another program")
+                    continue
+                proof = self._proof_of(trial, scratch / str(number))
+                reports_loads = bool(self._script) or self._bundle.manifest is None
+                yield from proof.findings(self._bundle, reports_loads=reports_loads)
+                if proof.written is not None:
+                    written[self._kept_name(trial, written)] = proof.written
+            if self._request.keep is not None and written:
+                keep(written, self._request.keep)
+
+    # Which runs.
+
+    def _settings(self) -> Settings:
+        return load_settings(self._root, after_prebuild=True)
+
+    def _declared_trials(self) -> list[Trial]:
+        settings = self._settings()
+        trials = []
+        for run in settings.runs:
+            program, arguments = resolve_run(run, self._root, self._root)
+            trials.append(Trial(run, arguments, self._root, Unfrozen(settings, program)))
+        return trials
+
+    def _single_trial(self, run: Run) -> Trial:
+        check_inputs(run, Path.cwd())
+        unfrozen = None
+        if self._request.against:
+            program = find_program(self._request.against, Path.cwd(), self._root)
+            if program.script is not None:
+                self._root = find_root(program.script)
+            unfrozen = Unfrozen(self._settings(), program)
+        return Trial(run, list(run.command), Path.cwd(), unfrozen, self._request.echo)
+
+    def _is_for_this_bundle(self, trial: Trial) -> bool:
+        """Return whether a declared run starts the program that the bundle was made from."""
+        assert trial.unfrozen is not None
+        program = trial.unfrozen.program
+        programs = {each.unfrozen.program for each in self._trials if each.unfrozen}
+        same = list(filter(self._was_made_from, programs))
+        if same:
+            return program in same
+        # It may have been made from a launcher that the author wrote, under any name.
+        own_scripts = console_scripts(self._root)
+        is_another = self._sandbox.executable.stem in own_scripts or self._script.endswith("-script.py")
+        if program.script is not None:
+            is_another |= bool(self._script) or (program.script.parent / f"{self._sandbox.executable.stem}.py").exists()
+        elif program.function:
+            is_another |= program.name not in own_scripts
+        return len(programs) == 1 and not is_another
+
+    def _was_made_from(self, program: Program) -> bool:
+        return self._script == program.launcher_name or self._sandbox.executable.stem == program.name
+
+    # Doing them.
+
+    def _check_ops(self, scratch: Path) -> list[Finding]:
+        place = Workplace(scratch, self._root, (), is_isolated=self._sandbox.is_isolated)
+        place.prepare()
+        timeout = max(self._request.timeout or 0, _OPS_TIMEOUT * self._patience)
+        ending, reports = self._sandbox.run(place, Run("", (), env=((SELFCHECK_VARIABLE, "1"),), timeout=timeout), [])
+        findings = [report for report in reports if report.status in ("loaded", "skipped", "failed")]
+        for report in reports:
+            if report.status == "done":
+                self._script = report.subject
+                return findings
+        lines = [f"it ended with status {ending.status} before its ops were checked"]
+        if ending.status is None:
+            lines = [f"its ops had not all loaded after the timeout of {timeout:g} s"]
+        lines += filter(None, [self._diagnosis(place).cause_of(ending)])
+        return [*findings, Finding("failed", self._sandbox.executable.name, "\n".join(lines + ending.last_lines()))]
+
+    def _proof_of(self, trial: Trial, scratch: Path) -> Proof:
+        run = trial.run
+        if run.name:
+            timeout = self._request.timeout or (run.timeout or _RUN_TIMEOUT) * self._patience
+            trial = trial._replace(run=replace(run, timeout=timeout))
+            self._reporter.note(f"doing the run {run.name}, unfrozen and then frozen")
+        for name in hidden_paths(run, trial.arguments, trial.origin, self._sandbox.visible):
+            if self._sandbox.is_isolated or not os.path.isabs(name):
+                self._reporter.warn(_hidden_path_warning(run, name))
+        place = Workplace(scratch, trial.origin, run.inputs, is_isolated=self._sandbox.is_isolated)
+        return Proof(trial, self._sandbox, place, self._diagnosis(place))
+
+    def _diagnosis(self, place: Workplace) -> Diagnosis:
+        record = Record()
+        with contextlib.suppress(PackError, SettingsError):  # it only sharpens the advice
+            record = read_record(self._root / TRACE_RECORD)
+        return Diagnosis(self._bundle, record, place, self._root)
+
+    def _kept_name(self, trial: Trial, taken: dict[str, Path]) -> str:
+        """Return the folder under --keep for a run. A single run's is that folder itself."""
+        name = re.sub(r"[^\w-]", "_", trial.run.name)
+        while name in taken:
+            name += "_"
+        return name
 
 
-def _run(
-    sandbox: Sandbox, arguments: Sequence[str], variables: dict[str, str], *, quiet: bool
-) -> tuple[int, str, list[Finding]]:
-    """Run the app. Return its exit status, what it printed, and what its runtime reported."""
-    report = sandbox.scratch / ".freeze-ops-report"
-    report.write_bytes(b"")
-    status, printed = sandbox.run(arguments, {**variables, REPORT_VARIABLE: str(report)}, quiet=quiet)
-    reports = [Finding(*json.loads(line)) for line in report.read_bytes().splitlines()]
-    return status, printed, reports
-
-
-def _find_executable(bundle: Bundle, given: Path) -> Path:
-    if bundle.kind == "pack":
-        raise PackError(f"{given} is a pack, and verify runs a frozen app.\nGive the app's folder or executable.")
-    if given.is_file():
-        return given
-    folder = given
-    if (given / "Contents/MacOS").is_dir():
-        folder = given / "Contents/MacOS"
-    programs = []
-    for path in sorted(folder.iterdir()):
-        is_named_like_a_program = path.suffix in ("", ".exe", ".bin") or path.name == given.name
-        if is_named_like_a_program and path.is_file() and os.access(path, os.X_OK):
-            programs.append(path)
-    named_after_folder = [path for path in programs if given.name in (path.name, path.stem)]
-    candidates = named_after_folder or programs
-    if len(candidates) != 1:
-        raise SettingsError(f"{given} holds {len(candidates)} programs.\nGive the path of the one to verify.")
-    return candidates[0]
+def _hidden_path_warning(run: Run, name: str) -> str:
+    if run.name:
+        return f"the run {run.name} names {name}, which is hidden from the app. If the app reads it, add it to inputs."
+    return f"{name} is on this machine, and is hidden from the app. If the app reads it, add --input {name}."

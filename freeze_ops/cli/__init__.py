@@ -12,11 +12,13 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import FreezeOpsError, SettingsError
-from . import cache, inspect, list_ops, path, prebuild, trace, verify, wheel
+from ..installed import version_of
+from . import build, cache, inspect, list_ops, path, prebuild, trace, verify, wheel
 
 __all__ = ["main"]
 
 _COMMANDS = {
+    "build": build,
     "prebuild": prebuild,
     "list": list_ops,
     "trace": trace,
@@ -53,6 +55,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="freeze-ops", description="Precompile PyTorch libraries' JIT ops.", allow_abbrev=False
     )
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
         module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False))
@@ -65,6 +68,14 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     options = parser.parse_args(arguments)
     options.passed_on = passed_on
     return options
+
+
+class _PrintVersion(argparse.Action):
+    """argparse's own would have every command look the version up, which is slow."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(f"freeze-ops {version_of('freeze-ops') or '(not installed)'}")
+        parser.exit()
 
 
 def _prepare_process() -> None:

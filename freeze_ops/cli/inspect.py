@@ -10,6 +10,8 @@ from typing import Any
 from ..errors import PackError
 from .output import megabytes, print_table
 
+_MOST_PACKAGES = 12
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", type=Path, help="a pack, an app's folder or a onefile executable")
@@ -24,6 +26,8 @@ def run(options: argparse.Namespace) -> int:
         print(json.dumps(report, indent=2))
     else:
         _print_ops(report["ops"])
+        if report["kind"] != "pack":
+            _print_sizes(report["sizes"])
         _print_requirements(report)
     if report["missing"]:
         raise PackError(f"{options.path} lacks {', '.join(report['missing'])}.\nBuild it again.")
@@ -40,6 +44,17 @@ def _print_ops(ops: list[dict[str, Any]]) -> None:
             size = "MISSING" if variant["size"] is None else megabytes(variant["size"])
             rows.append((name, variant["label"], size, variant["glibc"] or ""))
     print_table(("op", "variant", "size", "glibc"), rows)
+
+
+def _print_sizes(sizes: dict[str, Any]) -> None:
+    packages = list(sizes["packages"].items())
+    shown, rest = packages[:_MOST_PACKAGES], packages[_MOST_PACKAGES:]
+    if rest:
+        shown.append((f"({len(rest)} others)", sum(size for _, size in rest)))
+    print()
+    rows = [(name, megabytes(size), f"{size / sizes['total']:.0%}") for name, size in shown]
+    print_table(("package", "size", "share"), rows)
+    print(f"{megabytes(sizes['total'])} in all, of which prune would save {megabytes(sizes['prunable'])}.")
 
 
 def _print_requirements(report: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from ..reporter import Reporter
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from ..checks import Finding
     from ..prebuild import BuiltPack
 
 
@@ -69,6 +70,10 @@ def print_pack(pack: BuiltPack) -> None:
         print(line)
     for name, reason in pack.left_out.items():
         print(f"left out {name}: {reason}".replace("\n", "\n    "))
+
+
+def print_finding(finding: Finding) -> None:
+    print(f"{finding.status:8}{finding.subject}: {finding.detail}".replace("\n", "\n        "), flush=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

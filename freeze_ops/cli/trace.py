@@ -1,16 +1,17 @@
-"""Run an app once, and record the ops, modules, files and libraries that it uses."""
+"""Run an app, and record the ops, modules, files and libraries that it uses."""
 
 from __future__ import annotations
 
 import argparse
 
-from ..config import TRACE_RECORD
-from ..errors import FreezeOpsError, SettingsError
+from ..config import find_root, load_settings
+from ..errors import SettingsError
 from .output import Terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [--fresh] (SCRIPT | -m MODULE) [ARGS]"
+    parser.usage = "%(prog)s [--fresh] [(SCRIPT | CONSOLE_SCRIPT | -m MODULE) [ARGS]]"
+    parser.epilog = "With no command, every run under [tool.freeze-ops.runs] is traced."
     parser.add_argument("--fresh", action="store_true", help="replace the record instead of adding to it")
 
 
@@ -25,20 +26,20 @@ def split_arguments(arguments: list[str]) -> tuple[list[str], list[str] | None]:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..bundling import warn_of_files_not_bundled
-    from ..tracing import trace
+    from .. import api, tracing
 
-    if not options.passed_on or options.passed_on == ["-m"]:
+    terminal = Terminal()  # on standard error, because standard output is the app's
+    if options.passed_on == ["-m"]:
         raise SettingsError("trace needs a script, or -m and a module.")
-    terminal = Terminal()
-    result = trace(options.passed_on, terminal, fresh=options.fresh)
-    # On standard error, because standard output is the app's.
-    warn_of_files_not_bundled(result.settings, result.seen.used, terminal)
-    terminal.note(f"recorded in {result.settings.root / TRACE_RECORD}: {', '.join(result.seen.summary())}")
-
-    problems = list(result.problems)
-    if result.status != 0:
-        problems.append(f"the app ended with status {result.status}. What it loaded until then is kept.")
-    if problems:
-        raise FreezeOpsError("\n".join(problems))
+    if options.passed_on:
+        result = tracing.trace_command(options.passed_on, terminal, fresh=options.fresh)
+    else:
+        settings = load_settings(find_root(), after_prebuild=True)
+        if not settings.runs:
+            raise SettingsError(
+                "trace needs a script, a console script, or -m and a module.\n"
+                "Give one, or declare a run under [tool.freeze-ops.runs.NAME]."
+            )
+        result = tracing.trace_runs(settings, settings.runs, terminal, fresh=options.fresh)
+    api.conclude_trace(result, terminal)
     return 0

@@ -4,7 +4,8 @@ from . import values
 from .last_prebuild import write_last_prebuild
 from .loading import load_settings
 from .project import LAST_PREBUILD, PYPROJECT, TRACE_RECORD, find_root, root_candidates
-from .pyproject import read_pyproject, read_text
+from .pyproject import console_scripts, read_pyproject, read_text
+from .runs import Run, parse_run_flags
 from .settings import SETTINGS, Extension, Setting, Settings
 from .values import ArchRequest
 
@@ -15,10 +16,13 @@ __all__ = [
     "TRACE_RECORD",
     "ArchRequest",
     "Extension",
+    "Run",
     "Setting",
     "Settings",
+    "console_scripts",
     "find_root",
     "load_settings",
+    "parse_run_flags",
     "read_pyproject",
     "read_text",
     "root_candidates",

@@ -50,6 +50,27 @@ def read_pyproject(root: Path) -> dict[str, Any]:
     return document
 
 
+def console_scripts(root: Path) -> dict[str, str]:
+    """Return the "module:function" of each program that a project declares, by name."""
+    document = read_pyproject(root)
+    scripts = {}
+    for keys in (("tool", "poetry", "scripts"), ("project", "gui-scripts"), ("project", "scripts")):
+        for name, target in table_at(document, *keys).items():
+            if isinstance(target, str):
+                scripts[name] = target
+    return scripts
+
+
+def table_at(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """Return the table under these keys, which is empty if there is none, or something else."""
+    table = document
+    for key in keys:
+        if not isinstance(table.get(key), dict):
+            return {}
+        table = table[key]
+    return table
+
+
 def read_our_table(root: Path) -> dict[str, object]:
     """Return [tool.freeze-ops], with its keys in their usual spelling."""
     path = root / PYPROJECT

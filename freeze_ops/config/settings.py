@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..pack import fold_name
 from . import values
 from .extensions import Extension, parse_extensions
+from .runs import Run, parse_runs
 from .tables import Parser
 
 __all__ = ["SETTINGS", "Extension", "Setting", "Settings"]
@@ -102,7 +103,9 @@ class Settings:
     exclude_files: tuple[str, ...] = row((), values.strings)
     ignore_warnings: tuple[str, ...] = row((), values.op_names)
     prebuilt: Path | None = row(None, values.path, is_path=True)
-    prune: bool = row(False, values.switch)
+    # None leaves it to the command: only `build` prunes by default.
+    prune: bool | None = row(None, values.switch, Flag(("build",), "leave out what no app runs (the default)"))
+    runs: tuple[Run, ...] = row((), parse_runs)
     strict: bool = row(False, values.switch, Flag(("wheel",), "make a missing op an error, not a JIT compile"))
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shlex
@@ -106,6 +107,22 @@ def count(value: object) -> int:
     if not re.fullmatch(r"[1-9][0-9]{0,3}", text):
         raise ValueError("expected a whole number from 1 to 9999")
     return int(text)
+
+
+def amount(value: object) -> float:
+    """Parse a number that is not negative."""
+    text = str(value).strip().replace("_", "")
+    if not re.fullmatch(r"\+?(\d{1,20}\.?\d*|\.\d+)([eE](-\d+|\+?\d))?", text):
+        raise ValueError("expected a number that is not negative, such as 10 or 1e-5")
+    return float(text)
+
+
+def seconds(value: object) -> float:
+    """Parse a time limit."""
+    with contextlib.suppress(ValueError):
+        if 0 < amount(value) <= 1e9:
+            return amount(value)
+    raise ValueError("expected a number of seconds above 0")
 
 
 def glibc(value: object) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 Each of the others needs its own freezer installed, and is imported by that freezer or its user.
 """
 
+from .pyinstaller.command import run_pyinstaller
 from .wheel import name_wheel, write_wheel
 
-__all__ = ["name_wheel", "write_wheel"]
+__all__ = ["name_wheel", "run_pyinstaller", "write_wheel"]

@@ -1,8 +1,9 @@
 """What is installed in this Python environment, found without importing any of it."""
 
-from .distributions import distributions_of, metadata_files, pinned_versions, version_of
+from .distributions import distributions_of, installed_console_scripts, metadata_files, pinned_versions, version_of
 from .folders import (
     data_folder,
+    import_root,
     own_folder,
     package_data,
     package_file,
@@ -19,6 +20,8 @@ __all__ = [
     "Package",
     "data_folder",
     "distributions_of",
+    "import_root",
+    "installed_console_scripts",
     "metadata_files",
     "own_folder",
     "package_data",

@@ -61,6 +61,15 @@ def metadata_files(distribution: str) -> dict[str, Path]:
     return files
 
 
+def installed_console_scripts() -> dict[str, str]:
+    """Return the "module:function" of each program that pip has installed, by name."""
+    scripts = {}
+    for group in ("gui_scripts", "console_scripts"):
+        for entry_point in _metadata().entry_points(group=group):
+            scripts[entry_point.name] = entry_point.value
+    return scripts
+
+
 def _find(name: str) -> Any:
     metadata = _metadata()
     try:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import importlib.machinery
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _CODE_AND_DOCS = (".py", ".pyc", ".pyi", ".so", ".pyd", ".md")
@@ -46,14 +48,41 @@ def site_folders() -> list[Path]:
 
 def package_folders(name: str) -> list[Path]:
     """Return where a top-level package is. A namespace package can be in several places."""
+    spec = _find_spec(name)
+    if spec is None:
+        return []
+    return [Path(folder).absolute() for folder in spec.submodule_search_locations or ()]
+
+
+def import_root(module: str, *, first: Sequence[Path] = (), fallbacks: Sequence[Path] = ()) -> Path | None:
+    """Return the folder that a module is imported from: one of `first`, this Python's, or one of `fallbacks`."""
+    top_level = module.partition(".")[0]
+    installed = [folder.parent for folder in package_folders(top_level)]
+    spec = _find_spec(top_level)
+    if spec is not None and not installed:
+        return next(filter(functools.partial(_holds, module), first), Path(spec.origin or os.__file__).parent)
+    for root in (*first, *installed, *fallbacks):
+        if _holds(module, root):
+            return root
+    return None
+
+
+def _holds(module: str, root: Path) -> bool:
+    stem = root.joinpath(*module.split("."))
+    for suffix in importlib.machinery.all_suffixes():
+        if any(os.path.isfile(f"{each}{suffix}") for each in (stem, stem / "__init__", stem / "__main__")):
+            return True
+    return False
+
+
+def _find_spec(name: str) -> importlib.machinery.ModuleSpec | None:
     # importlib.util.find_spec would not do: our own finder would answer, and an imported package may have no spec.
     for finder in sys.meta_path:
-        if not hasattr(finder, "find_spec") or hasattr(finder, "is_freeze_ops"):
-            continue
-        spec = finder.find_spec(name, None)
-        if spec is not None:
-            return [Path(folder).absolute() for folder in spec.submodule_search_locations or ()]
-    return []
+        if hasattr(finder, "find_spec") and not hasattr(finder, "is_freeze_ops"):
+            spec = finder.find_spec(name, None)
+            if spec is not None:
+                return spec
+    return None
 
 
 def package_file(place: str) -> Path | None:

@@ -2,7 +2,7 @@
 
 from .file import read_record, write_record
 from .merging import merge
-from .model import GeneratedFile, NeededFile, Record, TracedLoad
+from .model import GeneratedFile, NeededFile, Record, TracedLoad, TracedRun
 from .portable_paths import GENERATED, GENERATED_PLACEHOLDER, PortablePaths
 from .usage import AND_BELOW, FROM_WORKING_FOLDER, Usage, distribution_entries, is_module_name
 
@@ -16,6 +16,7 @@ __all__ = [
     "PortablePaths",
     "Record",
     "TracedLoad",
+    "TracedRun",
     "Usage",
     "distribution_entries",
     "is_module_name",

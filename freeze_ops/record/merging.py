@@ -16,6 +16,7 @@ def merge(records: Iterable[Record]) -> Record:
     """Return everything that is in any of the records. Where two have the same load, the later one holds."""
     ops: set[str] = set()
     loads = {}
+    runs = {}
     files: dict[str, NeededFile] = {}
     replays: dict[str, Replay] = {}
     uses_triton = uses_torch_compile = False
@@ -25,6 +26,8 @@ def merge(records: Iterable[Record]) -> Record:
         ops.update(record.ops)
         for load in record.loads:
             loads[load.identity] = load
+        for run in record.runs:
+            runs[run.name] = run
         for file in record.files:
             if file.is_read or not files.get(file.place, file).is_read:
                 files[file.place] = file
@@ -39,6 +42,7 @@ def merge(records: Iterable[Record]) -> Record:
         replays=_in_key_order(replays),
         uses_triton=uses_triton,
         uses_torch_compile=uses_torch_compile,
+        runs=_in_key_order(runs),
         used=used,
     )
 

@@ -65,6 +65,22 @@ class NeededFile:
 
 
 @dataclass(frozen=True)
+class TracedRun:
+    """A declared run that was traced to its end, and what tells whether it must be traced again."""
+
+    name: str
+    # A digest of its settings, its inputs, these files of the project, and these distributions' versions.
+    fingerprint: str
+    files: tuple[str, ...] = ()
+    # With spaces between them.
+    distributions: str = ""
+
+    def __post_init__(self) -> None:
+        for file in self.files:
+            check_inside(file)
+
+
+@dataclass(frozen=True)
 class Record:
     """What one or more runs used."""
 
@@ -75,6 +91,7 @@ class Record:
     replays: tuple[Replay, ...] = field(default=(), metadata={"key": "habits"})
     uses_triton: bool = False
     uses_torch_compile: bool = False
+    runs: tuple[TracedRun, ...] = ()
     used: Usage = field(default=Usage())
 
     def summary(self) -> list[str]:

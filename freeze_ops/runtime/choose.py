@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..errors import OpUnavailableError
 from ..pack import ACCELERATORS, NATIVE, BuiltFor, Op, Variant, features_of, levels_of
 from .host import Host
 
+ASK_THE_AUTHOR = "Nothing is wrong with this machine. Send this message to the app's author."
 _AND_REBUILD = "under [tool.freeze-ops] and build the app again."
 
 
@@ -26,14 +28,13 @@ class Choice(NamedTuple):
     variant: Variant | None
     rejections: tuple[Rejection, ...]
 
-    def explain(self, op: Op) -> str:
-        """Return the message for an op that has no variant for this machine."""
+    def as_error(self, op: Op) -> OpUnavailableError:
+        """Return the error for an op that has no variant for this machine."""
         lines = [f"no build of '{op.name}' in this app fits this machine."]
         for rejection in self.rejections:
             lines.append(f"  {rejection.variant.label}: {rejection.reason}")
-        if self.rejections:
-            lines.append(self.rejections[0].fix)
-        return "\n".join(lines)
+        lines.append("Run the app on another machine, or send this message to its author.")
+        return OpUnavailableError("\n".join(lines), advice=self.rejections[0].fix if self.rejections else "")
 
 
 def choose(op: Op, built_for: BuiltFor, host: Host) -> Choice:

@@ -97,6 +97,6 @@ def _import_extension(name: str, path: Path, sha256: str) -> ModuleType:
 
 def _damaged(op: Op, problem: str) -> OpUnavailableError:
     return OpUnavailableError(
-        f"'{op.name}' cannot be loaded: {problem}.\n"
-        "Install the app again. Its author can check a bundle with `freeze-ops verify`."
+        f"'{op.name}' cannot be loaded: {problem}.\nInstall the app again.",
+        advice="Check the bundle with `freeze-ops verify`.",
     )

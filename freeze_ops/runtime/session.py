@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -12,10 +13,10 @@ from typing import Any, NamedTuple
 
 from ..errors import OpUnavailableError
 from ..pack import Op, Replay, Variant, fold_name, provider_rank, read_manifest, split_name
-from . import imports
-from .choose import Choice, choose
+from . import adapters, gpu, imports
+from .choose import ASK_THE_AUTHOR, Choice, choose
 from .host import host_for
-from .load import load_variant
+from .load import check_files, load_variant
 from .verify import report
 
 log = logging.getLogger("freeze_ops")
@@ -65,15 +66,35 @@ class Session:
             return ops[0]
         held = ", ".join(sorted({op.name for op in self.manifest.ops})) or "no ops"
         raise OpUnavailableError(
-            f"'{name}' is not in this app, which holds: {held}.\n"
-            f'Add "{name}" to ops under [tool.freeze-ops], or run `freeze-ops trace` on the app, '
-            "and build it again."
+            f"'{name}' is not in this app, which holds: {held}.\n{ASK_THE_AUTHOR}",
+            advice=f'Add "{name}" to ops under [tool.freeze-ops], or run `freeze-ops trace` on the app, '
+            "and build it again.",
         )
 
     def holds(self, name: str) -> bool:
         """Return whether `load_named` would find an op."""
         try:
             self.find(name, traced=True)
+        except OpUnavailableError:
+            return False
+        return True
+
+    def can_load(self, name: str) -> bool:
+        """Do what `freeze_ops.available` does. Of several traced ops with the name, any one will do."""
+        try:
+            ops = [self.find(name, traced=True)]
+        except OpUnavailableError:
+            ops = self.traced(split_name(name)[1])
+        return any(map(self._fits, ops))
+
+    def _fits(self, op: Op) -> bool:
+        adapter = adapters.find(op.provider)
+        try:
+            for each in (op, *map(self.find, op.requires)):
+                variant = self.choose(each, adapter.chosen_accelerator() if adapter else None).variant
+                if variant is None or (_needs_gpu(variant) and gpu.visible_gpu() is None):
+                    return False
+                check_files(self.folder, each, variant)
         except OpUnavailableError:
             return False
         return True
@@ -99,7 +120,7 @@ class Session:
         """Return the module of the op's best variant, loading it and the ops that it requires if need be."""
         choice = self.choose(op, accelerator)
         if choice.variant is None:
-            raise OpUnavailableError(choice.explain(op))
+            raise choice.as_error(op)
         for name in op.requires:
             if name not in required_by:
                 required = self.load(self.find(name), accelerator, (*required_by, name))
@@ -123,6 +144,7 @@ class Session:
             if key not in _modules:
                 _modules[key] = load_variant(self.folder, op, variant)
                 LOADED.append(LoadedOp(op.name, op.provider, variant.label, str(self.folder / variant.file.path)))
+                report.send("used", op.full_name, variant.label)
             return _modules[key]
 
     # Misses.
@@ -137,11 +159,25 @@ class Session:
             return load()
         except OpUnavailableError as error:
             if self.strict or jit is None:
-                _log_miss_once(name, str(error))
-                raise
+                _log_miss_once(name, error.summary, str(error))  # the advice comes with the error
+                raise _as_the_apps_error(error) from error.__cause__
             if _is_last_wheel_to_miss(name):
-                _log_miss_once(name, f"{error}\nUsing the library's own JIT for it.")
+                message = f"{error}\nUsing the library's own JIT for it."
+                _log_miss_once(name, message, message)
         return jit()
+
+
+def _needs_gpu(variant: Variant) -> bool:
+    return variant.needs_driver or variant.accelerators == ("cuda",)
+
+
+def _as_the_apps_error(error: OpUnavailableError) -> OpUnavailableError:
+    """Return an error that `except freeze_ops.OpUnavailableError` catches, even from a wheel's copy of the runtime."""
+    public = getattr(sys.modules.get("freeze_ops.errors"), "OpUnavailableError", OpUnavailableError)
+    if isinstance(error, public):
+        return error
+    both: OpUnavailableError = type("OpUnavailableError", (OpUnavailableError, public), {})(*error.args)
+    return both
 
 
 def _is_last_wheel_to_miss(name: str) -> bool:
@@ -154,8 +190,8 @@ def _is_last_wheel_to_miss(name: str) -> bool:
     return len(missed_by) > len(imports.other_runtimes())
 
 
-def _log_miss_once(name: str, message: str) -> None:
+def _log_miss_once(name: str, logged: str, message: str) -> None:
     if name not in _logged_misses:
         _logged_misses.add(name)
-        log.warning("freeze-ops: %s", message)
+        log.warning("freeze-ops: %s", logged)
         report.send("missed", name, message)

@@ -1,8 +1,8 @@
-"""Running an app once, and adding what it used to the project's record."""
+"""Running an app, and adding what it used to the project's record."""
 
 from __future__ import annotations
 
-import os
+import contextlib
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,139 +10,107 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..cache import Cache, key_of
-from ..config import TRACE_RECORD, Settings, find_root, load_settings
-from ..errors import PackError, SettingsError
-from ..installed import distributions_of, pinned_versions
+from ..config import TRACE_RECORD, Run, Settings, find_root, load_settings
+from ..errors import PackError
 from ..integrations import open_context
-from ..record import Record, Usage, distribution_entries, merge, read_record, write_record
+from ..record import Record, merge, read_record, write_record
 from ..reporter import Reporter
 from .app_process import AppProcess
-from .journal import DISTRIBUTION, MAPPED, PROBLEM, Entries, read_journals
-from .layout import Layout
-from .task import Task
-from .used_files import RunFiles, UsedFiles
-from .used_libraries import used_libraries
+from .declared import describe_run, resolve_run
+from .launch import Launch, Observation
+from .program import Program, split_command
 from .warnings import binary_warnings, cpu_flag_warnings
 
 
 class TraceResult(NamedTuple):
     settings: Settings
-    # The app's exit status.
-    status: int
-    # What this run used.
+    # What the runs used.
     seen: Record
-    # Loads that freeze-ops itself could not handle.
+    # Runs that failed, and loads that freeze-ops itself could not handle.
     problems: list[str]
 
 
-def trace_command(command: Sequence[str], reporter: Reporter, *, fresh: bool) -> TraceResult:
-    """Run a script or `-m module` with its arguments, and add what it uses to its project's record."""
-    script = _script_of(command)
-    settings = load_settings(find_root(script), after_prebuild=True)
-    path = settings.root / TRACE_RECORD
-    # Refuse bad settings or a damaged record now, and not after the app has run for an hour.
-    context = open_context(settings, reporter)
-    context.check_targets()
-    if not fresh:
-        read_record(path)
-
-    with tempfile.TemporaryDirectory(prefix="freeze-ops-trace-") as folder:
-        task = _new_task(settings.root, script, Path(folder))
-        app = AppProcess(task)
-        status = app.run(command, {})
-        records = list(map(read_record, sorted(Path(folder).glob("*.record"))))
-        entries = read_journals(Path(folder))
-        entries[MAPPED].update((binary,) for binary in app.mapped)
-
-    layout = Layout(task, entries)
-    run_files = RunFiles(entries, _inputs_in(command[1:], layout), task.started_ns)
-    problems = sorted(message for (message,) in entries[PROBLEM])
-    seen = _trustworthy_part(records, status, problems)
-    seen = replace(seen, used=_usage(layout, run_files, entries, seen))
-    whole = _save(path, seen, replace_earlier=fresh and status == 0, fresh=fresh)
-
-    for package, message in (*binary_warnings(layout, run_files, entries), *cpu_flag_warnings(context, seen, whole)):
-        if not settings.ignores_warnings_about(package):
-            reporter.warn(f'{message} If this does not apply, add "{package}" to ignore-warnings.')
-    return TraceResult(settings, status, seen, problems)
+def trace_command(command: Sequence[str], reporter: Reporter, *, fresh: bool = False) -> TraceResult:
+    """Run a script, a console script or `-m module` here, and add what it uses to its project's record."""
+    program, arguments = split_command(command, Path.cwd(), find_root())
+    settings = load_settings(find_root(program.script), after_prebuild=True)
+    recorder = _Recorder(settings, reporter, fresh)
+    recorder.record(Run("", tuple(command)), program, arguments, Path.cwd())
+    return recorder.finish()
 
 
-def _script_of(command: Sequence[str]) -> Path | None:
-    if command[0] == "-m":
-        return None
-    script = Path(command[0])
-    if not script.exists():
-        raise SettingsError(f"{script} does not exist.")
-    return script
+def trace_runs(settings: Settings, runs: Sequence[Run], reporter: Reporter, *, fresh: bool = False) -> TraceResult:
+    """Do the same for declared runs, in the project's folder. The first that fails is the last."""
+    commands = [resolve_run(run, settings.root, settings.root) for run in runs]
+    recorder = _Recorder(settings, reporter, fresh)
+    for run, (program, arguments) in zip(runs, commands, strict=True):
+        reporter.note(f"tracing the run {run.name}")
+        if not recorder.record(run, program, arguments, settings.root):
+            break
+    return recorder.finish()
 
 
-def _new_task(root: Path, script: Path | None, spool: Path) -> Task:
-    script_folder = Path.cwd()
-    if script is not None:
-        script_folder = script.resolve() if script.is_dir() else script.resolve().parent
-    (spool / "started").touch()
-    return Task(str(root), str(script_folder), str(spool), (spool / "started").stat().st_mtime_ns)
+class _Recorder:
+    def __init__(self, settings: Settings, reporter: Reporter, fresh: bool) -> None:
+        self._settings = settings
+        self._reporter = reporter
+        self._fresh = fresh
+        self._path = settings.root / TRACE_RECORD
+        self._observations: list[Observation] = []
+        self._problems: list[str] = []
+        # Refuse bad settings or a damaged record now, and not after the app has run for an hour.
+        self._context = open_context(settings, reporter)
+        self._context.check_targets()
+        if not fresh:
+            read_record(self._path)
 
+    def record(self, run: Run, program: Program, arguments: Sequence[str], folder: Path) -> bool:
+        """Do one run, and add it to the record. Return whether all went well."""
+        with tempfile.TemporaryDirectory(prefix="freeze-ops-trace-") as spool:
+            launch = Launch(self._settings.root, program, arguments, folder, Path(spool))
+            app = AppProcess(launch, self._reporter)
+            status = app.run(dict(run.env), run.timeout)
+            observation = launch.observe(status, run.inputs, app.mapped)
 
-def _inputs_in(arguments: Sequence[str], layout: Layout) -> list[Path]:
-    """Return the files and folders that the command line names, other than folders of code."""
-    inputs = []
-    for argument in arguments:
-        for text in {argument, argument.partition("=")[2]}:
-            if text and os.path.exists(text):
-                path = Path(os.path.abspath(text))
-                if not any(module.is_relative_to(path) for module in layout.module_files):
-                    inputs.append(path)
-    return inputs
+        subject = f"the run {run.name}" if run.name else "the app"
+        self._problems += observation.problems
+        if app.has_timed_out:
+            self._problems.append(f"{subject} passed its timeout of {run.timeout:g} s. What it loaded is kept.")
+        elif status != 0:
+            self._problems.append(f"{subject} ended with status {status}. What it loaded until then is kept.")
+        if run.name and not self._problems:
+            traced = describe_run(run, program, observation, self._settings.root)
+            observation = observation._replace(seen=replace(observation.seen, runs=(traced,)))
+        self._observations.append(observation)
+        self._save(observation.seen, keep_earlier=True)
+        return not self._problems
 
+    def finish(self) -> TraceResult:
+        """With `fresh`, drop what earlier traces recorded, unless anything went wrong. Then give the warnings."""
+        seen = merge(observation.seen for observation in self._observations)
+        whole = self._save(seen, keep_earlier=not self._fresh or bool(self._problems))
+        warnings = list(cpu_flag_warnings(self._context, seen, whole))
+        for observation in self._observations:
+            warnings += binary_warnings(observation.layout, observation.files, observation.entries)
+        for package, message in dict.fromkeys(warnings):
+            if not self._settings.ignores_warnings_about(package):
+                self._reporter.warn(f'{message} If this does not apply, add "{package}" to ignore-warnings.')
+        return TraceResult(self._settings, seen, self._problems)
 
-def _usage(layout: Layout, run: RunFiles, entries: Entries, seen: Record) -> Usage:
-    files = UsedFiles(layout, run, entries)
-    libraries = used_libraries(layout, run, entries)
-    distributions = distributions_of(layout.installed_packages)
-    distributions.update(name for (name,) in entries[DISTRIBUTION])
-    # What a package reads on its way to the loader is bundled with its op.
-    with_ops = {file.source.removeprefix("{project}/") for file in seen.files if file.is_read}
-    return Usage(
-        search_path=tuple(layout.search_path()),
-        distributions=distribution_entries(pinned_versions(distributions)),
-        read=tuple(sorted(files.read - libraries)),
-        tested=tuple(sorted(files.tested - libraries)),
-        listed=tuple(sorted(files.listed)),
-        libraries=tuple(sorted(libraries)),
-        not_bundled=tuple(sorted(files.not_bundled - with_ops)),
-        modules=tuple(sorted(layout.modules)),
-    )
+    def _save(self, seen: Record, *, keep_earlier: bool) -> Record:
+        """Write the record, and return the whole of it."""
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError):  # a cache that cannot be written must not cost the whole run
+                stack.enter_context(Cache().lock(key_of(self._path)))
+            earlier = self._earlier_record() if keep_earlier else Record()
+            whole = merge([earlier, seen])
+            write_record(self._path, whole)
+        return whole
 
-
-def _trustworthy_part(records: list[Record], status: int, problems: list[str]) -> Record:
-    """Merge the processes' records, less the loads that a bundle could not repeat. Add to `problems` why."""
-    files_by_identity: dict[object, set[object]] = {}
-    for record in records:
-        for load in record.loads:
-            files_by_identity.setdefault(load.identity, set()).add((frozenset(load.sources), load.includes))
-    seen = merge(records)
-    loads = []
-    for load in seen.loads:
-        if len(files_by_identity[load.identity]) > 1:
-            # Unrecorded, each of those calls gets an error rather than the other's binary.
-            problems.append(f"two calls load '{load.name}' from different files that a bundle could not tell apart.")
-        elif load.failure is None or status == 0:  # or nothing shows that the library caught the failure
-            loads.append(load)
-    return replace(seen, loads=tuple(loads))
-
-
-def _save(path: Path, seen: Record, *, replace_earlier: bool, fresh: bool) -> Record:
-    """Write the record, and return the whole of it."""
-    with Cache().lock(key_of(path)):
-        earlier = Record()
-        # A run that fails replaces nothing, even with --fresh, unless the old record is beyond reading.
-        if not replace_earlier:
-            try:
-                earlier = read_record(path)
-            except PackError:
-                if not fresh:
-                    raise
-        whole = merge([earlier, seen])
-        write_record(path, whole)
-    return whole
+    def _earlier_record(self) -> Record:
+        try:
+            return read_record(self._path)
+        except PackError:
+            if self._fresh:  # which is the cure for a record that is beyond reading
+                return Record()
+            raise

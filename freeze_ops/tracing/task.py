@@ -20,6 +20,8 @@ class Task(NamedTuple):
     spool: str
     # When the run began, by the file system's clock.
     started_ns: int
+    # For a run in a scratch folder, the folder that the app is usually run in.
+    usual_folder: str = ""
 
 
 def current_task() -> Task:

@@ -36,7 +36,11 @@ def test_flex_attention_has_its_unfrozen_graphs(project):
 
 def test_liger_after_one_trace(project):
     pytest.importorskip("liger_kernel")
+    # What transformers would import merely because it is installed is hidden from the trace too.
+    unused = (set(HEAVY_PACKAGES) - {"transformers", "accelerate"}) | {"deepspeed", "torchaudio", "cupy", "onnxscript"}
+    script = project.root / "traced_app.py"
+    script.write_text(f"import sys\nsys.modules.update(dict.fromkeys({sorted(unused)}))\n{script.read_text()}")
     expected = results(project.cli("trace", "traced_app.py", "liger").stdout)
-    project.freeze("traced_app.py", *excluding("jax", "jaxlib", "matplotlib", "deepspeed"))
+    project.freeze("traced_app.py", *excluding(*unused))
     output = without_toolchain(project.root / "dist/traced_app/traced_app", "liger")
     assert results(output.stdout) == expected and expected[1] == "liger_kernel"

@@ -3,7 +3,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from freeze_ops import cli, runtime
+from freeze_ops import runtime
 from freeze_ops.runtime import adapters, imports, session
 
 # Seeded and quick: every run tries the same examples.
@@ -16,21 +16,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("quick")
-
-
-@pytest.fixture
-def command(tiny, monkeypatch, capsys):
-    """Runs `freeze-ops` in this process, in the `tiny` project, and returns all that it printed."""
-    monkeypatch.chdir(tiny.root)
-    monkeypatch.setattr(cli, "_prepare_process", lambda: None)
-
-    def run(*arguments, status=0):
-        found = cli.main(list(map(str, arguments)))
-        printed = "".join(capsys.readouterr())
-        assert found == status, printed
-        return printed
-
-    return run
 
 
 @pytest.fixture

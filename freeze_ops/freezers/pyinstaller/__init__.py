@@ -1,1 +1,4 @@
-"""PyInstaller: hook.py does the work, and staleness.py makes sure that it is run when it must be."""
+"""PyInstaller: hook.py does the work, and staleness.py makes sure that it is run when it must be.
+
+command.py starts PyInstaller for `freeze-ops build`.
+"""

@@ -18,6 +18,9 @@ class Tracer(Protocol):
     def load_named(self, name: str) -> Any:
         """Build, record and return the op of a call to `freeze_ops.load`."""
 
+    def can_build(self, name: str) -> bool:
+        """Return whether `load_named` would find an op."""
+
     def load_call(self, call: Call, jit: Callable[[], Any]) -> Any:
         """Build, record and return what a call to torch's loader asks for. `jit` is torch's own way."""
 
@@ -46,6 +49,10 @@ class Adapter:
     def imported_version(self) -> str:
         """Return the library's version, which its ops must have been built for. "" if it is not in use."""
         return ""
+
+    def chosen_accelerator(self) -> str | None:
+        """Return the accelerator that the library will ask for its ops with, if it has chosen one."""
+        return None
 
     def pack_changed(self) -> None:
         """Bring up to date whatever the library has been told about the pack."""

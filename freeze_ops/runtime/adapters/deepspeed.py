@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from ...errors import FreezeOpsError
+from ...errors import FreezeOpsError, OpUnavailableError
 from .. import callers, current, imports
 from ..state import holding
 from ..systems import SYSTEM
@@ -21,6 +21,13 @@ from .base import Adapter, Tracer
 _BUILDERS = "deepspeed.ops.op_builder.builder"
 _VERSION_INFO = "deepspeed.git_version_info"
 _LAUNCHER = "deepspeed.launcher.launch"
+# Their classes load an op as they are made, and catch what that raises.
+_CATCHING_MODULES = (
+    "deepspeed.utils.pin_memory",
+    "deepspeed.ops.adam.cpu_adam",
+    "deepspeed.ops.lion.cpu_lion",
+    "deepspeed.ops.adagrad.cpu_adagrad",
+)
 
 Method = Callable[..., Any]
 # Given an op's name and DeepSpeed's own way to load it, returns the op's module.
@@ -38,6 +45,8 @@ class DeepSpeedAdapter(Adapter):
         imports.after(_BUILDERS, _patch_builders)
         imports.after(_VERSION_INFO, _patch_report)
         imports.after("deepspeed.utils.numa", patch_numa)
+        for module in _CATCHING_MODULES:
+            imports.after(module, _let_misses_through)
 
     def trace(self, tracer: Tracer) -> None:
         def from_tracer(name: str, jit: Callable[[], Any]) -> Any:
@@ -48,6 +57,11 @@ class DeepSpeedAdapter(Adapter):
 
     def imported_version(self) -> str:
         return str(getattr(sys.modules.get(_VERSION_INFO), "version", ""))
+
+    def chosen_accelerator(self) -> str | None:
+        if _VERSION_INFO in sys.modules:
+            return _accelerator()
+        return os.environ.get("DS_ACCELERATOR")
 
     def pack_changed(self) -> None:
         if _VERSION_INFO in sys.modules:
@@ -137,6 +151,36 @@ def _with_subclasses(base: Any) -> set[type]:
     for subclass in base.__subclasses__():
         classes |= _with_subclasses(subclass)
     return classes
+
+
+def _let_misses_through(module: Any) -> None:
+    """Have the classes of a module raise our error for a missing op, and nothing more."""
+    for optimizer in list(vars(module).values()):
+        if isinstance(optimizer, type) and optimizer.__module__ == module.__name__:
+            _let_miss_through(optimizer)
+
+
+def _let_miss_through(optimizer: Any) -> None:
+    original_init = optimizer.__init__
+    original_del = getattr(optimizer, "__del__", None)
+
+    @functools.wraps(original_init)
+    def init(self: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            original_init(self, *args, **kwargs)
+            return
+        except RuntimeError as error:  # from 0.20 it hides the loader's error in a plain one
+            miss = error.__cause__ if isinstance(error.__cause__, OpUnavailableError) else error
+        vars(self)["_lacks_its_op"] = True
+        raise miss
+
+    def delete(self: Any) -> None:
+        # In earlier releases it would add an AttributeError to what the user sees.
+        if original_del is not None and "_lacks_its_op" not in vars(self):
+            original_del(self)
+
+    optimizer.__init__ = init
+    optimizer.__del__ = delete
 
 
 # Saying which ops there are.

@@ -43,7 +43,7 @@ def take_over_if_child(script: str, compiled: bool) -> None:
 
 def _takeover_for(script: str, compiled: bool) -> "Takeover | None":
     if os.environ.get(SELFCHECK_VARIABLE):
-        return _selfcheck
+        return lambda _: _selfcheck(script)
     # A rank may pass this marker on to an ordinary run of the app, so the arguments' shape is checked too.
     started_by_app = os.environ.get(PARENT_VARIABLE) == os.path.basename(sys.executable)
     if not started_by_app or len(sys.argv) < 2 or not sys.argv[1].startswith("-"):
@@ -79,7 +79,7 @@ def _stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-def _selfcheck(_: "CodeType | None") -> None:
+def _selfcheck(script: str) -> None:
     from ..verify.selfcheck import check_every_op
 
-    check_every_op()
+    check_every_op(script)

@@ -12,8 +12,8 @@ from ..session import Session
 from . import report
 
 
-def check_every_op() -> None:
-    """Report each op as loaded, skipped or failed, and then that the check is done."""
+def check_every_op(script: str) -> None:
+    """Report each op as loaded, skipped or failed, and then that the check of the app with this script is done."""
     session = current()
     if any(variant.needs_torch for variant in session.manifest.variants):
         imports.by_name("torch")  # once, and not in each child
@@ -22,7 +22,7 @@ def check_every_op() -> None:
             _check_in_child(session, op)
         else:
             _check_and_report(session, op)
-    report.send("done", "", "")
+    report.send("done", script, "")
 
 
 def _check_in_child(session: Session, op: Op) -> None:
@@ -58,7 +58,7 @@ def _check(session: Session, op: Op) -> tuple[str, str]:
     if choice.variant is None:
         if all(rejection.is_hardware for rejection in choice.rejections):
             return "skipped", choice.rejections[0].reason
-        return "failed", choice.explain(op)
+        return "failed", str(choice.as_error(op))
     if choice.variant.needs_driver and gpu.visible_gpu() is None:
         return "skipped", "it needs an NVIDIA GPU"
     session.load(op)

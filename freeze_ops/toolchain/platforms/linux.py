@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
+import sys
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,6 +61,18 @@ class Linux(Platform):
 
     def wheel_platform(self, binaries: Sequence[Path]) -> str:
         return manylinux_tag(filter(None, map(read_elf, binaries)), self.machine)
+
+    def processes_with(self, variable: str) -> list[int]:
+        wanted = os.fsencode(variable)
+        pids = []
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError):  # it has ended, or is another user's
+                if wanted in Path(f"/proc/{name}/environ").read_bytes().split(b"\0"):
+                    pids.append(int(name))
+        return pids
+
+    def runs_this_python(self, pid: int) -> bool:
+        return os.path.realpath(f"/proc/{pid}/exe") == os.path.realpath(sys.executable)
 
 
 def _versioned_library(flag: str, folders: Sequence[Path]) -> Path | None:

@@ -80,6 +80,9 @@ class Windows(Platform):
     def kill_tree(self, process: subprocess.Popen[bytes]) -> None:
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
 
+    def interrupt(self, process: subprocess.Popen[bytes]) -> None:
+        self.kill_tree(process)
+
     def split_command(self, text: str) -> list[str]:
         # A backslash is part of a path here.
         return [word.strip('"') for word in shlex.split(text, posix=False)]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import FreezeOpsError, OpUnavailableError
-from ...pack import Failure
+from ...pack import Failure, flags
 from ...record import Record, write_record
 from ...runtime import Call, Session, visible_gpu
 from ..journal import PROBLEM, Journal
@@ -52,6 +52,14 @@ class ProcessTracer:
             self._loaded[name, None] = session.load_named(name)
         return self._loaded[name, None]
 
+    def can_build(self, name: str) -> bool:
+        try:
+            with doing_own_work():
+                run_build(BuildRequest(self._task.root, name, on_demand=True))
+        except FreezeOpsError:
+            return False
+        return True
+
     def note(self, **fields: Any) -> None:
         if fields not in self._noted:
             self._noted.append(fields)
@@ -60,6 +68,8 @@ class ProcessTracer:
     def load_call(self, call: Call, jit: Callable[[], Any]) -> Any:
         if not call.sources:
             return jit()  # torch's own error
+        if self._task.usual_folder:
+            call = _as_from(self._task.usual_folder, call)
         try:
             with doing_own_work():
                 site = CallSite(call, Path(self._task.root), self._task.started_ns, self._activities)
@@ -135,6 +145,27 @@ class ProcessTracer:
     def _leave_record(self, record: Record) -> None:
         with doing_own_work():
             write_record(Path(self._task.spool, f"{time.time_ns()}-{os.urandom(4).hex()}.record"), record)
+
+
+def _as_from(folder: str, call: Call) -> Call:
+    """Return a call whose relative paths lead into a folder, where they lead nowhere from here."""
+
+    def moved(path: str) -> str:
+        if os.path.exists(path) or not os.path.exists(os.path.join(folder, path)):
+            return path
+        return os.path.join(folder, path)
+
+    def moved_flag(flag: str) -> str:
+        option = flags.leading_option(flag, flags.INCLUDE_OPTIONS + flags.LIBRARY_OPTIONS)
+        return option + moved(flag.removeprefix(option))
+
+    return replace(
+        call,
+        sources=tuple(map(moved, call.sources)),
+        includes=tuple(map(moved, call.includes)),
+        cflags=tuple(map(moved_flag, call.cflags)),
+        ldflags=tuple(map(moved_flag, call.ldflags)),
+    )
 
 
 def _quietly(jit: Callable[[], Any]) -> Any:

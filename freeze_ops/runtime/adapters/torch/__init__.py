@@ -13,6 +13,7 @@ from typing import Any
 from ....errors import OpUnavailableError
 from ... import current, imports
 from ...calls import Call
+from ...choose import ASK_THE_AUTHOR
 from ...matching import Matcher
 from ...session import log
 from ...verify import report
@@ -46,14 +47,13 @@ def _load_matching_op(call: Call) -> Any:
     candidates = session.traced(call.name)
     advice = "Run `freeze-ops trace` on the app so that it makes this call, and build it again."
     if not candidates:
-        raise OpUnavailableError(f"'{call.name}' is not in this app.\n{advice}")
+        raise OpUnavailableError(f"'{call.name}' is not in this app.\n{ASK_THE_AUTHOR}", advice=advice)
     matcher = Matcher(call)
     op = matcher.find(candidates)
     if op is None:
-        differences = "".join(f"  {line}\n" for line in matcher.explain(candidates))
-        raise OpUnavailableError(
-            f"'{call.name}' was built from other sources or flags than this call's.\n{differences}{advice}"
-        )
+        differences = "".join(f"\n  {line}" for line in matcher.explain(candidates))
+        summary = f"'{call.name}' was built from other sources or flags than this call's.{differences}"
+        raise OpUnavailableError(f"{summary}\n{ASK_THE_AUTHOR}", advice=advice)
     if op.failure is not None:
         _log_failure_once(op.name)
         raise op.failure.as_exception()

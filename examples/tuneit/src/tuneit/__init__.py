@@ -1,0 +1,1 @@
+"""Fine-tunes a tiny language model with Trainer, LoRA and DeepSpeed. It downloads nothing."""

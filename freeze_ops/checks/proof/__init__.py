@@ -1,0 +1,1 @@
+"""Proving a bundle on one run. prove.py tells the story."""

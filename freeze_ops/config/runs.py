@@ -1,0 +1,119 @@
+"""The `runs` setting: command lines of the app, stated once for both the trace and the proof."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import values
+from .tables import Parser, parse_table
+
+
+@dataclass(frozen=True)
+class Run:
+    """One command line of the app. Paths are relative to the folder that it is run in."""
+
+    name: str
+    # A script, a console script or `-m module`, and then the app's arguments.
+    command: tuple[str, ...]
+    inputs: tuple[str, ...] = ()
+    # (name, value)
+    env: tuple[tuple[str, str], ...] = ()
+    # In seconds.
+    timeout: float | None = None
+    # A regular expression for the printed lines to compare.
+    match: str | None = None
+    outputs: tuple[str, ...] = ()
+    tolerance: float = 0
+
+
+def parse_runs(value: object) -> tuple[Run, ...]:
+    """Parse the tables under [tool.freeze-ops.runs]."""
+    if not isinstance(value, Mapping) or not all(isinstance(table, Mapping) for table in value.values()):
+        raise ValueError("expected a named table for each, such as [tool.freeze-ops.runs.train]")
+    runs = []
+    for name, table in value.items():
+        fields = parse_table(table, _PARSERS, f"[tool.freeze-ops.runs.{name}]")
+        if "command" not in fields:
+            raise ValueError(f"{name!r} has no command")
+        runs.append(Run(str(name), **fields))
+    return tuple(runs)
+
+
+def parse_run_flags(flags: Mapping[str, object]) -> dict[str, Any]:
+    """Parse the flags that describe a single run, given by the keys of a declared one. None is one not given."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    return parse_table(given, _PARSERS, "the command line")
+
+
+def _command(value: object) -> tuple[str, ...]:
+    if isinstance(value, list):  # as in ["app.py", "--steps", 3]
+        value = list(map(_number_as_text, value))
+    words = values.command(value)
+    if not words or not words[0] or words == ("-m",) or (words[0].startswith("-") and words[0] != "-m"):
+        raise ValueError("expected a script, a console script, or -m and a module, and then its arguments")
+    return words
+
+
+def _paths(value: object) -> tuple[str, ...]:
+    paths = []
+    for text in values.strings(value):
+        with_slashes = values.path(text).replace("\\", "/")
+        paths.append(os.path.normpath(os.path.expanduser(with_slashes)))
+    return tuple(dict.fromkeys(paths))
+
+
+def _outputs(value: object) -> tuple[str, ...]:
+    paths = _paths(value)
+    for path in paths:
+        if os.path.isabs(path) or path.split(os.sep)[0] == os.pardir:
+            raise ValueError("expected paths inside the run's working folder, which is all that it may write")
+    return paths
+
+
+def _variables(value: object) -> tuple[tuple[str, str], ...]:
+    """Parse a table of variables, or a list of NAME=VALUE."""
+    variables = {}
+    if isinstance(value, Mapping):
+        for name, text in value.items():
+            variables[str(name)] = _number_as_text(text)
+    else:
+        for assignment in values.strings(value):
+            name, equals, text = assignment.partition("=")
+            variables[name] = text if equals else None
+    checked = []
+    for name, text in variables.items():
+        if not name or "=" in name or not isinstance(text, str) or "\0" in name + text:
+            raise ValueError(f'expected a name and a string for each, as in NAME="value", and {name!r} is not that')
+        checked.append((name, text))
+    return tuple(checked)
+
+
+def _pattern(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("expected a regular expression")
+    try:
+        re.compile(value)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"it is not a regular expression: {error}") from None
+    return value
+
+
+def _number_as_text(value: object) -> object:
+    if type(value) in (int, float):
+        return str(value)
+    return value
+
+
+_PARSERS: dict[str, Parser] = {
+    "command": _command,
+    "inputs": _paths,
+    "env": _variables,
+    "timeout": values.seconds,
+    "match": _pattern,
+    "outputs": _outputs,
+    "tolerance": values.amount,
+}
