@@ -113,3 +113,9 @@ def test_damage_never_breaks_python_and_uninstalling_leaves_nothing(tiny, tmp_pa
     assert Project(tiny.root, python=python).python("-c", "print(1)").output == "1\n"
     pip_into(python, "uninstall", "-y", "project-ops")
     assert set(snapshot(tmp_path / "venv")) == before and not list((tmp_path / "venv").rglob("_freeze*"))
+
+
+def test_the_public_error_class_catches_a_wheels_miss(user):
+    code = "import freeze_ops\nfrom torch.utils.cpp_extension import load\n"
+    code += "try: load('untraced', ['tiny.cpp'])\nexcept freeze_ops.OpUnavailableError: print('RESULT caught')"
+    assert results(user.python("-c", code, FREEZE_OPS_STRICT="1", PYTHONPATH=CHECKOUT).stdout) == ["caught"]

@@ -55,8 +55,8 @@ def test_cudas_compatibility_rules(binary, ptx, gpu, runs):
 @pytest.mark.parametrize(
     ("variant", "machine", "message"),
     [
-        ({"cpu": "x86-64-v4"}, host(), 'lacks avx512bw.*\nAdd "x86-64-v3" to cpu'),
-        ({"cpu_features": ("avx2",)}, host("x86-64-v2"), "lacks avx2\nThe op's own compiler flags"),
+        ({"cpu": "x86-64-v4"}, host(), 'lacks avx512bw.*author: Add "x86-64-v3" to cpu'),
+        ({"cpu_features": ("avx2",)}, host("x86-64-v2"), "lacks avx2\n.*author: The op's own compiler flags"),
         ({}, host(torch="2.14.0"), "built for torch 2.13.0, and this is 2.14.0"),
         ({}, host(python="cpython-312"), "built for Python cpython-311"),
         ({}, host(library_version="0.19.0"), "built for DeepSpeed 0.20.3"),
@@ -66,7 +66,7 @@ def test_cudas_compatibility_rules(binary, ptx, gpu, runs):
         (
             {"cuda_binary": ("8.0", "8.6")},
             host(gpu="7.5"),
-            'cuda sm_80, sm_86: this GPU is sm_75\nAdd "7.5" to cuda-arch',
+            'cuda sm_80, sm_86: this GPU is sm_75\n.*author: Add "7.5" to cuda-arch',
         ),
         (
             {"cuda_ptx": ("8.0",), "cuda_version": 12080},
@@ -78,7 +78,7 @@ def test_cudas_compatibility_rules(binary, ptx, gpu, runs):
 def test_a_refusal_names_the_op_the_reason_and_the_fix(variant, machine, message):
     choice = choose(op(variant), BUILT, machine)
     assert choice.variant is None
-    assert re.search(f"'adam'.*{message}", choice.explain(op(variant)), re.S)
+    assert re.search(f"'adam'.*{message}", str(choice.as_error(op(variant))), re.S)
 
 
 def test_machine_code_beats_ptx():
