@@ -104,4 +104,5 @@ def _build_side() -> "Any":
             "Ask the app's author for a new version.",
             advice="Name them in ops under [tool.freeze-ops] and build the app again.",
         )
-    return _runtime.imports.by_name(f"{__name__}.api")
+    with _runtime.NoForks():
+        return _runtime.imports.by_name(f"{__name__}.api")

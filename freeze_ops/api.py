@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .config import TRACE_RECORD, Settings, find_root, load_settings, values, write_last_prebuild
+from .config import LAST_PREBUILD, TRACE_RECORD, Settings, find_root, load_settings, values, write_last_prebuild
 from .errors import BuildError, FreezeOpsError, SettingsError
 from .integrations import open_context
 from .pack import fold_name
@@ -23,6 +23,7 @@ from .prebuild import (
     build_pack,
     open_prebuilt,
     stated_wants,
+    warn_if_narrowed,
     with_stated_provider,
 )
 from .record import Record, read_record
@@ -38,20 +39,27 @@ def prebuild(root: Path, flags: Mapping[str, object], reporter: Reporter, where:
     settings = load_settings(root, flags, where=where)
     pack = _build_project(open_context(settings, reporter), settings.out)
     given = {key.replace("_", "-"): value for key, value in flags.items() if value is not None}
-    write_last_prebuild(settings, _ops_to_remember(settings, given, pack), given)
+    try:
+        write_last_prebuild(settings, _ops_to_remember(settings, given, pack), given)
+    except OSError as error:  # as where `build` is a script of the project's
+        reporter.warn(f"{root / LAST_PREBUILD} cannot be written ({error.strerror}), so no freeze will follow this.")
     return pack
 
 
 def prebuild_from_python(project: str | os.PathLike[str] | None, flags: dict[str, object]) -> Path:
     """Do what `freeze_ops.build_pack` does."""
+    where = "the call to build_pack"
     start = None
     if project is not None:
-        if not os.path.isdir(project):
+        if not isinstance(project, str | os.PathLike) or not os.path.isdir(project):
             raise SettingsError(f"the project {project} is not a folder.")
         start = Path(project)
     if flags.get("out") is not None:
-        flags["out"] = os.path.abspath(values.path(flags["out"]))
-    return prebuild(find_root(start=start), flags, Reporter(), "the call to build_pack").folder
+        try:
+            flags["out"] = os.path.abspath(values.path(flags["out"]))
+        except ValueError as error:
+            raise SettingsError(f"out = {flags['out']!r:.200} in {where}: {error}.") from None
+    return prebuild(find_root(start=start), flags, Reporter(), where).folder
 
 
 def list_ops(flags: Mapping[str, object], reporter: Reporter) -> list[dict[str, Any]]:
@@ -60,7 +68,7 @@ def list_ops(flags: Mapping[str, object], reporter: Reporter) -> list[dict[str, 
     context.check_targets()
     catalog = Catalog(context)
     rows = []
-    for load in _record_of(context.settings).loads:
+    for load in _record_of(context.settings).loads_to_build():
         rows.append(_list_row(context, "project", load.name, functools.partial(catalog.plan_load, load)))
     for offer in catalog.offers():
         rows.append(_list_row(context, offer.integration.name, offer.name, offer.plan))
@@ -70,6 +78,7 @@ def list_ops(flags: Mapping[str, object], reporter: Reporter) -> list[dict[str, 
 def pack_for_wheel(settings: Settings, reporter: Reporter) -> BuiltPack:
     """Return the `prebuilt` pack, or else build the project's into the cache."""
     context = open_context(settings, reporter)
+    warn_if_narrowed(context)
     if settings.prebuilt:
         return BuiltPack(settings.prebuilt, open_prebuilt(context, settings.prebuilt))
     return _build_project(context, None)

@@ -21,6 +21,13 @@ def file_digest(path: str | Path) -> str:
     return digest.hexdigest()
 
 
+def changed_ns(status: os.stat_result) -> int:
+    """Return when a file last changed. On a Unix, unlike its date, that is a time that no program can choose."""
+    if os.name == "nt":  # where st_ctime is when it was made
+        return max(status.st_ctime_ns, status.st_mtime_ns)
+    return status.st_ctime_ns
+
+
 def write_atomically(path: Path, content: bytes, *, executable: bool = False) -> None:
     """Write a file under another name and then rename it, making its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..installed import package_folders, site_folders
+from ..integrations import libraries
 from ..record import Usage
 
 _MODULE_SUFFIXES = (".py", *importlib.machinery.EXTENSION_SUFFIXES, ".pyc")
@@ -19,7 +20,9 @@ class Locator:
         self._own_roots = [script.parent for script in scripts]
         for folder in used.search_path:
             self._own_roots.append(Path(os.path.normpath(root / folder)))
-        self._sites = site_folders()
+        self._installed = site_folders()
+        for library in libraries():  # which may be installed in place
+            self._installed += package_folders(library.name)
         self._roots_by_package: dict[str, list[Path]] = {}
 
     def module(self, name: str) -> Path | None:
@@ -38,7 +41,7 @@ class Locator:
         return [root / place for root in roots if os.path.exists(root / place)]
 
     def is_installed(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self._sites))
+        return any(map(path.is_relative_to, self._installed))
 
     def _roots_for(self, package: str) -> list[Path]:
         """Return the folders in which to look for a top-level name, in the order that Python would."""

@@ -20,7 +20,7 @@ _RUN_SIDE = ("freeze_ops.runtime", "freeze_ops.pack", "freeze_ops.errors")
 def is_own_module(name: str, path: Path) -> bool:
     """Return whether a module is the app's own code, and not a library's."""
     package = name.partition(".")[0]
-    if package in sys.stdlib_module_names or package == "freeze_ops":
+    if package in sys.stdlib_module_names or package == "freeze_ops" or package in _library_names():
         return False
     return not str(path).startswith(_site_prefixes())
 
@@ -48,6 +48,12 @@ def reachable_modules(
         if is_undecided and package_folders(library.name) and _is_imported_by_any(library.name, modules):
             modules |= package_modules(library.name)
     return modules
+
+
+@functools.cache
+def _library_names() -> set[str]:
+    """Return the libraries that have an integration. One that is installed in place is still not the app's."""
+    return {library.name for library in libraries()}
 
 
 @functools.cache
@@ -104,7 +110,7 @@ def _find_source(name: str, search_path: list[Path]) -> Path | None:
 
 
 def _is_imported_by_any(package: str, modules: dict[str, Path]) -> bool:
-    statement = re.compile(rf"^\s*(from|import) {package}\b".encode(), re.MULTILINE)
+    statement = re.compile(rf"^[ \t]*(from|import) {package}\b".encode(), re.MULTILINE)
     for name, path in modules.items():
         if not name.startswith("freeze_ops") and statement.search(path.read_bytes()):
             return True

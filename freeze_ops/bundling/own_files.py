@@ -24,11 +24,11 @@ def included_files(settings: Settings) -> list[Path]:
     files: list[Path] = []
     for pattern in settings.include_files:
         pattern = pattern.replace("\\", "/")
-        matches = [pattern] if (settings.root / pattern).exists() else _glob(settings.root, pattern)
+        matches = [pattern] if (settings.home / pattern).exists() else _glob(settings.home, pattern)
         if not matches:
-            raise SettingsError(f"include-files has {pattern}, which matches nothing in {settings.root}.")
+            raise SettingsError(f"include-files has {pattern}, which matches nothing in {settings.home}.")
         for match in matches:
-            path = Path(os.path.normpath(settings.root / match))
+            path = Path(os.path.normpath(settings.home / match))
             if path.is_dir():
                 files += map(path.joinpath, _glob(path, "**/*"))
             else:
@@ -42,7 +42,7 @@ def add_included_files(contents: BundleContents, settings: Settings, app: App, u
     roots.sort(key=lambda root: -len(root.parts))
     for path in included_files(settings):
         # Above the script's folder there is no such place, so it keeps its place in the project.
-        root = next(filter(path.is_relative_to, [*roots, settings.root]), None)
+        root = next(filter(path.is_relative_to, [*roots, settings.root, settings.home]), None)
         if root is None:
             raise SettingsError(f"include-files names {path}, which is outside the project.\nCopy it in.")
         contents.files[path.relative_to(root).as_posix()] = path
@@ -51,7 +51,7 @@ def add_included_files(contents: BundleContents, settings: Settings, app: App, u
         name.removeprefix(FROM_WORKING_FOLDER) for name in used.not_bundled if name.startswith(FROM_WORKING_FOLDER)
     )
     for place, path in contents.files.items():
-        name = _project_name(settings, path)
+        name = _name_under(settings.root, path)
         if name and _is_covered(name, opened_relatively):
             contents.working_files[name] = place
 
@@ -98,6 +98,8 @@ def warn_of_files_not_bundled(settings: Settings, used: Usage, reporter: Reporte
     names = set()
     for entry in used.not_bundled:
         name = entry.removeprefix(FROM_WORKING_FOLDER)
+        if settings.settings_above:
+            name = f"{_project_name(settings, settings.root)}/{name}"
         is_included = any(_is_covered(each, (name,)) for each in included)
         is_in_package = any(name == place or name.endswith(f"/{place}") for place in used.read)
         if not is_included and not is_in_package and not is_excluded(settings, name.rstrip("/")):
@@ -115,7 +117,7 @@ def watched_folders(settings: Settings, used: Usage, locator: Locator) -> list[P
     tops = []
     for place in used.listed:
         tops += [path for path in locator.paths(place.removesuffix(AND_BELOW)) if not locator.is_installed(path)]
-    folders = {path.parent for path in included_files(settings)} - {settings.root}
+    folders = {path.parent for path in included_files(settings)} - {settings.root, settings.home}
     for top in {*tops, *folders}:
         folders.update(Path(parent) for parent, _, _ in os.walk(top) if "__pycache__" not in parent)
     return sorted(folders)
@@ -126,8 +128,13 @@ def _glob(folder: Path, pattern: str) -> list[str]:
 
 
 def _project_name(settings: Settings, path: Path) -> str:
-    if path.is_relative_to(settings.root):
-        return path.relative_to(settings.root).as_posix()
+    """Return a file's name as the settings would give it."""
+    return _name_under(settings.home, path)
+
+
+def _name_under(folder: Path, path: Path) -> str:
+    if path.is_relative_to(folder):
+        return path.relative_to(folder).as_posix()
     return ""
 
 

@@ -20,6 +20,7 @@ from ..prebuild import (
     empty_pack,
     open_prebuilt,
     stated_wants,
+    warn_if_narrowed,
 )
 from ..record import Record, read_record
 from ..reporter import Reporter
@@ -109,6 +110,12 @@ def plan_freeze(
         return plan
 
     # Before the compiles, which can take minutes.
+    warn_if_narrowed(context)
+    if settings.settings_above and (settings.home / TRACE_RECORD).is_file():
+        reporter.warn(
+            f"this app has the record {root / TRACE_RECORD}, and so not the one in {settings.home}. "
+            "To keep only that one, delete this and trace the app again."
+        )
     warn_of_changes(record.used, locator, traced_modules, reporter)
     warn_of_files_not_bundled(settings, record.used, reporter)
     for integration in context.integrations:

@@ -1,6 +1,6 @@
 """The cache's folder. Nothing in it names its own location, and everything is checked as it is read.
 
-steps/KEY/STATE/   one compile or link: KEY is its command, STATE the files that it turned out to read
+steps/KEY/STATE/   one compile or link: KEY is its command, STATE the facts that it turned out to rest on
 answers/KEY        what a probe or an audit found
 packs/             packs that were built for `freeze_ops.load`, a trace or a wheel
 freezes/           what earlier PyInstaller builds depended on
@@ -10,7 +10,9 @@ logs/, locks/, work/
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
+import operator
 import os
 import shutil
 import tempfile
@@ -41,8 +43,8 @@ class Output(NamedTuple):
 
     path: Path
     sha256: str
-    # Each file that the step read, as it named it, with its digest; "" for one that must stay absent.
-    reads: Mapping[str, str]
+    # Questions about the machine, such as a header's digest, with the answers under which the step gave this.
+    facts: Mapping[str, str]
 
 
 class Cache:
@@ -50,24 +52,27 @@ class Cache:
         # The version is the layout's, so releases that share a folder never misread each other.
         self.folder = cache_folder() / "v1"
 
-    def find(self, key: str, digest_of: Callable[[str], str]) -> Output | None:
-        """Return the output of an earlier run of a step, if the files that it read are as they were."""
-        for state in children(self.folder / "steps" / key):
-            entry = _read_checked(state / _ENTRY)
-            if entry is None or not _reads_hold(entry["reads"], digest_of):
+    def find(self, key: str, answer: Callable[[str], str]) -> Output | None:
+        """Return the output of an earlier run of a step, if its facts still hold."""
+        for state in sorted(children(self.folder / "steps" / key), key=_last_used, reverse=True):
+            facts = _read_facts(state)
+            if facts is None or not all(map(operator.eq, map(answer, facts), facts.values())):
                 continue
-            if file_digest(state / _OUTPUT) == entry["sha256"]:
+            sha256 = file_digest(state / _OUTPUT)
+            if state.name.startswith(f"{sha256[:32]}-"):
+                _mark_used(state)
                 _mark_used(state.parent)
-                return Output(state / _OUTPUT, entry["sha256"], entry["reads"])
+                return Output(state / _OUTPUT, sha256, facts)
         return None
 
-    def store(self, key: str, output: Path, reads: Mapping[str, str]) -> Output:
-        """Keep a copy of a step's output, with the digests of the files that it read."""
-        state = self.folder / "steps" / key / key_of(reads)
+    def store(self, key: str, output: Path, facts: Mapping[str, str]) -> Output:
+        """Keep a copy of a step's output, with the facts that it rests on."""
         sha256 = file_digest(output)
+        entry = json.dumps(facts).encode()
+        state = self.folder / "steps" / key / f"{sha256[:32]}-{_checksum(entry)}"
         write_atomically(state / _OUTPUT, output.read_bytes(), executable=True)
-        _write_checked(state / _ENTRY, {"sha256": sha256, "reads": reads})
-        return Output(state / _OUTPUT, sha256, reads)
+        write_atomically(state / _ENTRY, entry)
+        return Output(state / _OUTPUT, sha256, facts)
 
     def recall(self, key: str) -> Any:
         """Return the JSON data that `remember` was given, or None."""
@@ -110,8 +115,25 @@ def children(folder: Path) -> list[Path]:
         return []
 
 
-def _reads_hold(reads: Mapping[str, str], digest_of: Callable[[str], str]) -> bool:
-    return all(digest_of(name) == digest for name, digest in reads.items())
+def _read_facts(state: Path) -> dict[str, str] | None:
+    try:
+        entry = (state / _ENTRY).read_bytes()
+    except OSError:
+        return None
+    if not state.name.endswith(f"-{_checksum(entry)}"):
+        return None
+    return dict(json.loads(entry))
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _last_used(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0
 
 
 def _write_checked(path: Path, value: object) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import io
+import mmap
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -124,16 +125,26 @@ def _open_onefile(path: Path) -> Bundle | None:
 
 def _open_onedir(path: Path) -> Bundle | None:
     folder = path if path.is_dir() else path.parent
-    if not (_programs_in(folder) if path.is_dir() else _is_program(path)):
+    if not path.is_dir() and not _is_program(path):
         return None
     for place in _PACK_PLACES:
         for pack in sorted(folder.glob(place)):
             # A folder with a program of its own is another app, which happens to lie beside this one.
             is_neighbours = pack.parent != folder and any(map(_is_frozen_program, _programs_in(pack.parent)))
-            if (pack / MANIFEST).exists() and not is_neighbours:
+            if (pack / MANIFEST).exists() and not is_neighbours and (path.is_dir() or _could_use(path, pack)):
                 return _bundle_of("onedir", folder, read_manifest(pack), pack)
+    if path.is_dir() and not _programs_in(folder):
+        return None
     packages = next((folder / name for name in ("_internal", "lib") if (folder / name).is_dir()), folder)
     return _bundle_of("onedir", folder, None, packages / BUNDLED_PACK)
+
+
+def _could_use(program: Path, pack: Path) -> bool:
+    """Return whether a program is one that a freezer made, and not just any that lies beside a pack."""
+    with open(program, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if (pack.parent / "base_library.zip").exists():  # PyInstaller's, which names our start-up script
+            return content.rfind(b"freeze_ops_start") >= 0
+        return any(content.find(name) >= 0 for name in (b"__startup__", b"__nuitka", b"NUITKA"))
 
 
 def _is_frozen_program(path: Path) -> bool:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from typing import Any
 
 from ..binaries import Elf, dotted, read_elf
-from ..pack import Op, Variant
+from ..pack import File, Op, Variant
+from ..runtime import is_whole_binary
 from ..toolchain import shared_libraries
 from .bundle import Bundle
 from .requirements import cpus_in_words, gpus_in_words, platform_in_words
@@ -18,10 +20,13 @@ def inspect_bundle(bundle: Bundle) -> dict[str, Any]:
     manifest = bundle.manifest
     assert manifest is not None
     files = _BundleFiles(bundle)
-    missing = []
+    missing, damaged = [], []
     for file in manifest.files:
-        if bundle.pack_prefix + file.path not in files.sizes:
-            missing.append(bundle.pack_prefix + file.path)
+        place = bundle.pack_prefix + file.path
+        if place not in files.sizes:
+            missing.append(place)
+        elif not _is_sound(bundle, place, file):
+            damaged.append(place)
 
     glibc = files.floor("GLIBC")
     glibcxx = None
@@ -38,11 +43,21 @@ def inspect_bundle(bundle: Bundle) -> dict[str, Any]:
         "built_for": manifest.built_for.to_json(),
         "ops": [_describe_op(op, bundle, files) for op in manifest.ops],
         "missing": missing,
+        "damaged": damaged,
         "glibc": glibc,
         "glibcxx": glibcxx,
         "runs_on": "; ".join(runs_on),
         "sizes": describe_sizes(bundle),
     }
+
+
+def _is_sound(bundle: Bundle, place: str, file: File) -> bool:
+    with bundle.files[place]() as opened:
+        if hashlib.sha256(opened.read()).hexdigest() == file.sha256:
+            return True
+        # A freezer may have rewritten it.
+        opened.seek(0)
+        return bundle.kind != "pack" and is_whole_binary(opened)
 
 
 class _BundleFiles:

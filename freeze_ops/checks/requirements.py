@@ -7,6 +7,7 @@ import os
 import re
 from typing import Any
 
+from ..integrations import is_optional
 from ..pack import CPU_LEVELS, NATIVE, BuiltFor, CudaArch, Op, Variant, features_of
 
 _SYSTEMS = {"linux": "Linux", "win32": "Windows", "darwin": "macOS"}
@@ -27,7 +28,15 @@ def platform_in_words(built_for: BuiltFor, glibc: dict[str, Any] | None, glibcxx
 
 
 def cpus_in_words(ops: list[Op]) -> str:
-    """Return the CPUs on which every op has a variant."""
+    """Return the CPUs on which every op has a variant, and then those of any op that the app can do without."""
+    words = _common_cpus([op for op in ops if not is_optional(op)] or ops)
+    for op in filter(is_optional, ops):
+        if _common_cpus([op]) not in ("any CPU", words):
+            words += f" ({op.name} is used only on {_common_cpus([op])})"
+    return words
+
+
+def _common_cpus(ops: list[Op]) -> str:
     level = ""
     features: set[str] = set()
     for op in ops:

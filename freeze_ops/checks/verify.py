@@ -101,8 +101,8 @@ class _Verification:
         settings = self._settings()
         trials = []
         for run in settings.runs:
-            program, arguments = resolve_run(run, self._root, self._root)
-            trials.append(Trial(run, arguments, self._root, Unfrozen(settings, program)))
+            program, arguments = resolve_run(run, settings.home, self._root)
+            trials.append(Trial(run, arguments, settings.home, Unfrozen(settings, program)))
         return trials
 
     def _single_trial(self, run: Run) -> Trial:

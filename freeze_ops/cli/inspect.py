@@ -31,6 +31,8 @@ def run(options: argparse.Namespace) -> int:
         _print_requirements(report)
     if report["missing"]:
         raise PackError(f"{options.path} lacks {', '.join(report['missing'])}.\nBuild it again.")
+    if report["damaged"]:
+        raise PackError(f"{options.path} has damaged files: {', '.join(report['damaged'])}.\nBuild it again.")
     return 0
 
 

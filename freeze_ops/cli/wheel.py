@@ -23,10 +23,13 @@ def run(options: argparse.Namespace) -> int:
     from ..freezers import name_wheel, write_wheel
 
     settings = load_settings(find_root(), settings_in(options), after_prebuild=options.ops is None)
-    name = name_wheel(settings.root, options.name, options.version)
+    name = name_wheel(settings.home, options.name, options.version)
     if options.out.exists() and not options.out.is_dir():
         raise SettingsError(f"{options.out} is a file.\nGive --out a folder.")
     with Terminal() as terminal:
+        for key in ("ops", "exclude", "cpu", "accelerator", "cuda-arch"):
+            if settings.prebuilt and settings_in(options)[key] is not None:
+                terminal.warn(f"--{key} does nothing, since prebuilt is set and the wheel holds that pack as it is.")
         pack = api.pack_for_wheel(settings, terminal)
     print_pack(pack)
     if not pack.manifest.ops:

@@ -4,7 +4,7 @@ from . import values
 from .last_prebuild import write_last_prebuild
 from .loading import load_settings
 from .project import LAST_PREBUILD, PYPROJECT, TRACE_RECORD, find_root, root_candidates
-from .pyproject import console_scripts, read_pyproject, read_text
+from .pyproject import console_scripts, read_pyproject, read_text, settings_folder, table_at
 from .runs import Run, parse_run_flags
 from .settings import SETTINGS, Extension, Setting, Settings
 from .values import ArchRequest
@@ -26,6 +26,8 @@ __all__ = [
     "read_pyproject",
     "read_text",
     "root_candidates",
+    "settings_folder",
+    "table_at",
     "values",
     "write_last_prebuild",
 ]

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import SettingsError
 from .last_prebuild import LastPrebuild, read_last_prebuild
 from .project import LAST_PREBUILD, PYPROJECT
-from .pyproject import read_our_table
+from .pyproject import read_our_table, settings_folder
 from .settings import SETTINGS, Settings
 from .tables import parse_table
 
@@ -29,9 +29,10 @@ def load_settings(
 
     Flags beat the environment, which beats the last prebuild (with `after_prebuild`), which beats the file.
     """
-    table = read_our_table(root)
-    fields: dict[str, Any] = {"out": Settings.out}
-    fields |= parse_table(table, _PARSERS, f"[tool.freeze-ops] of {root / PYPROJECT}")
+    home = settings_folder(root)
+    table = read_our_table(home)
+    fields: dict[str, Any] = {"out": root / Settings.out}
+    fields |= parse_table(table, _PARSERS, f"[tool.freeze-ops] of {home / PYPROJECT}")
 
     last = read_last_prebuild(root) if after_prebuild else LastPrebuild()
     fields |= parse_table(last.flags_that_stand(table), _PARSERS, str(root / LAST_PREBUILD))
@@ -43,8 +44,8 @@ def load_settings(
 
     for name, value in fields.items():
         if SETTINGS[name.replace("_", "-")].is_path:
-            fields[name] = _under(root, value)
-    return Settings(root=root, last_prebuild_ops=last.ops, **fields)
+            fields[name] = _under(home, value)
+    return Settings(root=root, settings_above=None if home == root else home, last_prebuild_ops=last.ops, **fields)
 
 
 def _from_environment() -> dict[str, Any]:

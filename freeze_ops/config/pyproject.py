@@ -11,8 +11,10 @@ import webencodings
 
 from ..errors import SettingsError
 from ..pack import schema
-from .project import PYPROJECT
+from .project import PYPROJECT, TRACE_RECORD
 from .tables import respell_keys
+
+_MOST_CHARACTERS = 1 << 20
 
 
 def read_text(path: Path, errors: str = "strict") -> str:
@@ -42,6 +44,8 @@ def read_pyproject(root: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     text = read_text(path)
+    if len(re.sub(r"(?m)^[ \t]*#.*", "", text)) > _MOST_CHARACTERS:  # parsing it would take many seconds
+        raise SettingsError(f"{path} is larger than the limit of 1 MiB, apart from its comments.")
     try:
         # Floats stay text, because 2.30 is one glibc version and 2.3 is another.
         document: dict[str, Any] = tomllib.loads(text, parse_float=str)
@@ -50,9 +54,22 @@ def read_pyproject(root: Path) -> dict[str, Any]:
     return document
 
 
+def settings_folder(root: Path) -> Path:
+    """Return the folder whose pyproject.toml speaks for a project.
+
+    That is its own, unless it is only marked by a trace record, and lies under one that has settings of ours.
+    """
+    if not (root / TRACE_RECORD).is_file():
+        return root
+    for folder in (root, *root.parents):
+        if (folder / PYPROJECT).is_file():
+            return folder if _mentions_us(folder / PYPROJECT) else root
+    return root
+
+
 def console_scripts(root: Path) -> dict[str, str]:
     """Return the "module:function" of each program that a project declares, by name."""
-    document = read_pyproject(root)
+    document = read_pyproject(settings_folder(root))
     scripts = {}
     for keys in (("tool", "poetry", "scripts"), ("project", "gui-scripts"), ("project", "scripts")):
         for name, target in table_at(document, *keys).items():

@@ -59,6 +59,8 @@ class Settings:
 
     # The project's folder.
     root: Path
+    # The folder of its pyproject.toml, where that is above the one with its trace record.
+    settings_above: Path | None = None
     # Ops that the last `freeze-ops prebuild` was asked for.
     last_prebuild_ops: tuple[str, ...] = ()
 
@@ -107,6 +109,11 @@ class Settings:
     prune: bool | None = row(None, values.switch, Flag(("build",), "leave out what no app runs (the default)"))
     runs: tuple[Run, ...] = row((), parse_runs)
     strict: bool = row(False, values.switch, Flag(("wheel",), "make a missing op an error, not a JIT compile"))
+
+    @property
+    def home(self) -> Path:
+        """The folder that the paths in the settings are relative to."""
+        return self.settings_above or self.root
 
     @property
     def is_off(self) -> bool:

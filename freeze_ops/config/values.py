@@ -40,6 +40,10 @@ class ArchRequest(NamedTuple):
     arch: CudaArch
     ptx: bool
 
+    def covers(self, gpu: CudaArch) -> bool:
+        """Return whether what it compiles runs on a GPU."""
+        return self.arch.binary_runs_on(gpu) or (self.ptx and self.arch.ptx_runs_on(gpu))
+
     def __str__(self) -> str:
         if self.ptx:
             return f"{self.arch}+PTX"

@@ -17,7 +17,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ..bundling import run_side_modules
-from ..config import read_pyproject
+from ..config import read_pyproject, table_at
 from ..errors import SettingsError
 from ..files import write_atomically
 from ..installed import distributions_of, own_folder, version_of
@@ -54,7 +54,7 @@ class WheelName(NamedTuple):
 
 def name_wheel(root: Path, name: str | None, version: str | None) -> WheelName:
     """Check the name and version that were asked for. By default they follow the project's."""
-    project = read_pyproject(root).get("project", {})
+    project = table_at(read_pyproject(root), "project")
     folder_name = re.sub(r"[^A-Za-z0-9]+", "-", root.name).strip("-") or "app"
     name = name or f"{project.get('name', folder_name)}-ops"
     version = version or str(project.get("version", "0"))

@@ -7,11 +7,12 @@ import importlib
 
 from ..config import Settings
 from ..installed import Library
+from ..pack import Op
 from ..prebuild import Context, Integration
 from ..reporter import Reporter
 from .torch import ask_flags
 
-__all__ = ["integration_classes", "libraries", "open_context"]
+__all__ = ["integration_classes", "is_optional", "libraries", "open_context"]
 
 # The table of integrations: each one's module here, and its class. A library comes before those that it imports.
 INTEGRATIONS = {
@@ -36,6 +37,11 @@ def integration_classes() -> list[type[Integration]]:
 def open_context(settings: Settings, reporter: Reporter) -> Context:
     """Return the Context for one build, with every integration in it."""
     return Context(settings, reporter, integration_classes(), ask_flags)
+
+
+def is_optional(op: Op) -> bool:
+    """Return whether an op's library does without it on a machine that cannot run it."""
+    return any(each.name == op.provider and op.name in each.optional_ops for each in integration_classes())
 
 
 def libraries() -> list[Library]:

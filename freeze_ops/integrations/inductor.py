@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
 from ..prebuild import App, AppFindings, Integration
-
-_USE = re.compile(rb"\btorch\.compile\b|from torch import .*\bcompile\b")
+from .syntax import uses_any
 
 
 class InductorIntegration(Integration):
     name = "inductor"
 
     def scan(self, app: App, findings: AppFindings) -> None:
-        is_in_code = any(_USE.search(module.text) for module in app.own_modules)
+        is_in_code = any(uses_any(module, ("torch.compile",)) for module in app.own_modules)
         if is_in_code or app.record.uses_torch_compile:
             findings.needs_runtime = True
             findings.compiles_kernels = True

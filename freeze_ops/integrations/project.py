@@ -5,17 +5,16 @@ from __future__ import annotations
 import ast
 import glob
 import os
-import re
 from pathlib import Path
 
 from ..config import Extension
 from ..errors import SettingsError
-from ..pack import digests
+from ..pack import digests, flags
 from ..prebuild import App, AppFindings, Integration, Module, OpPlan, Recipe, Want, with_stated_provider
 from .syntax import constant_of, imported_names, last_name
 
 # The word after one of these is never a path.
-_OPTIONS_WITH_TEXT = ("-D", "-U", "-l", "-x")
+_OPTIONS_WITH_TEXT = ("-D", "-U", "-l", "-x", "-z", "-soname", "-u")
 
 
 class ProjectIntegration(Integration):
@@ -25,7 +24,7 @@ class ProjectIntegration(Integration):
         return list(self._declared())
 
     def plan_op(self, name: str) -> OpPlan:
-        root = self.context.settings.root
+        root = self.context.settings.home
         extension = self._declared()[name]
         sources = _find_sources(root, extension)
         includes = []
@@ -107,15 +106,31 @@ def _files_matching(root: Path, pattern: str) -> list[str]:
     return sorted(glob.glob(with_slashes, root_dir=root, recursive=True))
 
 
-def _with_absolute_paths(root: Path, flags: tuple[str, ...]) -> tuple[str, ...]:
+def _with_absolute_paths(root: Path, words: tuple[str, ...]) -> tuple[str, ...]:
     """Return flags in which each path that exists in the project is absolute. Compilers run elsewhere."""
     absolute = []
     previous = ""
-    for flag in flags:
-        match = re.fullmatch(r"(?P<option>-I|-L|-isystem|)(?P<path>[^-].*)", flag)
-        if match and previous not in _OPTIONS_WITH_TEXT and os.path.exists(root / match["path"]):
-            absolute.append(f"{match['option']}{root / match['path']}")
-        else:
+    for flag in words:
+        if previous in _OPTIONS_WITH_TEXT or flag.startswith(_OPTIONS_WITH_TEXT):
             absolute.append(flag)
+        elif flag.startswith(("-Wl,", "-Wa,", "-Wp,")):
+            absolute.append(",".join(_with_absolute_paths(root, tuple(flag.split(",")))))
+        else:
+            absolute.append(_with_absolute_path(root, flag))
         previous = flag
     return tuple(absolute)
+
+
+def _with_absolute_path(root: Path, flag: str) -> str:
+    """Do that for a path, an option with one attached, or one such as --version-script=PATH."""
+    option = flags.leading_option(flag, flags.PATH_OPTIONS)
+    if not option and flag.startswith("-"):
+        name, equals, _ = flag.partition("=")
+        option = name + equals
+    path = flag.removeprefix(option)
+    # -std=c++17 and -fuse-ld=gold name no folder, whatever the project holds.
+    is_path = os.path.isfile if option.endswith("=") and "/" not in path and "path" not in option else os.path.exists
+    may_appear = option in (*flags.INCLUDE_OPTIONS, *flags.LIBRARY_OPTIONS, "-iquote", "/I")
+    if path and not path.startswith(("-", "=", "$")) and (may_appear or is_path(root / path)):
+        return f"{option}{root / path}"
+    return flag

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from ..installed import Library, Package, data_folder, package_modules
+from ..installed import Library, Package, data_folder, package_folders, package_modules
 from ..pack import Manifest
 from ..prebuild import (
     App,
@@ -21,9 +19,12 @@ from ..prebuild import (
     Want,
 )
 from ..record import Record
+from .syntax import uses_any
 
 TRITON = Library("triton", "__init__.py", oldest=(3, 2), newest=(3, 8))
-_KERNEL = re.compile(rb"\btriton\.jit\b|from triton import .*\bjit\b")
+_KERNEL_DECORATORS = ("triton.jit", "triton.runtime.jit", "gluon.jit")
+# Triton reads the source of its stubs before it asks for them to be built.
+_STUB_SOURCES = "backends/*/driver.c"
 
 
 class TritonIntegration(Integration):
@@ -92,6 +93,9 @@ class TritonIntegration(Integration):
             contents.distributions.add("triton")  # it finds its back ends by entry point
         if has_stubs:
             contents.sources.add("triton")  # it hashes its own source
+            for folder in package_folders("triton"):
+                for source in folder.glob(_STUB_SOURCES):
+                    contents.files[source.relative_to(folder.parent).as_posix()] = source
             for name in package_modules("triton"):
                 if not name.startswith("triton.tools."):
                     contents.modules.add(name)
@@ -103,4 +107,4 @@ class TritonIntegration(Integration):
 
 
 def _defines_kernels(module: Module) -> bool:
-    return b"jit" in module.text and bool(_KERNEL.search(module.text))
+    return b"jit" in module.text and b"triton" in module.text and uses_any(module, _KERNEL_DECORATORS)

@@ -12,7 +12,7 @@ SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 SOURCE_AND_HEADER_SUFFIXES = SOURCE_SUFFIXES + HEADER_SUFFIXES
 
 # An #include "name" or "folder/name" that cannot lead upwards.
-_LOCAL_INCLUDE = re.compile(r'^\s*#\s*include\s*"([\w-][\w.-]*(?:/[\w-][\w.-]*)*)"', re.MULTILINE)
+_LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([\w-][\w.-]*(?:/[\w-][\w.-]*)*)"', re.MULTILINE)
 
 
 def text_digest(text: str) -> str:

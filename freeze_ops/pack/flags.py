@@ -9,6 +9,12 @@ from collections.abc import Iterable
 SIMD_DEFINES = ("-D__SCALAR__", "-D__AVX256__", "-D__AVX512__", "-D__NEON__", "-D__SVE__")
 INCLUDE_OPTIONS = ("-I", "-isystem")
 LIBRARY_OPTIONS = ("-L", "/LIBPATH:")
+# Options to which a path can be attached.
+PATH_OPTIONS = (
+    *INCLUDE_OPTIONS,
+    *LIBRARY_OPTIONS,
+    *("-iquote", "-idirafter", "-include", "-imacros", "-B", "-T", "@", "/I", "/FI", "/DEF:", "-LIBPATH:", "/libpath:"),
+)
 
 _NATIVE = re.compile(r"-m(arch|cpu|tune)=native|-xHost")
 # What separates the flags that nvcc passes on to the host compiler, as in -Xcompiler=-O3,-march=native.

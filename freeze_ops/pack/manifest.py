@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from ..errors import PackError
@@ -40,7 +41,8 @@ def read_manifest(folder: Path) -> Manifest:
 def locate(folder: Path, file: File) -> Path:
     """Return the path of one of a pack's files, refusing a link that leads out of the pack."""
     path = folder / file.path
-    if path.resolve().is_relative_to(_boundary(folder.resolve())):
+    # Path.resolve would raise for a link that leads to itself, which is simply a missing file.
+    if Path(os.path.realpath(path)).is_relative_to(_boundary(Path(os.path.realpath(folder)))):
         return path
     raise PackError(f"{path} is a link that leads out of its pack.\n{_REMEDY}")
 

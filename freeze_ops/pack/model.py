@@ -127,6 +127,10 @@ class Signature:
     library_folders: tuple[Input, ...] = ()
     # The places of include folders that supplied none. A call may have them or not.
     idle_includes: tuple[str, ...] = ()
+    # Files that the app writes and the compiler read. Each must be at its place, with this digest.
+    texts: tuple[Input, ...] = ()
+    # The op's other headers. One need not be there, but if it is it must have this digest.
+    headers: tuple[Input, ...] = ()
 
     @property
     def flags(self) -> tuple[tuple[str, ...], ...]:

@@ -11,7 +11,7 @@ from ..config import TRACE_RECORD
 from ..errors import BuildError
 from ..pack import BuiltFor, Manifest, Op, fold_name
 from ..record import Record, read_record
-from .compile import Pool, compile_all
+from .compile import Binary, Pool, compile_all
 from .context import Context
 from .output import Assembler, cached_pack_folder, check_writable, open_prebuilt, write_pack
 from .selection import Selection, select
@@ -26,13 +26,14 @@ class BuiltPack:
     wants: dict[str, Want] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     steps_run: int = 0
-    # Every file that the binaries depend on, with its digest.
-    inputs: dict[str, str] = field(default_factory=dict)
+    binaries: tuple[Binary, ...] = ()
 
-    @property
-    def files_read(self) -> list[str]:
-        """The sources, headers and libraries that the compiler and linker read, except torch's and Python's."""
-        return [path for path, digest in self.inputs.items() if digest]
+    def facts(self) -> dict[str, str]:
+        """Return the facts about this machine that its binaries rest on."""
+        found: dict[str, str] = {}
+        for binary in self.binaries:
+            found |= binary.facts()
+        return found
 
     def summary(self) -> list[str]:
         """Return a line for each op, with its reason and its variants."""
@@ -102,7 +103,8 @@ def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path
         check_writable(folder)  # again, since compiling can take minutes
     write_pack(folder, manifest, assembler.sources)
     reasons = {chosen.plan.full_name: chosen.want for chosen in selection.chosen}
-    return BuiltPack(folder, manifest, reasons, selection.left_out, pool.steps_run, pool.inputs)
+    binaries = tuple(result for result in results.values() if isinstance(result, Binary))
+    return BuiltPack(folder, manifest, reasons, selection.left_out, pool.steps_run, binaries)
 
 
 def _leave_out_all_if_no_compiler(context: Context, selection: Selection) -> None:

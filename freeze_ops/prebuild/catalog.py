@@ -61,11 +61,11 @@ class Catalog:
                     wants.append(want._replace(name=offer.full_name))
             elif integration.name == provider:
                 for offer in self._offers_of(integration).values():
-                    wants.append(Want(offer.full_name, "all ops", Need.BEST_EFFORT))
+                    wants.append(Want(offer.full_name, "all ops", Need.BEST_EFFORT, want.is_fleeting))
             elif not provider and not integration.ops_are_parts:
                 # Bare names, so that a built-in op is not built beside a library's of the same name.
                 for offer in self._offers_of(integration).values():
-                    wants.append(Want(offer.name, "all ops", Need.BEST_EFFORT))
+                    wants.append(Want(offer.name, "all ops", Need.BEST_EFFORT, want.is_fleeting))
         return list(dict.fromkeys(wants))
 
     def plan_load(self, load: TracedLoad) -> OpPlan:

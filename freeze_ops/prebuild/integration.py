@@ -34,6 +34,8 @@ class Integration:
     variables: tuple[str, ...] = ()
     # Whether its ops are parts of one thing, which "NAME:all" asks for whole and plain "all" passes over.
     ops_are_parts = False
+    # Ops that the library does without, and gives the same results, on a machine that cannot run them.
+    optional_ops: tuple[str, ...] = ()
 
     # Patterns of places in a bundle: what `prune` drops, what it keeps even so, and what it strips.
     unused_files: tuple[str, ...] = ()

@@ -33,8 +33,12 @@ class Recipe:
     ldflags: tuple[str, ...] = ()
     # Files to write before compiling, as (path under GENERATED, text).
     generated: tuple[tuple[str, str], ...] = ()
+    # The files on disk that some of those are copies of.
+    copied_from: tuple[str, ...] = ()
     # Sources with no hot code, compiled once for every CPU level.
     baseline_sources: tuple[str, ...] = ()
+    # CPU features that its sources use unchecked, by attribute, whatever the flags say.
+    cpu_features: tuple[str, ...] = ()
     with_cuda: bool = False
     with_torch: bool = True
     # torch's loader compiles even a .c file as C++.
@@ -78,6 +82,8 @@ class OpPlan:
     requires: tuple[str, ...] = ()
     signature: Signature | None = None
     failure: Failure | None = None
+    # For a traced op, the folder that its own headers' places are relative to.
+    import_root: Path | None = None
     # What the user should hear about it, such as architectures left out.
     notes: tuple[str, ...] = ()
 

@@ -73,7 +73,7 @@ def select(context: Context, wants: Iterable[Want], record: Record) -> Selection
                 raise
             selector.selection.left_out[want.name] = str(error)
 
-    for load in record.loads:
+    for load in record.loads_to_build():
         selector.add_load(load)
     selector.warn_of_unknown_exclusions()
     return selector.selection

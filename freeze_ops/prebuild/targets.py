@@ -87,7 +87,7 @@ class Targets:
     def _archs_known_to(self, toolkit: CudaToolkit) -> tuple[ArchRequest, ...]:
         known = []
         unknown = []
-        for request in self._settings.cuda_arch or self._torchs_archs():
+        for request in self._settings.cuda_arch or self.torchs_archs():
             if toolkit.knows(request.arch):
                 known.append(request)
             else:
@@ -104,7 +104,7 @@ class Targets:
         newest = max(known, key=lambda request: (not request.arch.suffix, request.arch))
         return tuple(ArchRequest(request.arch, ptx=request is newest) for request in known)
 
-    def _torchs_archs(self) -> tuple[ArchRequest, ...]:
+    def torchs_archs(self) -> tuple[ArchRequest, ...]:
         listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "").strip()
         if not listed:
             return values.cuda_archs(self._context.torch_flags["archs"])

@@ -2,7 +2,7 @@
 
 from .file import read_record, write_record
 from .merging import merge
-from .model import GeneratedFile, NeededFile, Record, TracedLoad, TracedRun
+from .model import GeneratedFile, KeptText, NeededFile, Record, TracedLoad, TracedRun
 from .portable_paths import GENERATED, GENERATED_PLACEHOLDER, PortablePaths
 from .usage import AND_BELOW, FROM_WORKING_FOLDER, Usage, distribution_entries, is_module_name
 
@@ -12,6 +12,7 @@ __all__ = [
     "GENERATED",
     "GENERATED_PLACEHOLDER",
     "GeneratedFile",
+    "KeptText",
     "NeededFile",
     "PortablePaths",
     "Record",

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..pack import Replay
-from .model import NeededFile, Record
+from .model import NeededFile, Record, TracedLoad
 from .usage import Usage
 
 T = TypeVar("T")
@@ -15,7 +16,7 @@ T = TypeVar("T")
 def merge(records: Iterable[Record]) -> Record:
     """Return everything that is in any of the records. Where two have the same load, the later one holds."""
     ops: set[str] = set()
-    loads = {}
+    loads: dict[object, TracedLoad] = {}
     runs = {}
     files: dict[str, NeededFile] = {}
     replays: dict[str, Replay] = {}
@@ -25,7 +26,8 @@ def merge(records: Iterable[Record]) -> Record:
         used = used.merged_with(record.used)
         ops.update(record.ops)
         for load in record.loads:
-            loads[load.identity] = load
+            rewritten = {*load.rewritten, *loads.get(load.identity, load).rewritten}
+            loads[load.identity] = replace(load, rewritten=tuple(sorted(rewritten)))
         for run in record.runs:
             runs[run.name] = run
         for file in record.files:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..pack import Failure, Replay, Signature, check_inside, check_name
 from .usage import Usage
@@ -17,6 +17,15 @@ class GeneratedFile:
 
     def __post_init__(self) -> None:
         check_inside(self.path)
+
+
+@dataclass(frozen=True)
+class KeptText:
+    """What a source or header on disk held at the time of a call, where the app wrote that file or read it."""
+
+    path: str
+    place: str
+    lines: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,13 @@ class TracedLoad:
     is_python_module: bool = True
     is_standalone: bool = False
     failure: Failure | None = None
+    # The folder that the calling package was imported from.
+    import_root: str = ""
+    texts: tuple[KeptText, ...] = ()
+    # The places of the call's files that the app wrote.
+    rewritten: tuple[str, ...] = ()
+    # Where it has texts, every header of its own that the compiler read.
+    headers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -46,9 +62,9 @@ class TracedLoad:
             raise ValueError(f"the sources and places of {self.name} do not correspond")
 
     @property
-    def identity(self) -> tuple[str, str, bool, bool]:
+    def identity(self) -> tuple[str, str, bool, bool, str]:
         """A value that is equal for two calls exactly when a bundle would give them the same binary."""
-        return self.name, repr(self.signature), self.is_python_module, self.is_standalone
+        return self.name, repr(self.signature), self.is_python_module, self.is_standalone, repr(self.texts)
 
 
 @dataclass(frozen=True)
@@ -93,6 +109,17 @@ class Record:
     uses_torch_compile: bool = False
     runs: tuple[TracedRun, ...] = ()
     used: Usage = field(default=Usage())
+
+    def loads_to_build(self) -> list[TracedLoad]:
+        """Return the distinct loads, less the texts of files that no run wrote. Those are compiled as they are now."""
+        rewritten: set[str] = set()
+        for load in self.loads:
+            rewritten.update(load.rewritten)
+        loads = {}
+        for load in self.loads:
+            settled = replace(load, texts=tuple(text for text in load.texts if text.place in rewritten))
+            loads[settled.identity] = settled
+        return list(loads.values())
 
     def summary(self) -> list[str]:
         """Return the names of the ops and compilers that were used, and how much else was."""

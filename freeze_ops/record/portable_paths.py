@@ -1,6 +1,7 @@
 """Paths as a record writes them, so that it works in another checkout and another venv.
 
-The part that belongs to this machine becomes {project}, {packages}, {toolkit}, {prefix} or {generated}.
+The part that belongs to this machine becomes {project}, {packages}, {toolkit}, {prefix} or {generated}. In
+text that only looks like one of those, {brace} stands for the opening brace.
 """
 
 from __future__ import annotations
@@ -19,8 +20,10 @@ GENERATED_PLACEHOLDER = "{generated}"
 
 _PLACEHOLDER = re.compile(
     r"\{(?P<fixed>project|toolkit|generated|prefix)\}"
-    r"|\{packages\}/(?P<package>[\w.+-]+)(?P<child>(?:/[^/,\"]+)?)"
+    r"|\{packages\}/(?P<package>[\w.+-]+)(?P<child>(?:/[^/,\"{]+)?)"
+    r"|\{(?P<plain>packages|brace)\}"
 )
+_LOOKS_LIKE_PLACEHOLDER = re.compile(r"\{(?=(project|toolkit|generated|prefix|packages|brace)\})")
 
 
 class PortablePaths:
@@ -57,13 +60,16 @@ class PortablePaths:
             if match:
                 before = text[: match.start()] + match[1]
                 rest_of_path = match[2].replace(os.sep, "/")
-                return before + "{" + name + "}" + rest_of_path + text[match.end() :]
-        return text
+                return _escaped(before) + "{" + name + "}" + _escaped(rest_of_path + text[match.end() :])
+        return _escaped(text)
+
+    def is_known(self, text: str) -> bool:
+        """Return whether `shorten` finds one of this machine's folders in a text."""
+        return self.shorten(text) != _escaped(text)
 
     def expand(self, text: str) -> str:
         """Undo `shorten`, with the folders of this machine."""
-        expanded = _PLACEHOLDER.sub(self._folder_for, text)
-        return expanded.replace("{packages}", str(site_folders()[0]))
+        return _PLACEHOLDER.sub(self._folder_for, text)
 
     def home_of(self, path: Path) -> Path:
         """Return the folder that a source's path should be taken as relative to."""
@@ -77,6 +83,8 @@ class PortablePaths:
             self._homes.append((name, folder))
 
     def _folder_for(self, placeholder: re.Match[str]) -> str:
+        if placeholder["plain"]:
+            return "{" if placeholder["plain"] == "brace" else str(site_folders()[0])
         if placeholder["fixed"]:
             return str(self._fixed_folders[placeholder["fixed"]])
         package, child = placeholder["package"], placeholder["child"]
@@ -92,3 +100,7 @@ class PortablePaths:
             f"the trace record needs the package {package}, which is not installed.\n"
             "Install it, or run `freeze-ops trace --fresh` on the app."
         )
+
+
+def _escaped(text: str) -> str:
+    return _LOOKS_LIKE_PLACEHOLDER.sub("{brace}", text)

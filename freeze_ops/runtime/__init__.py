@@ -12,6 +12,7 @@ import os
 import sys
 
 from . import adapters, imports
+from .locks import NoForks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .processes import SELFCHECK_VARIABLE
     from .session import LoadedOp, Session
     from .state import holding
+    from .truncation import is_whole_binary
     from .verify.report import REPORT_VARIABLE
 
 # What the build side uses, with the module that is imported when it is first asked for.
@@ -36,6 +38,7 @@ _ON_DEMAND = {
     "Session": "session",
     "Tracer": "adapters.base",
     "holding": "state",
+    "is_whole_binary": "truncation",
     "REPORT_VARIABLE": "verify.report",
     "SELFCHECK_VARIABLE": "processes",
 }
@@ -44,6 +47,7 @@ __all__ = [
     "SELFCHECK_VARIABLE",
     "Call",
     "LoadedOp",
+    "NoForks",
     "Session",
     "Tracer",
     "adapters",
@@ -56,6 +60,7 @@ __all__ = [
     "install",
     "is_frozen",
     "is_started",
+    "is_whole_binary",
     "place_of",
     "replay",
     "start",
@@ -113,9 +118,10 @@ def start_frozen(
 def install(pack: "str | os.PathLike[str]") -> None:
     """Start at any time in a program's life. A bad pack is an error now, and leaves the present one in place."""
     global _session
-    from .session import Session
+    with NoForks():
+        from .session import Session
 
-    session = Session(os.path.abspath(pack))
+        session = Session(os.path.abspath(pack))
     packages = [replay.package for replay in session.manifest.replays]
     start(str(session.folder), packages)
     _session = session
@@ -127,10 +133,11 @@ def current() -> "Session":
     """Return the open pack, opening it on the first call."""
     global _session
     if _session is None:
-        from .session import Session
-
         assert _pack is not None, "the runtime has not been started"
-        _session = Session(_pack, strict=_strict)
+        with NoForks():
+            from .session import Session
+
+            _session = Session(_pack, strict=_strict)
     return _session
 
 
@@ -160,4 +167,5 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _ON_DEMAND:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(imports.by_name(f"{__name__}.{_ON_DEMAND[name]}"), name)
+        with NoForks():
+            return getattr(imports.by_name(f"{__name__}.{_ON_DEMAND[name]}"), name)

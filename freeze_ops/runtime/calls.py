@@ -32,6 +32,8 @@ class Call:
     # "" where the caller left it to torch.
     build_directory: str = ""
     cuda_home: str = ""
+    # The three lists of flags, each as the text that torch would put into a shell command.
+    shell_lines: tuple[str, ...] = ()
     # What load_inline would have written, by path.
     texts: dict[str, str] = field(default_factory=dict)
 

@@ -5,11 +5,35 @@ from __future__ import annotations
 import functools
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..pack import Input, Op, Signature, digests
 from .calls import Call, import_roots, place_of
+
+_EMPTY = digests.text_digest("")
+
+
+class Candidates:
+    """The ops that were traced under one name, indexed so that a call is compared only with the likely ones."""
+
+    def __init__(self, ops: Sequence[Op]) -> None:
+        self.ops = ops
+        self.has_generated = False
+        self._index: dict[object, list[Op]] = {}
+        for op in ops:
+            assert op.signature is not None
+            # A generated source, if it has one, since those sort first.
+            first = op.signature.sources[0] if op.signature.sources else Input()
+            self.has_generated |= not first.place
+            self._index.setdefault((op.signature.flags, first.place or first.digest), []).append(op)
+
+    def having(self, flags: object, sources: Iterable[str]) -> list[Op]:
+        """Return the ops with these flags whose first source has one of these places or digests."""
+        found: list[Op] = []
+        for source in sorted(sources):
+            found += self._index.get((flags, source), ())
+        return found
 
 
 class Matcher:
@@ -22,13 +46,19 @@ class Matcher:
         self._places_of = functools.cache(self._find_places)
         self._generated_digest = functools.cache(call.generated_digest)
         self._text_of = functools.cache(call.text_of)
+        self._digests_at = functools.cache(self._find_digests)
+        self._headers_digest = functools.cache(digests.headers_digest)
 
-    def find(self, candidates: Sequence[Op]) -> Op | None:
+    def find(self, candidates: Candidates) -> Op | None:
         """Return the op that was built from this very call."""
+        sources = {""}
+        for path in self._call.sources:
+            sources |= self._places_of(path)
+            if candidates.has_generated:
+                sources.add(self._generated_digest(path))
         matching = []
-        for op in candidates:
-            assert op.signature is not None
-            if op.signature.flags == self._flags.flags and not any(self._differences(op)):
+        for op in candidates.having(self._flags.flags, sources):
+            if not any(self._differences(op)):
                 matching.append(op)
         return max(matching, key=self._closeness, default=None)
 
@@ -49,6 +79,7 @@ class Matcher:
         for recorded_flags, called_flags in zip(recorded.flags, self._flags.flags, strict=True):
             if recorded_flags != called_flags:
                 yield _flag_difference(recorded_flags, called_flags)
+        yield from self._text_differences(recorded)
         yield from self._source_differences(recorded.sources)
         yield from self._include_differences(recorded)
         if not self._are_folders(call.library_folders, recorded.library_folders):
@@ -80,6 +111,25 @@ class Matcher:
         # A source need not be in the bundle, but one that is must be the one that was compiled.
         text = self._text_of(path)
         return not source.digest or not text or digests.text_digest(text) == source.digest
+
+    # Headers.
+
+    def _text_differences(self, recorded: Signature) -> Iterator[str]:
+        for text in recorded.texts:
+            if text.digest not in self._digests_at(text.place):
+                yield f"the text of {text.place} is not the text that was recorded"
+        for header in recorded.headers:
+            found = self._digests_at(header.place) - {_EMPTY}  # a bundle has some headers by name alone
+            if found and header.digest not in found:
+                yield f"the text of {header.place} is not the text that was compiled"
+
+    def _find_digests(self, place: str) -> set[str]:
+        """Return the digest of each file that a place could mean."""
+        roots = list(self._roots)
+        if not all(map(os.path.isabs, self._call.sources)):
+            roots.append(os.curdir)
+        paths = {os.path.normpath(os.path.join(root, place)) for root in roots}
+        return {digests.text_digest(digests.read_source(path)) for path in filter(os.path.isfile, paths)}
 
     # Folders.
 
@@ -113,7 +163,7 @@ class Matcher:
         return len(paths) == len(folders) and all(map(self._is_folder, paths, folders))
 
     def _is_folder(self, path: str, folder: Input) -> bool:
-        return self._is_at(path, folder) and digests.headers_digest(path, folder.headers) == folder.digest
+        return self._is_at(path, folder) and self._headers_digest(path, folder.headers) == folder.digest
 
     def _closeness(self, op: Op) -> tuple[int, int]:
         """Rank ops that all match: first by the folders that they account for, then by those that they lack."""

@@ -6,7 +6,6 @@ import ctypes
 import logging
 import os
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +16,8 @@ from . import adapters, gpu, imports
 from .choose import ASK_THE_AUTHOR, Choice, choose
 from .host import host_for
 from .load import check_files, load_variant
+from .locks import NoForks, OneAtATime
+from .matching import Candidates
 from .verify import report
 
 log = logging.getLogger("freeze_ops")
@@ -34,7 +35,6 @@ class LoadedOp(NamedTuple):
 LOADED: list[LoadedOp] = []
 # By name and content, across sessions: loading a binary twice would register its operators twice.
 _modules: dict[tuple[str, str], Any] = {}
-_lock = threading.RLock()
 _logged_misses: set[str] = set()
 
 
@@ -45,6 +45,7 @@ class Session:
         self.strict = strict
         self.manifest = read_manifest(self.folder)
         self._ops_by_name: dict[str, list[Op]] = {}
+        self._traced: dict[str, Candidates] = {}
         for op in sorted(self.manifest.ops, key=lambda op: provider_rank(op.provider)):
             self._ops_by_name.setdefault(fold_name(op.name), []).append(op)
 
@@ -84,13 +85,14 @@ class Session:
         try:
             ops = [self.find(name, traced=True)]
         except OpUnavailableError:
-            ops = self.traced(split_name(name)[1])
-        return any(map(self._fits, ops))
+            ops = list(self.traced(split_name(name)[1]).ops)
+        with NoForks():
+            return any(map(self._fits, ops))
 
     def _fits(self, op: Op) -> bool:
         adapter = adapters.find(op.provider)
         try:
-            for each in (op, *map(self.find, op.requires)):
+            for each in (op, *self._required_by(op)):
                 variant = self.choose(each, adapter.chosen_accelerator() if adapter else None).variant
                 if variant is None or (_needs_gpu(variant) and gpu.visible_gpu() is None):
                     return False
@@ -99,9 +101,15 @@ class Session:
             return False
         return True
 
-    def traced(self, name: str) -> list[Op]:
+    def _required_by(self, op: Op) -> list[Op]:
+        return [self.find(f"{op.provider}:{name}") for name in op.requires]
+
+    def traced(self, name: str) -> Candidates:
         """Return the ops that torch's loader was asked for under this name."""
-        return [op for op in self._ops_by_name.get(fold_name(name), ()) if op.signature and op.name == name]
+        if name not in self._traced:
+            ops = self._ops_by_name.get(fold_name(name), ())
+            self._traced[name] = Candidates([op for op in ops if op.signature and op.name == name])
+        return self._traced[name]
 
     def replay_for(self, package: str) -> Replay | None:
         """Return what a package asked of folders and tools while it was traced."""
@@ -114,16 +122,17 @@ class Session:
 
     def choose(self, op: Op, accelerator: str | None = None) -> Choice:
         """Pick the op's variant for this machine."""
-        return choose(op, self.manifest.built_for, host_for(op, accelerator))
+        with NoForks():
+            return choose(op, self.manifest.built_for, host_for(op, accelerator))
 
     def load(self, op: Op, accelerator: str | None = None, required_by: tuple[str, ...] = ()) -> Any:
         """Return the module of the op's best variant, loading it and the ops that it requires if need be."""
         choice = self.choose(op, accelerator)
         if choice.variant is None:
             raise choice.as_error(op)
-        for name in op.requires:
-            if name not in required_by:
-                required = self.load(self.find(name), accelerator, (*required_by, name))
+        for other in self._required_by(op):
+            if other.name not in required_by:
+                required = self.load(other, accelerator, (*required_by, other.name))
                 # The op calls into the one that it requires, so that one's symbols must be global.
                 ctypes.CDLL(getattr(required, "__file__", required), mode=ctypes.RTLD_GLOBAL)
         return self._load_once(op, choice.variant)
@@ -140,7 +149,7 @@ class Session:
         key = (op.name, variant.file.sha256)
         if key in _modules:
             return _modules[key]
-        with _lock:
+        with NoForks(), OneAtATime(repr(key)):
             if key not in _modules:
                 _modules[key] = load_variant(self.folder, op, variant)
                 LOADED.append(LoadedOp(op.name, op.provider, variant.label, str(self.folder / variant.file.path)))
@@ -156,7 +165,8 @@ class Session:
         not strict, left to the library's own `jit`.
         """
         try:
-            return load()
+            with NoForks():
+                return load()
         except OpUnavailableError as error:
             if self.strict or jit is None:
                 _log_miss_once(name, error.summary, str(error))  # the advice comes with the error

@@ -2,12 +2,13 @@
 
 from . import shared_libraries
 from .capacity import default_jobs
-from .compiler import Compiler, find_compiler, instruction_flags
+from .compiler import LAUNCHERS, Compiler, find_compiler, instruction_flags
 from .cuda_toolkit import CudaToolkit, find_toolkit, nvcc_candidates
 from .platforms import Platform, this_platform
 from .programs import output_of
 
 __all__ = [
+    "LAUNCHERS",
     "Compiler",
     "CudaToolkit",
     "Platform",

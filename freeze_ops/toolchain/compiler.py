@@ -15,7 +15,7 @@ from ..files import file_digest
 from .platforms import Platform
 from .programs import output_of
 
-_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache")
+LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache")
 # The compiler reads these by itself.
 _COMPILER_VARIABLES = (
     "CPATH",
@@ -25,9 +25,21 @@ _COMPILER_VARIABLES = (
     "COMPILER_PATH",
     "NVCC_PREPEND_FLAGS",
     "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "GCC_EXEC_PREFIX",
+    "CCC_OVERRIDE_OPTIONS",
+    "SOURCE_DATE_EPOCH",
+    "LD_RUN_PATH",
+    "LDEMULATION",
+    "GNUTARGET",
+    "SDKROOT",
+    "MACOSX_DEPLOYMENT_TARGET",
     "INCLUDE",
     "LIB",
     "CL",
+    "_CL_",
+    "LINK",
+    "_LINK_",
 )
 _INSTRUCTION_FLAG = re.compile(r"-m(?!axrregcount)[\w.=+-]+|[-/]arch:\w+")
 
@@ -44,7 +56,7 @@ class Compiler(NamedTuple):
 def find_compiler(platform: Platform, launcher: Sequence[str] = ()) -> Compiler:
     """Return the compiler that `$CXX` names, or else the platform's usual one."""
     words = _words_of_cxx(platform)
-    if len(words) > 1 and Path(words[0]).stem in _LAUNCHERS:  # as in CXX="ccache g++"
+    if len(words) > 1 and Path(words[0]).stem in LAUNCHERS:  # as in CXX="ccache g++"
         launcher = launcher or words[:1]
         words = words[1:]
     path = _locate_compiler(platform, words)

@@ -40,11 +40,16 @@ def package_library_folders(torch: Package) -> list[Path]:
 
 def find_library(name: str, folders: Iterable[Path] = ()) -> Path | None:
     """Look for a library in `folders`, and then where the dynamic loader would for this Python."""
-    search_path = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
-    for folder in (*folders, *map(Path, search_path), Path(sys.base_prefix, "lib")):
+    for folder in folders_searched(folders):
         if (folder / name).is_file():
             return folder / name
     return system_libraries().get(name)
+
+
+def folders_searched(first: Iterable[Path]) -> list[Path]:
+    """Return where `find_library` looks before it asks ldconfig."""
+    search_path = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    return [*first, *map(Path, search_path), Path(sys.base_prefix, "lib")]
 
 
 @functools.cache

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 import sys
 from dataclasses import replace
@@ -44,7 +43,7 @@ def main() -> None:
 def _build(request: BuildRequest) -> BuildResult:
     settings = load_settings(Path(request.root), after_prebuild=True)
     if request.on_demand:
-        return BuildResult(build_named_op(open_context(settings, _ChildReporter()), request.op), [])
+        return BuildResult(build_named_op(open_context(settings, _ChildReporter()), request.op))
 
     # Without the settings that would refuse this op or add others.
     settings = replace(settings, ops=(request.op,), exclude=(), glibc=None)
@@ -53,7 +52,7 @@ def _build(request: BuildRequest) -> BuildResult:
         settings = replace(settings, cpu=(NATIVE,), cuda_arch=archs, accelerator=())
     context = open_context(settings, _ChildReporter())
     if request.load is None:
-        return BuildResult(build_pack(context, [Want(request.op, "traced")], Record(), None).folder, [])
+        return BuildResult(build_pack(context, [Want(request.op, "traced")], Record(), None).folder)
 
     load: TracedLoad = request.load
     if load.signature.with_cuda and context.targets.cuda is None:
@@ -65,4 +64,8 @@ def _build(request: BuildRequest) -> BuildResult:
         raise BuildFailed(f"Error building extension '{load.name}':\n{error.first_errors}", "RuntimeError") from None
     except AuditError as error:
         raise BuildFailed(str(error), "ImportError") from None
-    return BuildResult(pack.folder, list(map(os.path.abspath, pack.files_read)))
+    compiled, linked = set(), set()
+    for binary in pack.binaries:
+        compiled.update(binary.files_compiled())
+        linked.update(binary.files_linked())
+    return BuildResult(pack.folder, tuple(sorted(compiled)), tuple(sorted(linked)))

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from ..cache import key_of
-from ..config import Run
+from ..config import Run, settings_folder
 from ..errors import SettingsError
 from ..installed import pinned_versions
 from ..pack import digests, is_inside
@@ -61,7 +61,7 @@ def describe_run(run: Run, program: Program, observation: Observation, root: Pat
 
 def why_out_of_date(run: Run, record: Record, root: Path) -> str:
     """Return why a run must be traced, or "" if the record has it as it is now."""
-    program, _ = resolve_run(run, root, root)
+    program, _ = resolve_run(run, settings_folder(root), root)
     for traced in record.runs:
         if traced.name != run.name:
             continue
@@ -74,7 +74,7 @@ def why_out_of_date(run: Run, record: Record, root: Path) -> str:
 def _fingerprint(run: Run, program: Program, traced: TracedRun, root: Path) -> str:
     """Return a digest of all that decides what a run uses. It is the same in any checkout."""
     own_files = [_state_of(root / name) for name in traced.files]
-    inputs = [_state_of_input(root / name) for name in run.inputs]
+    inputs = [_state_of_input(settings_folder(root) / name) for name in run.inputs]
     versions = pinned_versions(traced.distributions.split())
     return key_of(run.command, sorted(run.env), program.module, program.function, own_files, inputs, versions)
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from ..installed import own_folder, package_folders, site_folders
+from ..installed import import_root, own_folder, package_folders, site_folders
 from ..record import is_module_name
 from .journal import ENTRY_POINT, MODULE, Entries
 from .task import Task
@@ -50,7 +50,7 @@ class Layout:
                 self._add_module(name, path)
         for (name,) in entries[ENTRY_POINT]:
             if is_module_name(name):
-                self.modules.add(name)
+                self.modules.add(_module_of_entry_point(name))
 
     def place_of(self, path: Path) -> Placed | None:
         """Return where a path is, if that is inside an installed package or one of the app's own."""
@@ -129,6 +129,14 @@ class Layout:
         holds_anything = parent in (Path(tempfile.gettempdir()), Path.home(), Path(parent.anchor))
         is_hidden = folder.is_relative_to(parent) and any(p.startswith(".") for p in folder.relative_to(parent).parts)
         return folder.is_relative_to(parent) and not holds_anything and not is_hidden
+
+
+def _module_of_entry_point(name: str) -> str:
+    """Some entry points have a dot before their class, where there should be a colon."""
+    parent = name.rpartition(".")[0]
+    if parent and import_root(name) is None and import_root(parent) is not None:
+        return parent
+    return name
 
 
 def _root_of(name: str, file: Path) -> Path | None:

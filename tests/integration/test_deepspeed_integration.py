@@ -79,3 +79,19 @@ def test_a_release_that_we_cannot_patch_is_refused(tmp_path):
     project.write("site/deepspeed/__init__.py", "")
     project.write("site/deepspeed/git_version_info_installed.py", "version='0.21.0'")
     assert "can patch deepspeed 0.15 to 0.20" in project.cli("prebuild", "--ops", "cpu_adam", status=1).stderr
+
+
+def test_ds_build_ops_is_remembered_for_the_freeze(tmp_path, monkeypatch):
+    monkeypatch.setenv("DS_BUILD_OPS", "1")
+    context = open_context(load_settings(tmp_path), Reporter())
+    chosen = {each.plan.name: each.want for each in select(context, [], Record()).chosen}
+    assert chosen["cpu_lion"].is_fleeting
+
+
+def test_mpichs_helper_starts_the_app_and_nothing_else(tmp_path):
+    project = Project(tmp_path, PMI_RANK=1, MPI_LOCALRANKID=1)
+    project.write("app.py", "import os; print('RESULT', os.environ['LOCAL_RANK'])")
+    code = "import sys; from freeze_ops.runtime.processes import launchers; launchers.recognise('app.py')('')"
+    helper = ["-u", "/bundle/deepspeed/launcher/launcher_helper.py", "--launcher", "mpich"]
+    assert "RESULT 1" in project.python("-c", code, *helper, "app.py").stdout
+    assert "only its own script" in project.python("-c", code, *helper, "other.py", status=1).stderr

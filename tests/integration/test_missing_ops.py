@@ -1,7 +1,7 @@
 """What the person using an app sees, and what its code can catch, when an op is missing."""
 
 import pytest
-from support import results
+from support import TINY, results
 
 CATCHES = """
 import freeze_ops, torch
@@ -36,3 +36,10 @@ def test_available_unfrozen_compiles_and_loads_nothing(cold):
     assert results(cold.python("-c", code).stdout) == ["True False []"]
     assert not (cold.cache / "v1/steps").exists()
     assert results(cold.python("-c", code, CXX="nowhere").stdout) == ["False False []"]
+
+
+def test_deepspeed_is_not_given_a_projects_op_of_the_same_name(tiny):
+    pytest.importorskip("deepspeed")
+    tiny.settings(TINY.replace("extensions.tiny", "extensions.cpu_adam"))
+    tiny.cli("prebuild")
+    assert results(tiny.python("-c", CATCHES).stdout)[0] == "'deepspeed:cpu_adam'"

@@ -54,3 +54,15 @@ def test_what_is_not_a_config_is_refused(tmp_path, text):
     (tmp_path / "ds.json").write_text(text)
     with pytest.raises(SettingsError, match="not a valid JSON object"):
         ops_of_file(tmp_path / "ds.json")
+
+
+@pytest.mark.parametrize(("check", "features"), [("", ("avx512bw", "avx512f")), ("__builtin_cpu_supports", ())])
+def test_shared_memory_kernels_need_avx512_unless_they_check(tmp_path, check, features):
+    (tmp_path / "shm.cpp").write_text(f'void f() __attribute__((target("avx512bw"))); {check}')
+    context = open_context(load_settings(tmp_path), Reporter())
+    builders = Builders(context)
+    builders.package = Package(DEEPSPEED, tmp_path, "version='0.18.9'")
+    calls = [{**call(""), "sources": [str(tmp_path / "shm.cpp")]}]
+    builders.by_op = {"deepspeed_shm_comm": {"cpu": {"sources": [], "requires": [], "calls": calls}}}
+    ((recipe, _),) = plan_builder(context, builders, "deepspeed_shm_comm").variants
+    assert recipe.cpu_features == (features if context.platform.machine == "x86_64" else ())

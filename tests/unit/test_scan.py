@@ -31,6 +31,9 @@ def findings_of(folder, code):
         ("""c = '{"optimizer": {"type": "Lamb"}}'""", {"fused_lamb"}),
         ("TrainingArguments(deepspeed='ds.json')", {"cpu_adagrad"}),
         ("c = {'zero_optimization': {'offload_param': {'device': 'nvme'}}}", {"async_io"}),
+        ("init_inference(model, kernel_inject=True)", {"transformer_inference"}),
+        ("c = {'aio': {'use_gds': True}, 'compile': {'deepcompile': True}}", {"gds", "dc"}),
+        ("c['zero_optimization']['reflow'] = {}", {"reflow_cpu_adam", "reflow_cpu_lion"}),
         ("# DeepSpeedCPULion\nanimal = {'type': 'Lion'}; f('absent.json')", set()),
     ],
 )
@@ -79,3 +82,24 @@ def test_what_leaves_a_bundle():
     assert all(map(is_unused, ["torch/test/basic", "torch/bin/protoc", "torch/lib/libtorchbind_test.so"]))
     assert not any(map(is_unused, ["torch/bin/torch_shm_manager", "torch/testing/x.py", "mine/test/x"]))
     assert is_driver_file("libcuda.so.1") and not is_driver_file("nvidia/cu13/lib/libcudart.so.13")
+
+
+@pytest.mark.parametrize(
+    ("code", "ships"),
+    [
+        ("# torch.jit.script, triton.jit\n'''from torch.jit import script'''", False),
+        ("import torch\nprint('torch.jit.script'); torch.jit.load(f).script", False),
+        ("from torch import jit as j\nj.script(f)", True),
+        ("from torch.jit import (\n    trace,\n    script as s,\n)\n@s\ndef f(): ...", True),
+        ("from torch.jit import *\nscript(f)", True),
+        ("import triton as t\n@t.jit\ndef f(): ...", True),
+    ],
+)
+def test_only_code_that_uses_a_compiler_ships_source(tmp_path, code, ships):
+    assert bool(findings_of(tmp_path, code).sources) is ships
+
+
+def test_a_library_that_is_installed_in_place_is_not_the_apps_code(tmp_path):
+    modules = {"deepspeed.ops": tmp_path / "deepspeed/ops.py", "mine": tmp_path / "mine.py"}
+    app = describe_app(tmp_path, [], modules, Record())
+    assert [module.name for module in app.own_modules] == ["mine"] and not app.library_modules

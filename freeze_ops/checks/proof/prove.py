@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...config import Run
-from ...integrations import integration_classes
+from ...integrations import integration_classes, is_optional
 from ...pack import fold_name, split_name
 from ...record import Record
 from ..bundle import Bundle
@@ -177,6 +177,8 @@ def _comparable(names: set[str], bundle: Bundle) -> set[str]:
     required: set[str] = set()
     for op in bundle.ops:
         required.update(map(fold_name, op.requires))
+        if is_optional(op) and all(variant.cpu_features for variant in op.variants):
+            required.add(op.name)
     bare_names = set()
     for provider, name in map(split_name, map(fold_name, names)):
         if provider not in parts and name not in required:

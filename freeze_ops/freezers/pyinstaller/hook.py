@@ -187,13 +187,13 @@ def _pruned(entries: list[Entry], work: Path) -> list[Entry]:
 def _guard_against_staleness(analysis: Any, plan: Plan) -> None:
     paths = [*root_candidates(plan.script), *plan.files_read, *plan.watched_folders, *plan.pack_files.values()]
     paths += plan.contents.files.values()
-    digests: dict[str, str] = {}
+    facts: dict[str, str] = {}
     if plan.pack:
-        digests |= plan.pack.inputs
+        facts |= plan.pack.facts()
         if plan.pack.left_out:  # whatever it lacked may have been installed since
-            digests[os.devnull] = "never"
+            facts["left out"] = "never"
     folders = _hook_folders(analysis)
-    is_watched = staleness.watch(folders, analysis.tocfilename, paths, digests, with_tools=plan.pack is not None)
+    is_watched = staleness.watch(folders, analysis.tocfilename, paths, facts, with_tools=plan.pack is not None)
     if plan.pack and not is_watched:
         # Without the entry point, the only safe course is to make the next build analyse again.
         analysis.custom_runtime_hooks = [*analysis.custom_runtime_hooks, _START_SCRIPT]

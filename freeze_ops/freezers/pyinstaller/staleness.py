@@ -20,6 +20,7 @@ from ...errors import FreezeOpsError
 from ...files import file_digest, write_atomically
 from ...installed import data_folder, own_folder
 from ...integrations import integration_classes, libraries
+from ...prebuild import CONTENT, NAMES, answer_now
 from ...toolchain import find_compiler, nvcc_candidates, output_of, this_platform
 
 _VARIABLES = ("CXX", "CC", "CUDA_HOME", "CUDA_PATH", "SOURCE_DATE_EPOCH")
@@ -37,16 +38,17 @@ def hook_dirs() -> list[str]:
 
 
 def watch(
-    hook_folders: Iterable[str], workpath: str, paths: Iterable[Path], digests: Mapping[str, str], *, with_tools: bool
+    hook_folders: Iterable[str], workpath: str, paths: Iterable[Path], facts: Mapping[str, str], *, with_tools: bool
 ) -> bool:
-    """Note what this freeze depends on: `paths` as they are now, and files whose `digests` are known.
+    """Note what this freeze depends on: `paths` as they are now, and the `facts` that its ops rest on.
 
     Return False if the entry point is not in use.
     """
-    digests = {**{str(path): _digest_of(str(path)) for path in paths}, **digests}
+    questions = [f"{NAMES if os.path.isdir(path) else CONTENT} {path}" for path in paths]
+    facts = {**{question: answer_now(question) for question in questions}, **facts}
     for folder in map(Path, hook_folders):
         if folder.parent == _tokens_folder():
-            note = {"tools": with_tools, "environment": _environment(with_tools), "files": dict(digests)}
+            note = {"tools": with_tools, "environment": _environment(with_tools), "facts": facts}
             write_atomically(folder / f"{key_of(workpath)}.json", json.dumps(note).encode())
             return True
     return False
@@ -82,19 +84,12 @@ def _new_token(number: int) -> Path:
 def _still_holds(path: Path) -> bool:
     try:
         note = json.loads(path.read_bytes())
-        for file, digest in note["files"].items():
-            if _digest_of(file) != digest:
+        for question, answer in note["facts"].items():
+            if answer_now(question) != answer:
                 return False
         return bool(note["environment"] == _environment(note["tools"]))
     except (OSError, ValueError, KeyError, TypeError, AttributeError):  # a damaged note
         return False
-
-
-def _digest_of(path: str) -> str:
-    """Return the digest of a file's content, or of the names in a folder."""
-    if os.path.isdir(path):
-        return key_of(sorted(set(os.listdir(path)) - {"__pycache__"}))
-    return file_digest(path)
 
 
 def _environment(with_tools: bool) -> str:

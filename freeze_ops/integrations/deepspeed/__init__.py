@@ -12,7 +12,7 @@ from ...prebuild import App, AppFindings, BundleContents, Integration, Need, OpP
 from ...record import Record
 from .builders import BUILDER_VARIABLES, DEEPSPEED, Builders
 from .configs import ADAM_TRAINING, ops_of_file
-from .recipes import plan_builder
+from .recipes import OPTIONAL_OPS, plan_builder
 from .scan import DeepSpeedUse, scan_app
 
 _SWITCH_PREFIX = "DS_BUILD_"
@@ -22,6 +22,7 @@ class DeepSpeedIntegration(Integration):
     name = "deepspeed"
     library = DEEPSPEED
     variables = (_SWITCH_PREFIX, *BUILDER_VARIABLES)
+    optional_ops = OPTIONAL_OPS
 
     # What `scan` found.
     _use: DeepSpeedUse

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...files import file_digest
 from ...installed import Library
 from ...pack import ACCELERATORS, NATIVE, X86_FEATURES, features_of
 from ...prebuild import Context, run_probe
@@ -60,6 +61,8 @@ class Builders:
         request: dict[str, Any] = {"cpus": cpus, "gpus": [], "toolkit": None}
         variables = list(map(os.environ.get, BUILDER_VARIABLES))
         depends_on = [self.package.folder, self.package.version_text, context.torch.version_text, variables]
+        # One that is installed in place changes without a new version.
+        depends_on += map(file_digest, sorted((self.package.folder / "ops/op_builder").glob("**/*.py")))
         cuda = context.targets.cuda
         if cuda is not None:
             request["gpus"] = [str(each.arch) for each in cuda.archs]

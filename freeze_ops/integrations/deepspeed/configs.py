@@ -19,6 +19,7 @@ _OPS_OF_OPTIMIZER = {
     "adagrad": ("cpu_adagrad",),
     "lamb": ("fused_lamb",),
 }
+_OPS_OF_REFLOW = {"adam": ("reflow_cpu_adam",), "adamw": ("reflow_cpu_adam",), "lion": ("reflow_cpu_lion",)}
 
 
 def ops_of_config(config: Mapping[Any, Any]) -> list[str]:
@@ -31,8 +32,14 @@ def ops_of_config(config: Mapping[Any, Any]) -> list[str]:
             ops.append("async_io")
         if str(key).startswith("zero_quantized_") and value is True:
             ops.append("quantizer")
-    if config.get("replace_with_kernel_inject") is True:
+    if zero.get("reflow") not in (None, False):
+        ops += _OPS_OF_REFLOW.get(optimizer, ("reflow_cpu_adam", "reflow_cpu_lion"))
+    if config.get("replace_with_kernel_inject") is True or config.get("kernel_inject") is True:
         ops.append("transformer_inference")
+    if _section(config, "aio").get("use_gds") is True:
+        ops.append("gds")
+    if _section(config, "compile").get("deepcompile") is True:
+        ops.append("dc")
     return ops
 
 

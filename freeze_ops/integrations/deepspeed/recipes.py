@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ...config import ArchRequest
 from ...installed import Package
-from ...pack import ACCELERATORS, flags
+from ...pack import ACCELERATORS, NATIVE, digests, flags
 from ...prebuild import Context, OpPlan, Recipe, Shortcut, Target, Unbuildable, VariantPlan
 from .builders import Builders
 
@@ -35,6 +37,8 @@ SHORTCUTS = {
     "cpu_adagrad": Shortcut(_TENSORS_ONLY, merge=True),
     "deepspeed_shm_comm": Shortcut(_WITHOUT_NN),
 }
+# Where one of these is not compatible, DeepSpeed does without it.
+OPTIONAL_OPS = ("deepspeed_shm_comm",)
 # By a word in DeepSpeed's reason for refusing an op.
 _CURES = {
     "libaio": "Install libaio-dev (Debian, Ubuntu) or libaio-devel (Fedora)",
@@ -99,6 +103,9 @@ def _variants_of_calls(
     archs_by_build: dict[tuple[Recipe, str], list[ArchRequest]] = {}
     for call in calls:
         recipe = _recipe_of_call(package, name, call)
+        # A build for this CPU alone is loaded as DeepSpeed's own would be.
+        if name in OPTIONAL_OPS and context.platform.machine == "x86_64" and context.targets.cpus != (NATIVE,):
+            recipe = replace(recipe, cpu_features=_unchecked_features(recipe))
         archs = archs_by_build.setdefault((recipe, call["cpu"]), [])
         if recipe.with_cuda:
             archs.append(requests[call["gpu"]])
@@ -123,6 +130,16 @@ def _recipe_of_call(package: Package, name: str, call: Any) -> Recipe:
         shortcut=None if with_cuda else SHORTCUTS.get(name),
         origin=package.version,
     )
+
+
+def _unchecked_features(recipe: Recipe) -> tuple[str, ...]:
+    """Up to 0.18.9 deepspeed_shm_comm's kernels are AVX-512 by attribute, and nothing asks the CPU first."""
+    text = ""
+    for folder in {Path(source).parent for source in recipe.sources}:
+        text += "".join(map(digests.read_source, [*folder.glob("shm*"), *folder.glob("x86_64/*")]))
+    if 'target("avx512bw")' in text and "__builtin_cpu_supports" not in text:
+        return ("avx512bw", "avx512f")
+    return ()
 
 
 def _with_cure(reason: str) -> str:

@@ -71,7 +71,7 @@ def _ops_of_node(use: DeepSpeedUse, node: ast.AST, folders: list[Path]) -> list[
     if not isinstance(value, str):
         return []
     with contextlib.suppress(ValueError, OSError, SettingsError):  # it is only a guess that this is a config
-        if '"optimizer"' in value:
+        if value.lstrip().startswith("{") or '"optimizer"' in value:
             return ops_of_text(value)
         if value.endswith(".json"):
             return _ops_of_named_file(use, value, folders)

@@ -7,10 +7,11 @@ import re
 from pathlib import Path
 
 from ...prebuild import App, AppFindings, Module
-from ..syntax import imported_names, last_name
+from ..syntax import imported_names, last_name, uses_any
 
 _LOADERS = ("load", "load_inline", "_jit_compile")
-_TORCHSCRIPT = re.compile(rb"\bjit\.(script|interface)|from torch\.jit import .*\bscript")
+_TORCHSCRIPT_WORD = re.compile(rb"\b_?(script|interface)")
+_TORCHSCRIPT = ("jit.script", "jit.script_method", "jit.script_if_tracing", "jit._script_if_tracing", "jit.interface")
 
 
 def scan_for_torchscript(app: App, findings: AppFindings) -> None:
@@ -60,4 +61,5 @@ def calls_loader(module: Module) -> bool:
 
 
 def _uses_torchscript(module: Module) -> bool:
-    return b"jit" in module.text and bool(_TORCHSCRIPT.search(module.text))
+    may_use_it = b"jit" in module.text and _TORCHSCRIPT_WORD.search(module.text)  # far quicker than parsing
+    return bool(may_use_it) and uses_any(module, _TORCHSCRIPT)

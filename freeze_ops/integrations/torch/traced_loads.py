@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ...errors import BuildError
+from ...installed import package_folders
 from ...pack import Input, Signature, digests
 from ...prebuild import Context, OpPlan, Recipe
 from ...record import PortablePaths, TracedLoad
+from .kept_texts import with_texts
+
+_MOVING_FOLDER = re.compile(r"\{(project|packages|prefix)\}")
 
 
 def plan_traced_load(context: Context, load: TracedLoad) -> OpPlan:
@@ -24,20 +30,58 @@ def plan_traced_load(context: Context, load: TracedLoad) -> OpPlan:
         first_line = load.failure.message.strip().partition("\n")[0]
         note = f"it failed while tracing, and will fail in the app too until it is traced again: {first_line}"
         return replace(plan, failure=load.failure, notes=(note,))
-    recipe = _recipe_of(context, load)
-    return replace(plan, variants=context.targets.variants_of(recipe), signature=_with_digests(load, recipe))
+    paths = _paths_for(context, load)
+    texts = {paths.expand(text.path): "\n".join(text.lines) for text in load.texts}
+    recipe = _recipe_of(context, load, paths, texts)
+    signature = _with_digests(load, recipe, texts)
+    if texts:
+        recipe = with_texts(recipe, texts, list(map(paths.expand, load.headers)))
+    return replace(
+        plan,
+        variants=context.targets.variants_of(recipe),
+        signature=signature,
+        import_root=_import_root(load, paths, recipe),
+        notes=() if context.settings.ignores_warnings_about(load.package) else _path_warnings(load, paths),
+    )
 
 
-def _recipe_of(context: Context, load: TracedLoad) -> Recipe:
+def _paths_for(context: Context, load: TracedLoad) -> PortablePaths:
     toolkit_home = None
     if load.signature.with_cuda and context.targets.cuda:
         toolkit_home = context.targets.cuda.toolkit.home
-    paths = PortablePaths(context.settings.root, toolkit_home)
+    return PortablePaths(context.settings.root, toolkit_home)
 
+
+def _import_root(load: TracedLoad, paths: PortablePaths, recipe: Recipe) -> Path | None:
+    if load.import_root.startswith("{packages}"):  # wherever its package is installed here
+        return next((folder.parent for folder in package_folders(load.package)), recipe.root)
+    if load.import_root:
+        return Path(os.path.normpath(paths.expand(load.import_root)))
+    return None
+
+
+def _path_warnings(load: TracedLoad, paths: PortablePaths) -> tuple[str, ...]:
+    """Return a warning for each macro that holds a path which will be another where the app is installed."""
+    warnings = []
+    previous = ""
+    for flag in (*load.cflags, *load.cuda_cflags):
+        is_macro = flag.startswith(("-D", "/D")) or previous == "-D"
+        names_header = flag.rstrip('">').endswith(digests.SOURCE_AND_HEADER_SUFFIXES)
+        if is_macro and _MOVING_FOLDER.search(flag) and not names_header:
+            warnings.append(
+                f"{paths.expand(flag)} compiles a path of this machine into it, which will be wrong wherever the app "
+                f'is installed. Pass the path to the op as it runs, or if it is unused add "{load.package}" to '
+                "ignore-warnings."
+            )
+        previous = flag
+    return tuple(warnings)
+
+
+def _recipe_of(context: Context, load: TracedLoad, paths: PortablePaths, texts: Mapping[str, str]) -> Recipe:
     sources = tuple(map(paths.expand, load.sources))
     on_disk = list(filter(os.path.isabs, sources))  # the others are generated
     for source in on_disk:
-        if not os.path.isfile(source):
+        if not os.path.isfile(source) and source not in texts:
             raise BuildError(
                 f"the traced op '{load.name}' has the source {source}, which does not exist.\n"
                 "Install its package, or run `freeze-ops trace --fresh` on the app."
@@ -56,12 +100,14 @@ def _recipe_of(context: Context, load: TracedLoad) -> Recipe:
     )
 
 
-def _with_digests(load: TracedLoad, recipe: Recipe) -> Signature:
+def _with_digests(load: TracedLoad, recipe: Recipe, texts: Mapping[str, str]) -> Signature:
     """Add the digests of the sources on disk. The record has none, so that editing one needs no new trace."""
     path_at = dict(zip(load.places, recipe.sources, strict=True))
     sources = []
     for source in load.signature.sources:
         if source.place:
-            source = Input(source.place, digests.text_digest(digests.read_source(path_at[source.place])))
+            path = path_at[source.place]
+            source = Input(source.place, digests.text_digest(texts.get(path, digests.read_source(path))))
         sources.append(source)
-    return replace(load.signature, sources=tuple(sources))
+    kept = [Input(text.place, digests.text_digest("\n".join(text.lines))) for text in load.texts]
+    return replace(load.signature, sources=tuple(sources), texts=tuple(kept))

@@ -12,7 +12,7 @@ from ...binaries import read_gpu_archs
 from ...cache import key_of
 from ...files import file_digest
 from ...pack import schema
-from ..compile import Binary
+from ..compile import CONTENT, PRESENCE, Binary, answer_now
 from ..context import Context
 from .elf_audit import ElfAudit
 from .findings import Findings
@@ -30,10 +30,14 @@ class Auditor:
         known = self._context.cache.recall(key)
         if known:
             findings = schema.decode(Findings, known["findings"])
-            if known["digests"] == _library_digests(findings):
+            if all(answer_now(question) == answer for question, answer in known["facts"].items()):
                 return findings
+        self._elf_audit.looked_for.clear()
         findings = self._examine(binary, is_python_module, loaded_first)
-        self._context.cache.remember(key, {"findings": schema.encode(findings), "digests": _library_digests(findings)})
+        questions = [f"{CONTENT} {path}" for path in findings.other_libraries]
+        questions += [f"{PRESENCE} {path}" for path in sorted(self._elf_audit.looked_for)]
+        facts = {question: answer_now(question) for question in questions}
+        self._context.cache.remember(key, {"findings": schema.encode(findings), "facts": facts})
         return findings
 
     @cached_property
@@ -53,7 +57,3 @@ class Auditor:
             return findings
         machine_code, ptx = read_gpu_archs(binary.output.path.read_bytes())
         return replace(findings, cuda_binary=tuple(map(str, machine_code)), cuda_ptx=tuple(map(str, ptx)))
-
-
-def _library_digests(findings: Findings) -> list[str]:
-    return list(map(file_digest, findings.other_libraries))

@@ -20,6 +20,8 @@ _DRIVER_FUNCTION = re.compile(r"cu[A-Z]")
 class ElfAudit:
     def __init__(self, context: Context) -> None:
         self._context = context
+        # Each path at which a library could have been found.
+        self.looked_for: set[Path] = set()
         # Every op needs the same large libraries, so each is read once a build.
         self._read_elf = functools.cache(read_elf)
         self._read_symbols = functools.cache(read_symbols)
@@ -115,7 +117,10 @@ class ElfAudit:
         return found
 
     def _find_library(self, name: str, search_path: list[Path]) -> Path | None:
-        library = shared_libraries.find_library(name, [] if _is_systems(name) else search_path)
+        if _is_systems(name):
+            search_path = []
+        self.looked_for.update(folder / name for folder in shared_libraries.folders_searched(search_path))
+        library = shared_libraries.find_library(name, search_path)
         if library is not None:
             return library
         printed = output_of([*self._context.compiler.command, f"-print-file-name={name}"], check=False)

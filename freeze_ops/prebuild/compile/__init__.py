@@ -1,11 +1,13 @@
 """From VariantPlans to linked binaries.
 
 commands.py turns a plan into steps, pool.py runs steps through the cache, and binaries.py puts those together.
+watcher.py and dependencies.py learn what each step rests on.
 """
 
 from .binaries import Binary, compile_all
 from .commands import Commands
+from .facts import CONTENT, NAMES, PRESENCE, answer_now
 from .failure import Failed
 from .pool import Pool
 
-__all__ = ["Binary", "Commands", "Failed", "Pool", "compile_all"]
+__all__ = ["CONTENT", "NAMES", "PRESENCE", "Binary", "Commands", "Failed", "Pool", "answer_now", "compile_all"]

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ...cache import Output, key_of
+from ...files import file_digest
 from ..context import Context
 from ..recipe import VariantPlan
 from .commands import Commands
+from .facts import CONTENT, IN_KEY
 from .failure import Failed
 from .pool import Pool
 from .shortcuts import apply_shortcut
@@ -20,6 +22,31 @@ class Binary(NamedTuple):
 
     commands: Commands
     output: Output
+    objects: tuple[Output, ...] = ()
+
+    def facts(self) -> dict[str, str]:
+        """Return all that its compiles and its link rest on."""
+        found = {f"{CONTENT} {path}": file_digest(path) for path in self.commands.recipe.copied_from}
+        for output in (*self.objects, self.output):
+            for question, answer in output.facts.items():
+                found[self.commands.links.absolute_question(question)] = answer
+        return found
+
+    def files_compiled(self) -> list[str]:
+        """Return the sources and headers that it was compiled from, except torch's and NVIDIA's."""
+        return [*self._files_read_for(self.objects), *self.commands.recipe.copied_from]
+
+    def files_linked(self) -> list[str]:
+        """Return what the linker read, where it could be watched."""
+        return self._files_read_for([self.output])
+
+    def _files_read_for(self, outputs: Iterable[Output]) -> list[str]:
+        paths = []
+        for output in outputs:
+            for question in output.facts:
+                if question.startswith((CONTENT, IN_KEY)):
+                    paths.append(self.commands.links.absolute(question.partition(" ")[2]))
+        return list(dict.fromkeys(paths))
 
 
 Results = dict[VariantPlan, Binary | Failed]
@@ -77,12 +104,14 @@ def _compile_and_link(pool: Pool, commands: Mapping[VariantPlan, Commands], vita
 
     results: Results = {}
     links = {}
+    linked_objects = {}
     for variant in commands:
         objects = _objects_of(commands[variant], compiled)
         if isinstance(objects, Failed):
             results[variant] = objects
         elif objects is not None:
             links[variant] = commands[variant].link(objects)
+            linked_objects[variant] = tuple(objects)
             if variant in vital:
                 vital_steps.add(links[variant])
     if _has_failure(results, vital):
@@ -92,7 +121,7 @@ def _compile_and_link(pool: Pool, commands: Mapping[VariantPlan, Commands], vita
     for variant, step in links.items():
         result = linked.get(step)
         if isinstance(result, Output):
-            results[variant] = Binary(commands[variant], result)
+            results[variant] = Binary(commands[variant], result, linked_objects[variant])
         elif result is not None:
             results[variant] = result
     return results

@@ -33,7 +33,7 @@ class Commands:
         if recipe.with_cuda and context.targets.cuda:
             self.toolkit = context.targets.cuda.toolkit
         site_packages = context.torch.folder.parent
-        self._links = Links(((SITE_LINK, site_packages), (PYTHON_LINK, python_include()), (SOURCE_LINK, recipe.root)))
+        self.links = Links(((SITE_LINK, site_packages), (PYTHON_LINK, python_include()), (SOURCE_LINK, recipe.root)))
 
     @cached_property
     def compiles(self) -> list[Step]:
@@ -50,9 +50,9 @@ class Commands:
         return Step(
             label=f"{self.recipe.name} ({self.target}): link",
             program=(program,),
-            arguments=tuple(map(self._links.relative, arguments)),
+            arguments=tuple(map(self.links.relative, arguments)),
             output="out" + self._platform.module_suffix,
-            links=self._links,
+            links=self.links,
             versions=self._versions,
             objects=tuple(objects),
         )
@@ -108,8 +108,9 @@ class Commands:
 
     def _compile(self, source: str) -> Step:
         level = "" if source in self.recipe.baseline_sources else self.target.cpu
-        path = self._links.relative(source)
+        path = self.links.relative_path(source)
         program, launcher, _ = self._context.compiler
+        preprocessing: list[str] = []  # nvcc preprocesses once for each GPU and once for the host
         if self.toolkit and source.endswith((".cu", ".cuh")):
             program = (str(self.toolkit.nvcc),)
             arguments = self._nvcc_arguments(path, level)
@@ -119,6 +120,7 @@ class Commands:
             all_flags = with_base_flags(self._context, self.recipe, self.toolkit, "cflags", self._host_flags(level))
             as_c = source.endswith(".c") and not self.recipe.c_as_cpp
             arguments = self._platform.compile_arguments(all_flags, path, as_c=as_c)
+            preprocessing = self._platform.preprocess_arguments(all_flags, path, as_c=as_c)
 
         # "native" means something else on the next machine that this cache is restored on.
         native_features = None
@@ -127,12 +129,13 @@ class Commands:
         return Step(
             label=f"{self.recipe.name} ({self.target._replace(cpu=level)}): {Path(source).name}",
             program=program,
-            arguments=tuple(map(self._links.relative, arguments)),
+            arguments=tuple(map(self.links.relative, arguments)),
             output="out" + self._platform.object_suffix,
-            links=self._links,
+            links=self.links,
             versions=key_of(self._versions, native_features),
             launcher=launcher,
             generated=self.recipe.generated,
+            preprocessing=tuple(map(self.links.relative, preprocessing)),
         )
 
     def _host_flags(self, level: str) -> list[str]:

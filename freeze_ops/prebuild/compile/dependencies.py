@@ -1,63 +1,166 @@
-"""Which files a finished step's output depends on, so that the cache can tell when it is out of date."""
+"""From what a step's tools read and looked for to the facts that its output rests on."""
 
 from __future__ import annotations
 
+import functools
 import os
-import re
+import stat
 from pathlib import Path
 
-from ...files import file_digest
+from ...files import changed_ns
 from ...record import GENERATED
+from ...toolchain import LAUNCHERS
+from . import facts, watcher
 from .steps import PYTHON_LINK, SITE_LINK, Step
+from .watcher import Lookup
 
-# Stands for the digest of a file that changed while the step ran. No file ever matches it.
-UNKNOWN = "unknown"
-# The versions in a step's key stand for these, and the key holds the generated files' text.
-_COVERED_BY_KEY = (f"{SITE_LINK}/torch/", f"{SITE_LINK}/nvidia/", f"{PYTHON_LINK}/", f"{GENERATED}/")
-
-
-def digest_dependencies(step: Step, workspace: Path, reported: list[str], started_ns: int) -> dict[str, str]:
-    """Return the digest of each file that the tool reported reading, and "" for each that must stay absent."""
-    read = _worth_watching(step, workspace, reported)
-    shadows = _would_be_found_first(step, read)
-    digests = {}
-    for name in (*read, *shadows):
-        path = step.links.absolute(name)
-        digest = file_digest(path)
-        if digest and os.stat(path).st_ctime_ns > started_ns:
-            digest = UNKNOWN
-        if not digest and name not in shadows:  # it was read, and is gone
-            digest = UNKNOWN
-        digests[name] = digest
-    return digests
+_VERSIONED = (f"{SITE_LINK}/torch/", f"{SITE_LINK}/nvidia/")
+_TEMPORARY_FOLDER_VARIABLES = ("TMPDIR", "TMP", "TEMP")
+_NOT_FILES = ("/proc/", "/sys/", "/dev/")
 
 
-def _worth_watching(step: Step, workspace: Path, reported: list[str]) -> list[str]:
-    """Return the reported files as the workspace names them, less those that the step's key covers."""
-    inside_workspace = re.compile("^" + re.escape(f"{workspace}{os.sep}"), re.IGNORECASE)
-    objects = {each.name for each in step.objects}
-    names = []
-    for name in reported:
-        name = inside_workspace.sub("", name).replace(os.sep, "/")
-        name = step.links.relative(name).removeprefix("./").removeprefix(f"{GENERATED}/../")
-        if not name.startswith(_COVERED_BY_KEY) and name not in objects:
-            names.append(name)
-    return list(dict.fromkeys(names))
+class Dependencies:
+    """The facts of one step that has just run in a workspace. Each path is named as the workspace sees it."""
+
+    def __init__(self, step: Step, workspace: Path, started_ns: int) -> None:
+        self.facts: dict[str, str] = {}
+        self._step = step
+        self._workspace = workspace
+        self._started_ns = started_ns
+        self._name_of = functools.cache(self._find_name)
+        self._folder_exists = functools.cache(os.path.isdir)
+
+    def add_lookups(self, lookups: list[Lookup], reported: list[str]) -> bool:
+        """Add the facts in a watcher's log, and return True, if the log is whole.
+
+        It is not if a tool is linked statically, or works in a daemon. `reported` is what the compiler says it read.
+        """
+        lookups, has_launcher = self._without_launchers_own(lookups)
+        read = {self._name_of(each.path) for each in lookups if each.kind == watcher.READ}
+        written = {self._name_of(each.path) for each in lookups if each.kind == watcher.WROTE}
+        inputs = {*map(self._name_of, reported), *(each.name for each in self._step.objects)}
+        # Some tools write their output under a longer name first.
+        was_output_seen = any(name.startswith(("out.", "out-")) and name != "out.d" for name in written)
+        if not inputs <= read or not (was_output_seen or has_launcher):
+            return False
+        for lookup in dict.fromkeys(each._replace(pid=0) for each in lookups):
+            name = self._name_of(lookup.path)
+            if name not in written and not name.startswith(_NOT_FILES):
+                self._add_lookup(lookup, name)
+        return True
+
+    def add_reported(self, reported: list[str]) -> None:
+        """Add the files that the compiler says it read."""
+        for name in map(self._name_of, reported):
+            self._add_read(name, None)
+
+    # The log.
+
+    def _without_launchers_own(self, lookups: list[Lookup]) -> tuple[list[Lookup], bool]:
+        """Drop what ccache and the like do in their own folders. Return the rest, and whether one ran."""
+        launchers: set[int] = set()
+        has_launcher = False
+        command = " ".join(self._step.arguments)
+        kept = []
+        for lookup in lookups:
+            if lookup.kind == watcher.PROGRAM:
+                launchers.discard(lookup.pid)
+                if Path(os.path.realpath(lookup.path)).stem in LAUNCHERS:
+                    launchers.add(lookup.pid)
+                    has_launcher = True
+            name = self._name_of(lookup.path)
+            is_the_steps = not os.path.isabs(name) or name in command
+            if lookup.pid not in launchers or (lookup.kind == watcher.READ and is_the_steps):
+                kept.append(lookup)
+        return kept, has_launcher
+
+    def _add_lookup(self, lookup: Lookup, name: str) -> None:
+        path = self._step.links.absolute(name)
+        if lookup.kind == watcher.READ and name.startswith(f"{GENERATED}/") and stat.S_ISREG(lookup.mode):
+            self._add_read(name, lookup)
+        elif not os.path.isabs(path):  # the workspace's own
+            return
+        elif not lookup.mode:
+            self._add(facts.PRESENCE, self._outermost_absent(name), "")
+        elif lookup.changed_ns >= self._started_ns and not os.path.exists(path) and os.path.isabs(name):
+            return  # a tool's temporary file
+        elif lookup.kind == watcher.LISTED:
+            self._add_checked(facts.NAMES, name, lookup)
+        elif lookup.kind in (watcher.PROGRAM, watcher.LIBRARY):
+            self._add_tool(lookup, name)
+        elif lookup.kind == watcher.READ and stat.S_ISREG(lookup.mode):
+            self._add_read(name, lookup)
+        elif not name.startswith(_VERSIONED) and name not in map(os.environ.get, _TEMPORARY_FOLDER_VARIABLES):
+            self._add(facts.PRESENCE, name, facts.presence_of(lookup.mode))
+
+    def _add_tool(self, lookup: Lookup, name: str) -> None:
+        self._add_checked(facts.STAMP if os.path.isabs(name) else facts.CONTENT, name, lookup)
+        folder, program = os.path.split(lookup.path)
+        may_be_from_path = lookup.kind == watcher.PROGRAM and folder in os.get_exec_path()
+        if may_be_from_path and lookup.path not in self._step.command:
+            self._add(facts.ON_PATH, program, facts.answer_now(f"{facts.ON_PATH} {program}"))
+
+    def _outermost_absent(self, name: str) -> str:
+        """Return the first part of a path that is missing, which stands for thousands of headers under it."""
+        while not self._folder_exists(self._step.links.absolute(os.path.dirname(name))):
+            parent = os.path.dirname(name)
+            if not parent or os.path.exists(self._step.links.absolute(parent)):
+                break
+            name = parent
+        return name
+
+    # Facts.
+
+    def _add_read(self, name: str, lookup: Lookup | None) -> None:
+        if name.startswith(f"{GENERATED}/"):
+            self._add(facts.IN_KEY, name, "")
+        elif name.startswith(_VERSIONED):
+            self._add_checked(facts.INSTALLED, name, lookup)
+        else:
+            self._add_checked(facts.CONTENT, name, lookup)
+            if not name.startswith((f"{PYTHON_LINK}/", "/usr/")) and _uses_own_date(self._step.links.absolute(name)):
+                self._add_checked(facts.STAMP, name, lookup)
+
+    def _add_checked(self, kind: str, name: str, lookup: Lookup | None) -> None:
+        """Add a fact as it is now, unless the file may not be the one that the tool saw."""
+        path = self._step.links.absolute(name)
+        answer = facts.answer_now(f"{kind} {path}")
+        try:
+            status = os.stat(path)
+        except OSError:
+            answer = facts.UNKNOWN
+        else:
+            is_same_file = lookup is None or (status.st_ino, status.st_ctime_ns) == (lookup.inode, lookup.changed_ns)
+            # A new hard link to a file counts as a change too, and installers make those to their own.
+            if kind != facts.INSTALLED and (not is_same_file or changed_ns(status) > self._started_ns):
+                answer = facts.UNKNOWN
+        self._add(kind, name, answer)
+
+    def _add(self, kind: str, name: str, answer: str) -> None:
+        question = f"{kind} {name}"
+        if self.facts.setdefault(question, answer) != answer:  # it changed between two looks
+            self.facts[question] = facts.UNKNOWN
+
+    def _find_name(self, path: str) -> str:
+        """Return a path as the workspace sees it: through one of its links, as one of its own, or else absolute."""
+        path = path.replace(os.sep, "/")
+        for workspace in (self._workspace, self._workspace.resolve()):
+            if os.path.normcase(f"{path}/").startswith(os.path.normcase(f"{workspace.as_posix()}/")):
+                path = path[len(workspace.as_posix()) + 1 :]
+        if os.path.isabs(path):
+            return self._step.links.relative_path(path)
+        # Up to the first link, the folders are real ones, so ".." undoes them. Beyond it, only the system knows.
+        links = dict(self._step.links.folders)
+        parts = path.split("/")
+        for count in range(1, len(parts) + 1):
+            start = os.path.normpath("/".join(parts[:count]))
+            if start in links:
+                return "/".join([start, *filter(None, parts[count:])])
+        return os.path.normpath(path).replace(os.sep, "/")
 
 
-def _would_be_found_first(step: Step, read: list[str]) -> list[str]:
-    """Return the files that would be included instead of those that were, if they came to exist."""
-    if not read:
-        return []
-    source_folder = os.path.dirname(read[0])
-    earlier_folders = [source_folder]
-    shadows = []
-    for argument in step.arguments:
-        if not argument.startswith("-I") or argument.startswith(f"-I{GENERATED}"):
-            continue
-        folder = argument.removeprefix("-I")
-        for name in read:
-            if name.startswith(folder + "/"):
-                shadows += [earlier + name.removeprefix(folder) for earlier in earlier_folders]
-        earlier_folders.append(folder)
-    return [name for name in dict.fromkeys(shadows) if name not in read]
+def _uses_own_date(path: str) -> bool:
+    try:
+        return os.path.getsize(path) < 1 << 20 and b"__TIMESTAMP__" in Path(path).read_bytes()
+    except OSError:
+        return False

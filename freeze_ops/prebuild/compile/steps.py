@@ -8,6 +8,7 @@ wherever the project and the venv are, and no odd character in those paths reach
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -28,29 +29,44 @@ class Links:
     folders: tuple[tuple[str, Path], ...]
 
     def relative(self, word: str) -> str:
-        """Return a path, or an option with a path attached, as it is seen from the workspace."""
-        option = flags.leading_option(word, flags.INCLUDE_OPTIONS + flags.LIBRARY_OPTIONS)
+        """Return an argument with each path in it as that is seen from the workspace. A macro's text stays."""
+        if word.startswith(("-D", "/D")):
+            return word
+        option = flags.leading_option(word, flags.PATH_OPTIONS)
         path = word.removeprefix(option)
-        for name, folder in self._spellings:
-            if path == folder or path.startswith((folder + os.sep, folder + "/")):
-                return option + name + path.removeprefix(folder).replace(os.sep, "/")
+        if self.relative_path(path) != path:
+            return option + self.relative_path(path)
+        for name, folder in self._spellings:  # as in -Wl,--version-script=PATH
+            if folder in word:
+                word = re.sub(rf"(?<=[=,@]){re.escape(folder)}(?=/|$)", name, word)
         return word
 
+    def relative_path(self, path: str) -> str:
+        for name, folder in self._spellings:
+            if path == folder or path.startswith((folder + os.sep, folder + "/")):
+                return name + path.removeprefix(folder).replace(os.sep, "/")
+        return path
+
     def absolute(self, name: str) -> str:
-        """Undo `relative`, for a path."""
+        """Undo `relative_path`."""
         first, slash, rest = name.partition("/")
         for link, folder in self.folders:
             if link == first:
                 return f"{folder}{slash}{rest}"
         return name
 
+    def absolute_question(self, question: str) -> str:
+        """Do the same for the path in one of the questions of facts.py."""
+        kind, _, name = question.partition(" ")
+        return f"{kind} {self.absolute(name)}"
+
     @cached_property
     def _spellings(self) -> list[tuple[str, str]]:
         """Each link with its folder as given and as resolved. A folder comes before any that holds it."""
         spellings = []
         for name, folder in sorted(self.folders, key=lambda link: -len(str(link[1]))):
-            spellings += [(name, str(folder)), (name, os.path.realpath(folder))]
-        return spellings
+            spellings += [(name, str(folder)), (name, folder.as_posix()), (name, os.path.realpath(folder))]
+        return list(dict.fromkeys(spellings))
 
 
 class ObjectFile(NamedTuple):
@@ -74,6 +90,8 @@ class Step:
     launcher: tuple[str, ...] = ()
     generated: tuple[tuple[str, str], ...] = ()
     objects: tuple[ObjectFile, ...] = ()
+    # For a compile, the arguments that only preprocess its source, if its compiler can.
+    preprocessing: tuple[str, ...] = ()
 
     @property
     def is_link(self) -> bool:
@@ -85,6 +103,6 @@ class Step:
 
     @cached_property
     def key(self) -> str:
-        """Its name in the cache. The files that it reads are checked beside this."""
+        """Its name in the cache. The facts that it rests on are checked beside this."""
         objects = [(each.name, each.sha256) for each in self.objects]
-        return key_of(self.versions, self.arguments, self.generated, objects)
+        return key_of("step", self.versions, self.arguments, self.generated, objects)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...errors import BuildError
 from ...files import file_digest
-from ...pack import File, Op, Variant, features_of
+from ...installed import python_include
+from ...pack import File, Input, Op, Signature, Variant, digests, features_of, is_inside
+from ...runtime import place_of
 from ..audit import Auditor
 from ..compile import Binary, Failed
 from ..context import Context
@@ -58,9 +62,33 @@ class Assembler:
             variants=tuple(variants),
             is_python_module=plan.is_python_module,
             requires=plan.requires,
-            signature=plan.signature,
+            signature=self._signature_of(plan),
             failure=plan.failure,
         )
+
+    def _signature_of(self, plan: OpPlan) -> Signature | None:
+        """Add the op's own headers, as the compiler read them, so that it is never given to a call that has others."""
+        if plan.signature is None or plan.import_root is None:
+            return plan.signature
+        paths: set[str] = set()
+        for binary in self._binaries_of(plan):
+            paths.update(map(os.path.normpath, binary.files_compiled()))
+        named = {each.place for each in plan.signature.sources}
+        texts = {each.place: each.digest for each in plan.signature.texts}
+        headers = []
+        for path in sorted(filter(os.path.isabs, paths)):
+            place = place_of(path, plan.import_root)
+            if not is_inside(place) or place in named or Path(path).is_relative_to(python_include()):
+                continue
+            digest = digests.text_digest(digests.read_source(path))
+            if texts.get(place, digest) != digest:
+                raise BuildError(
+                    f"{plan.full_name} now includes {path} in another way than when it was traced.\n"
+                    "Run `freeze-ops trace --fresh` on the app."
+                )
+            if place not in texts:
+                headers.append(Input(place, digest))
+        return replace(plan.signature, headers=tuple(headers))
 
     def _binaries_of(self, plan: OpPlan) -> list[Binary]:
         self.check_compiled(plan)
@@ -76,6 +104,7 @@ class Assembler:
         findings = self._auditor.audit(binary, plan.is_python_module, loaded_first)
         file = variant_file(plan.name, _file_label(target), binary.output.sha256, self._context.platform.module_suffix)
         self.sources[file] = binary.output.path
+        features = binary.commands.cpu_features().union(binary.commands.recipe.cpu_features)
         cuda_version = 0
         if toolkit and (findings.cuda_binary or findings.cuda_ptx):
             major, minor = toolkit.version
@@ -84,7 +113,7 @@ class Assembler:
             file=file,
             accelerators=target.accelerators,
             cpu=target.cpu,
-            cpu_features=tuple(sorted(binary.commands.cpu_features() - features_of(target.cpu))),
+            cpu_features=tuple(sorted(features - features_of(target.cpu))),
             cuda_binary=findings.cuda_binary,
             cuda_ptx=findings.cuda_ptx,
             cuda_version=cuda_version,

@@ -1,7 +1,8 @@
 """Writing a pack folder, so that it is whole at every moment and nobody else's file is touched.
 
 Binaries are named by their content and arrive first. Replacing the manifest then switches to them in
-one step, and only after that do the old ones go.
+one step, and only after that do the old ones go. A library must keep its name, so where one changes, the
+manifest first switches to a whole copy of the new pack in a subfolder.
 """
 
 from __future__ import annotations
@@ -9,17 +10,20 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...cache import Cache, key_of, locked
 from ...config import LAST_PREBUILD
-from ...errors import PackError, SettingsError
+from ...errors import BuildError, PackError, SettingsError
 from ...files import TEMPORARY_PREFIX, file_digest, write_atomically
 from ...pack import MANIFEST, File, Manifest, dump_manifest, locate, read_manifest
 
 OPS = "ops"
 LIBRARIES = "lib"
+_INTERIM = "interim"
 # Marks the folder as ours from before the first manifest is written. While a build is writing, it lists the
 # libraries that are ours, whose names do not tell.
 _MARKER = ".freeze-ops"
@@ -42,7 +46,10 @@ def cached_pack_folder(cache: Cache, manifest: Manifest) -> Path:
 
 def check_writable(folder: Path) -> None:
     """Refuse a folder that holds anything that we did not put there."""
-    if not folder.exists():
+    for parent in folder.parents:
+        if os.path.lexists(parent) and not parent.is_dir():
+            raise SettingsError(f"{parent} is not a folder, so {folder} cannot be made.\nChoose another --out.")
+    if not os.path.lexists(folder):
         return
     if not folder.is_dir():
         raise SettingsError(f"{folder} is a file, and a pack is a folder.\nChoose another --out.")
@@ -62,16 +69,55 @@ def write_pack(folder: Path, manifest: Manifest, sources: Mapping[File, Path]) -
     if _holds_exactly(folder, manifest):
         return
     with locked(folder / _LOCK):
-        ours = _listed_files(folder) or set()
-        ours.update(file.path for file in manifest.files)
-        write_atomically(folder / _MARKER, "\n".join(sorted(ours)).encode())
-        for file in damaged_files(folder, manifest):
-            write_atomically(folder / file.path, sources[file].read_bytes(), executable=True)
-        write_atomically(folder / MANIFEST, dump_manifest(manifest))
+        is_in_use = _files_in_manifest(folder) - {file.path for file in manifest.files if file.path.startswith(OPS)}
+        if any(file.path in is_in_use for file in damaged_files(folder, manifest)):
+            interim = _moved_to(_INTERIM, manifest)
+            _switch_to(folder, interim, dict(zip(interim.files, map(sources.__getitem__, manifest.files), strict=True)))
+            try:
+                _switch_to(folder, manifest, sources)
+            except OSError as error:
+                raise BuildError(
+                    f"{folder}: {error.strerror}.\nThe new pack is there and whole, but not tidy. Build it again."
+                ) from error
+        else:
+            _switch_to(folder, manifest, sources)
         with contextlib.suppress(OSError):  # Windows keeps a file that is loaded; the next build takes it
             for path in _leftovers(folder, manifest):
                 path.unlink()
+            shutil.rmtree(folder / _INTERIM, ignore_errors=True)
             write_atomically(folder / _MARKER, b"")
+
+
+def _switch_to(folder: Path, manifest: Manifest, sources: Mapping[File, Path]) -> None:
+    ours = _listed_files(folder) or set()
+    ours.update(file.path for file in manifest.files)
+    write_atomically(folder / _MARKER, "\n".join(sorted(ours)).encode())
+    for file in damaged_files(folder, manifest):
+        write_atomically(folder / file.path, sources[file].read_bytes(), executable=True)
+    write_atomically(folder / MANIFEST, dump_manifest(manifest))
+
+
+def _moved_to(subfolder: str, manifest: Manifest) -> Manifest:
+    """Return the manifest of the same pack with its files in a subfolder, which is named for their content."""
+    prefix = f"{subfolder}/{key_of([file.sha256 for file in manifest.files])[:12]}"
+
+    def moved(file: File) -> File:
+        return replace(file, path=f"{prefix}/{file.path}")
+
+    ops = []
+    for op in manifest.ops:
+        variants = []
+        for variant in op.variants:
+            variants.append(replace(variant, file=moved(variant.file), libraries=tuple(map(moved, variant.libraries))))
+        ops.append(replace(op, variants=tuple(variants)))
+    return replace(manifest, ops=tuple(ops))
+
+
+def _files_in_manifest(folder: Path) -> set[str]:
+    try:
+        return {file.path for file in read_manifest(folder).files}
+    except PackError:
+        return set()
 
 
 def damaged_files(folder: Path, manifest: Manifest) -> list[File]:
@@ -111,6 +157,8 @@ def _contents(folder: Path) -> list[Path]:
     for entry in sorted(folder.iterdir()):
         if entry.name in (OPS, LIBRARIES) and entry.is_dir() and not entry.is_symlink():
             paths += sorted(entry.iterdir())
+        elif entry.name == _INTERIM and entry.is_dir() and not entry.is_symlink():
+            paths += [path for path in sorted(entry.rglob("*")) if not path.is_dir()]
         else:
             paths.append(entry)
     return paths

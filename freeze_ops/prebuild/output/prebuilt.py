@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ...binaries import check_glibc
 from ...errors import BuildError, PackError
 from ...installed import package_file
 from ...pack import Manifest, read_manifest
@@ -31,4 +32,5 @@ def open_prebuilt(context: Context, folder: Path) -> Manifest:
             for place in variant.package_libraries:
                 if package_file(place) is None:
                     raise BuildError(f"'{op.name}' in {folder} needs {place}, which is not installed here.")
+    check_glibc(context.settings.glibc, {file.path: folder / file.path for file in manifest.files})
     return manifest

@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import functools
 import os
+import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 from ...errors import FreezeOpsError, OpUnavailableError
+from ...pack import Op
 from .. import callers, current, imports
 from ..state import holding
 from ..systems import SYSTEM
@@ -21,6 +24,9 @@ from .base import Adapter, Tracer
 _BUILDERS = "deepspeed.ops.op_builder.builder"
 _VERSION_INFO = "deepspeed.git_version_info"
 _LAUNCHER = "deepspeed.launcher.launch"
+# MPICH's runner starts each rank through this, by its path.
+_MPICH_HELPER = "deepspeed.launcher.launcher_helper"
+_AUTOTUNE_TABLE = "deepspeed.ops.transformer.inference.triton.matmul_ext"
 # Their classes load an op as they are made, and catch what that raises.
 _CATCHING_MODULES = (
     "deepspeed.utils.pin_memory",
@@ -45,6 +51,7 @@ class DeepSpeedAdapter(Adapter):
         imports.after(_BUILDERS, _patch_builders)
         imports.after(_VERSION_INFO, _patch_report)
         imports.after("deepspeed.utils.numa", patch_numa)
+        imports.before(_AUTOTUNE_TABLE, do_without_df)
         for module in _CATCHING_MODULES:
             imports.after(module, _let_misses_through)
 
@@ -70,7 +77,9 @@ class DeepSpeedAdapter(Adapter):
     def launcher_for(self, module: str, arguments: Sequence[str]) -> Callable[[str], None] | None:
         has_world = any(argument.startswith("--world_info=") for argument in arguments)
         if module == _LAUNCHER and has_world:
-            return functools.partial(_launch_ranks, arguments)
+            return functools.partial(_launch_ranks, _LAUNCHER, arguments)
+        if module == _MPICH_HELPER and list(arguments[:1]) == ["--launcher"]:
+            return functools.partial(_launch_ranks, _MPICH_HELPER, arguments)
         return None
 
 
@@ -108,15 +117,24 @@ def _from_pack(name: str, jit: Callable[[], Any]) -> Any:
     session = current()
 
     def load() -> Any:
-        return session.load(session.find(name), _accelerator())
+        return session.load(_find(name), _accelerator())
 
     def compile_instead() -> Any:
         # Were it still marked as installed, DeepSpeed would import it rather than compile it.
-        if session.holds(name):
+        if session.holds(f"deepspeed:{name}") or session.holds(f"builtin:{name}"):
             imports.by_name(_VERSION_INFO).installed_ops[name] = False
         return jit()
 
     return session.answer(name, load, compile_instead)
+
+
+def _find(name: str) -> Op:
+    """Return DeepSpeed's op, or else the built-in one that stands for it. A project's op of that name is another."""
+    session = current()
+    for provider in ("deepspeed", "builtin"):
+        if session.holds(f"{provider}:{name}"):
+            return session.find(f"{provider}:{name}")
+    return session.find(f"deepspeed:{name}" if session.holds(name) else name)
 
 
 def _is_deepspeeds(builder: object) -> bool:
@@ -213,7 +231,7 @@ def _compatible_if_packed(original: Method) -> Method:
 def _pack_can_load(name: str) -> bool:
     session = current()
     try:
-        return session.choose(session.find(name), _accelerator()).variant is not None
+        return session.choose(_find(name), _accelerator()).variant is not None
     except FreezeOpsError:
         return False
 
@@ -257,14 +275,35 @@ def patch_numa(module: Any) -> None:
     module.get_numa_cores = get_numa_cores
 
 
-def _launch_ranks(arguments: Sequence[str], script: str) -> None:
+def do_without_df() -> None:
+    """Tell 0.15.0 to 0.18.2 that Triton's cache is not on NFS, where there is no `df` for them to ask.
+
+    They ask as one module is imported, so there is no moment at which to patch their own function.
+    """
+    if shutil.which("df"):
+        return
+    real_check_output = subprocess.check_output
+
+    @functools.wraps(real_check_output)
+    def check_output(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return real_check_output(*args, **kwargs)
+        except FileNotFoundError as error:
+            if error.filename == "df" and callers.calling_package() == "deepspeed":
+                return ""
+            raise
+
+    subprocess.check_output = check_output
+
+
+def _launch_ranks(module: str, arguments: Sequence[str], script: str) -> None:
     """Run the launcher of one machine's ranks, provided that what it would start is this app."""
     from ..processes import launchers
 
     sys.argv[1:] = arguments
-    launcher = imports.by_name(_LAUNCHER)
+    launcher = imports.by_name(module)
     options = launcher.parse_args()
-    target = options.training_script
+    target = options.training_script if module == _LAUNCHER else options.user_script
     if options.no_python:
         is_allowed = os.path.realpath(target) == os.path.realpath(sys.executable)
     else:

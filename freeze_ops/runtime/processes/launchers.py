@@ -10,6 +10,16 @@ from typing import NoReturn
 
 from .. import adapters
 
+# What torch's launchers, Open MPI, Slurm, MVAPICH and other MPIs set for a rank.
+_RANK_VARIABLES = (
+    "LOCAL_RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "SLURM_PROCID",
+    "MV2_COMM_WORLD_RANK",
+    "PMI_RANK",
+    "PMIX_RANK",
+)
+
 
 def recognise(script: str) -> Callable[[CodeType | None], None] | None:
     """Return what runs instead of the script. For a rank, only take Python's flags out of sys.argv."""
@@ -19,10 +29,10 @@ def recognise(script: str) -> Callable[[CodeType | None], None] | None:
     as_module = arguments[1] == "-m" and len(arguments) > 2
     target, *rest = arguments[2:] if as_module else arguments[1:]
 
-    launcher = _librarys_launcher(target, rest) if as_module else None
+    launcher = _librarys_launcher(target if as_module else _module_at(target), rest)
     if launcher is not None:
         return lambda _: launcher(script)
-    if "LOCAL_RANK" not in os.environ:
+    if not any(name in os.environ for name in _RANK_VARIABLES):
         return None
     if is_this_app(target, script, as_module=as_module):
         sys.argv[1:] = rest
@@ -48,6 +58,15 @@ def refuse(target: str, script: str) -> NoReturn:
         f"freeze-ops: a launcher asked this app to run {target}, and a frozen app can run only its own "
         f"script, {script}.\nGive the launcher __file__ or sys.argv[0], and choose the work by an argument."
     )
+
+
+def _module_at(path: str) -> str:
+    """Return the name of a library's module that is started by its path, or ""."""
+    parts = os.path.splitext(os.path.normpath(path))[0].split(os.sep)
+    for position in reversed(range(len(parts) - 1)):
+        if parts[position] in adapters.ADAPTERS:
+            return ".".join(parts[position:])
+    return ""
 
 
 def _librarys_launcher(module: str, arguments: list[str]) -> Callable[[str], None] | None:

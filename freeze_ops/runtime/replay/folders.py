@@ -22,6 +22,7 @@ from typing import Any
 
 from .. import callers, current, scratch
 from ..calls import import_roots
+from ..locks import NoForks
 from .file_functions import PathWrapper, wrap_os_function
 
 # How a Replay's folder starts if it is in the home folder.
@@ -90,7 +91,7 @@ def _folders_at(place: str) -> list[str]:
 
 def _stand_in(folder: str) -> str:
     """Return the temporary folder that stands for `folder`. It starts as a writable copy."""
-    with _lock:
+    with NoForks(), _lock:
         if folder in _stand_ins:
             return _stand_ins[folder]
         stand_in = str(scratch.temporary() / f"folder{len(_stand_ins)}")
@@ -99,6 +100,8 @@ def _stand_in(folder: str) -> str:
             shutil.copytree(folder, stand_in, copy_function=shutil.copyfile)
             for parent, _, _ in os.walk(stand_in):
                 os.chmod(parent, 0o700)
+        elif os.path.isfile(folder):  # a header that the app rewrites
+            shutil.copyfile(folder, stand_in)
         _stand_ins[folder] = stand_in
         return stand_in
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterable
@@ -11,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ...pack import canonical_machine
+
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 
 
 class System:
@@ -43,7 +46,11 @@ class System:
     def split_flags(self, flags: Iterable[str]) -> tuple[str, ...]:
         """Return the words that the compiler would get for flags that were given to torch."""
         # torch joins them into a shell command, so one item may hold several flags, or quotes.
-        return tuple(shlex.split(" ".join(flags)))
+        line = _QUOTED.sub(_as_shlex_needs, " ".join(flags))
+        try:
+            return tuple(shlex.split(line))
+        except ValueError:  # an open quote, on which the shell fails too
+            return tuple(line.split())
 
     def preload(self, library: Path) -> None:
         """Make a library available to the ops that need it, unless one of its name is loaded already."""
@@ -66,3 +73,10 @@ class System:
     def user_tag(self) -> str:
         """Return a word that tells this user's temporary folders from another's."""
         return str(os.getuid())
+
+
+def _as_shlex_needs(quoted: re.Match[str]) -> str:
+    """Within double quotes a shell drops the backslash before $ and `, and shlex would keep it."""
+    if not quoted[0].startswith('"'):
+        return quoted[0]
+    return re.sub(r"(\\\\)|\\([$`])", r"\1\2", quoted[0])

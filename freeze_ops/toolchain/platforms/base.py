@@ -73,12 +73,11 @@ class Platform(ABC):
 
     def compile_arguments(self, flags: Sequence[str], source: str, *, as_c: bool) -> list[str]:
         """Return the compiler's arguments for one source, which write out.o and DEPENDENCY_FILE."""
-        language = []
-        if as_c:
-            flags = without_cpp_standard(flags)
-            language = ["-x", "c"]
-        # The binary is stripped, so debug information would only cost time.
-        return [*flags, "-g0", "-MD", "-MF", DEPENDENCY_FILE, *language, "-c", source, "-o", "out.o"]
+        return [*_for_language(flags, as_c), "-MD", "-MF", DEPENDENCY_FILE, "-c", source, "-o", "out.o"]
+
+    def preprocess_arguments(self, flags: Sequence[str], source: str, *, as_c: bool) -> list[str]:
+        """Return the arguments that print what that compile would see."""
+        return [*_for_language(flags, as_c), "-fno-working-directory", "-E", source]
 
     def nvcc_host_flags(self, host_compiler: str) -> list[str]:
         """Return the flags that tell nvcc which compiler to use for host code."""
@@ -109,10 +108,6 @@ class Platform(ABC):
         for escaped in re.findall(r"(?:\\[ #]|\S)+", prerequisites):
             names.append(re.sub(r"\\([ #])", r"\1", escaped).replace("$$", "$"))
         return names
-
-    def files_linked(self, workspace: Path, printed: str) -> list[str]:
-        """Return the files that a link read, where the linker says."""
-        return []
 
     def make_relocatable(self, binary: Path) -> None:  # noqa: B027
         """Take this machine's folders out of a binary that has just been linked."""
@@ -157,6 +152,13 @@ class Platform(ABC):
     def split_command(self, text: str) -> list[str]:
         """Split a variable such as `$CXX` into words."""
         return shlex.split(text)
+
+
+def _for_language(flags: Sequence[str], as_c: bool) -> list[str]:
+    # The binary is stripped, so debug information would only cost time.
+    if as_c:
+        return [*without_cpp_standard(flags), "-g0", "-x", "c"]
+    return [*flags, "-g0"]
 
 
 def without_cpp_standard(flags: Sequence[str]) -> list[str]:

@@ -16,9 +16,6 @@ from ...errors import BuildError
 from ..programs import output_of
 from .base import Platform
 
-# Older linkers trace an archive's member as "(libv.a)v.o", and a library as "-lv (libv.so)".
-_DECORATED_FILE = re.compile(r"^\((.*)\)[^/]*$|^-l\S+ \((.*)\)$")
-
 
 class Linux(Platform):
     uses_elf = True
@@ -38,17 +35,9 @@ class Linux(Platform):
         return preferring
 
     def link_command(self, compiler: Sequence[str], objects: Sequence[str], flags: Sequence[str]) -> list[str]:
-        # --trace lists the libraries read. DT_RPATH, unlike DT_RUNPATH, serves their dependencies too.
-        ours = ["-s", "-Wl,--trace,--disable-new-dtags,-rpath,$ORIGIN/../lib"]
+        # DT_RPATH, unlike DT_RUNPATH, serves their dependencies too.
+        ours = ["-s", "-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib"]
         return [*compiler, *objects, *flags, *ours, "-o", "out.so"]
-
-    def files_linked(self, workspace: Path, printed: str) -> list[str]:
-        names = []
-        for line in printed.splitlines():
-            name = _DECORATED_FILE.sub(r"\1\2", line)
-            if os.path.isfile(workspace / name):
-                names.append(name)
-        return list(dict.fromkeys(names))
 
     def make_relocatable(self, binary: Path) -> None:
         # conda's compilers add their own folder to every binary's search path.

@@ -59,6 +59,12 @@ class Windows(Platform):
         outputs = ["/sourceDependencies", DEPENDENCY_FILE, "/Brepro", "/Foout.obj"]
         return ["/nologo", *flags, *outputs, "/c", language + source]
 
+    def preprocess_arguments(self, flags: Sequence[str], source: str, *, as_c: bool) -> list[str]:
+        # Without #line directives, which name the workspace.
+        if as_c:
+            return ["/nologo", *without_cpp_standard(flags), "/EP", f"/Tc{source}"]
+        return ["/nologo", *flags, "/EP", f"/Tp{source}"]
+
     def nvcc_host_flags(self, host_compiler: str) -> list[str]:
         return []  # it always takes cl from PATH
 

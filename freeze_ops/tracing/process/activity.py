@@ -34,6 +34,8 @@ class Activities(defaultdict[str, Activity]):
 
     def __init__(self) -> None:
         super().__init__(Activity)
+        # The files of the project and of packages that any of them has read.
+        self.files_read: set[str] = set()
 
     def of_caller(self) -> Activity:
         return self[callers.calling_package()]

@@ -40,8 +40,9 @@ class BuildRequest(NamedTuple):
 
 class BuildResult(NamedTuple):
     pack: Path
-    # The sources, headers and libraries that the compiler and linker read.
-    files_read: list[str]
+    # What the compiler read, and what the linker did. A generated file has its path in the workspace.
+    files_compiled: tuple[str, ...] = ()
+    files_linked: tuple[str, ...] = ()
 
 
 class BuildFailed(BuildError):
@@ -71,6 +72,7 @@ def run_build(request: BuildRequest) -> BuildResult:
             [sys.executable, "-c", _CHILD, outcome_file],
             input=pickle.dumps(import_path) + pickle.dumps(request),
             stdout=subprocess.DEVNULL,
+            stderr=None if _has_stderr() else subprocess.DEVNULL,
             env=environment,
         )
         if child.returncode != 0:
@@ -83,8 +85,17 @@ def run_build(request: BuildRequest) -> BuildResult:
 
 def say(message: str) -> None:
     """Tell the user something, without logging, which is the app's to configure."""
-    with contextlib.suppress(OSError):  # the app may have closed standard error
-        os.write(2, f"freeze-ops: {message}\n".encode(errors="replace"))
+    with contextlib.suppress(OSError):
+        if _has_stderr():
+            os.write(2, f"freeze-ops: {message}\n".encode(errors="replace"))
+
+
+def _has_stderr() -> bool:
+    """Return False if the app has closed standard error, whose number may since have gone to one of its files."""
+    try:
+        return os.get_inheritable(2)
+    except OSError:
+        return False
 
 
 def warn(message: str) -> None:

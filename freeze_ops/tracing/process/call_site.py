@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
+from ...files import changed_ns
 from ...installed import site_folders
 from ...pack import Input, Signature, digests, is_inside
 from ...record import PortablePaths
@@ -25,6 +27,9 @@ class CallSite:
         # The calling package, and the folder that it was imported from, which in a bundle is the bundle's root.
         self.package, self.import_root = _find_caller(call, project)
         self.activity = activities[self.package]
+        # Once the op is built, the names of the generated files that the compiler read.
+        self.generated_names_read: set[str] | None = None
+        self._activities = activities
         self._started_ns = started_ns
         self._sites = site_folders()
         self.is_installed = self._is_in_site_packages(self.import_root)
@@ -56,6 +61,13 @@ class CallSite:
         headers = self.generated_headers(path)
         return Input(self._place_of(path), digests.headers_digest(path, headers), headers)
 
+    def place_of_input(self, file: Path) -> str:
+        """Return the place of a file that the compiler read."""
+        is_from_working_folder = not all(map(os.path.isabs, self.call.sources)) and file.is_relative_to(os.getcwd())
+        if is_from_working_folder and not file.is_relative_to(self.import_root):
+            return self._place_of(os.path.relpath(file))
+        return self._place_of(str(file))
+
     def _place_of(self, path: str) -> str:
         absolute = absolute_path(path)
         if self.is_scratch(absolute):
@@ -78,12 +90,11 @@ class CallSite:
         """Return a path as the record writes it."""
         absolute = os.path.abspath(path)
         for spelling in (absolute, os.path.realpath(path)):
-            short = self.paths.shorten(spelling)
-            if short != spelling:
-                return short
+            if self.paths.is_known(spelling):
+                return self.paths.shorten(spelling)
         if self._is_near_project(Path(absolute)):
             return "{project}/" + place_of(absolute, self.project)
-        return os.path.realpath(path)
+        return self.paths.shorten(os.path.realpath(path))
 
     def scrub(self, text: str) -> str:
         """Return a tool's words without this machine's folders."""
@@ -96,28 +107,43 @@ class CallSite:
 
     def is_generated(self, source: str) -> bool:
         """Return whether the app made a source as it ran, so that its content identifies it and its path does not."""
-        if source in self.call.texts or self.is_scratch(absolute_path(source)):
-            return True
-        return any(map(self.is_fresh, with_local_headers(source)))
+        path = absolute_path(source)
+        return source in self.call.texts or self.is_scratch(path) or self.was_written(path)
 
     def generated_files(self) -> list[str]:
         """Return the generated sources that are on disk, which those of load_inline are not."""
         return [source for source in self.call.sources if source not in self.call.texts and self.is_generated(source)]
 
     def generated_headers(self, folder: str) -> tuple[str, ...]:
-        """Return the headers that the app made in an include folder, down to three levels."""
-        absolute = absolute_path(folder)
-        is_scratch = self.is_scratch(absolute)
-        names = []
-        for pattern in ("*", "*/*", "*/*/*"):
-            for file in absolute.glob(pattern):
-                if file.suffix in digests.HEADER_SUFFIXES and (is_scratch or self.is_fresh(file)):
-                    names.append(file.relative_to(absolute).as_posix())
-        return tuple(sorted(filter(is_inside, names)))
+        """Return the headers in a temporary include folder, which will be gone when the op is next built.
 
-    def is_fresh(self, file: Path) -> bool:
-        """Return whether a file was written during this run."""
-        return file.is_file() and file.stat().st_mtime_ns >= self._started_ns
+        Until the compiler has said which it reads, those are all that it might.
+        """
+        absolute = absolute_path(folder)
+        if not self.is_scratch(absolute):
+            return ()
+        files = {path for path in map(Path, self.activity.written) if absolute in path.parents}
+        for pattern in ("*", "*/*", "*/*/*"):
+            files.update(file for file in absolute.glob(pattern) if file.suffix in digests.HEADER_SUFFIXES)
+        names = {file.relative_to(absolute).as_posix() for file in files if file.is_file()}
+        if self.generated_names_read is not None:
+            names &= self.generated_names_read
+        texts = [name for name in names if is_inside(name) and "\0" not in digests.read_source(absolute / name)]
+        return tuple(sorted(texts))
+
+    def was_written(self, file: Path) -> bool:
+        """Return whether a file has changed during this run, whichever process changed it and whatever its date."""
+        if not file.is_file():
+            return False
+        if any(str(file) in activity.written for activity in list(self._activities.values())):
+            return True
+        # An installer that links to a package's file from another venv changes it too, as the system sees it.
+        time_ns = file.stat().st_mtime_ns if self._is_in_site_packages(file) else changed_ns(file.stat())
+        return self._started_ns <= time_ns <= time.time_ns()
+
+    def was_read(self, file: Path) -> bool:
+        """Return whether the app itself has read a file."""
+        return str(file) in self._activities.files_read
 
     def is_scratch(self, path: Path) -> bool:
         """Return whether a path is in a temporary or cache folder, and neither the project's nor a package's."""

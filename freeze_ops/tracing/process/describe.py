@@ -7,18 +7,27 @@ import json
 import os
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ...pack import Answer, Replay, digests
-from ...record import GENERATED_PLACEHOLDER, GeneratedFile, Record, TracedLoad
+from ...record import GENERATED, GENERATED_PLACEHOLDER, GeneratedFile, Record, TracedLoad
 from .call_site import CallSite, absolute_path
+from .idle_includes import without_idle_includes
+from .own_inputs import with_kept_texts
 from .surroundings import build_folders, needed_files
 
 
-def describe_call(site: CallSite) -> Record:
-    """Return the record of one call, with what its package did beforehand. Raise ValueError if it cannot have one."""
+def describe_call(site: CallSite, files_compiled: Sequence[str] = ()) -> Record:
+    """Return the record of one call, with what its package did beforehand. Raise ValueError if it cannot have one.
+
+    It is enough to build the op from. To identify the call it also needs what the compiler then read.
+    """
     call = site.call
+    if files_compiled:
+        generated = [name for name in files_compiled if name.startswith(f"{GENERATED}/")]
+        site.generated_names_read = {name.split("/", 2)[-1] for name in generated}
     recipe = _RecipeWriter(site)
     load = TracedLoad(
         name=call.name,
@@ -32,13 +41,22 @@ def describe_call(site: CallSite) -> Record:
         ldflags=recipe.flags(call.ldflags),
         is_python_module=call.is_python_module,
         is_standalone=call.is_standalone,
+        import_root=_portable_import_root(site),
     )
     load = replace(load, generated=recipe.generated_files())
+    kept: list[Path] = []
+    if files_compiled:
+        load, kept = with_kept_texts(site, without_idle_includes(site, load, files_compiled), files_compiled)
 
-    folders = build_folders(site, set(recipe.copied_folders))
+    folders = build_folders(site, set(recipe.copied_folders), kept)
     replay = Replay(site.package, folders, _answers(site), finds_toolkit=bool(call.with_cuda and call.cuda_home))
     replays = () if replay == Replay(site.package) else (replay,)
-    return Record(loads=(load,), files=needed_files(site, folders), replays=replays)
+    return Record(loads=(load,), files=needed_files(site, folders, kept), replays=replays)
+
+
+def _portable_import_root(site: CallSite) -> str:
+    root = site.portable(site.import_root)
+    return "" if os.path.isabs(root) else root
 
 
 def _answers(site: CallSite) -> tuple[Answer, ...]:
@@ -58,8 +76,8 @@ def _answers(site: CallSite) -> tuple[Answer, ...]:
 def machine_folder_in(load: TracedLoad, project: Path) -> str:
     """Return a folder of this machine that is part of a load's identity, in a flag or in generated text, or ""."""
     texts = [*load.signature.cflags, *load.signature.cuda_cflags, *load.signature.ldflags]
-    for file in load.generated:
-        texts += [line for line in file.lines if "#" in line]
+    for lines in (*(file.lines for file in load.generated), *(text.lines for text in load.texts)):
+        texts += [line for line in lines if "#" in line or '"' in line]
     for folder in (project, Path.home(), tempfile.gettempdir()):
         if f"{folder}{os.sep}" in "\n".join(texts):
             return f"{folder}{os.sep}"

@@ -6,6 +6,7 @@ Packages add such folders by what they find on the machine, as with $CONDA_PREFI
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...pack import flags
@@ -16,7 +17,7 @@ from .call_site import CallSite, absolute_path
 _MOST_SUPPLIED = 8
 
 
-def without_idle_includes(site: CallSite, load: TracedLoad, files_read: list[str]) -> TracedLoad:
+def without_idle_includes(site: CallSite, load: TracedLoad, files_read: Sequence[str]) -> TracedLoad:
     """Return a load whose signature tells the folders that supplied headers from those that did not."""
     sources = set(map(os.path.realpath, site.call.sources))
     headers = sorted(set(map(os.path.realpath, files_read)) - sources)

@@ -14,11 +14,14 @@ from .call_site import CallSite, with_local_headers
 _DEPTH_OF_OWN_FOLDER = {".cache": 2, ".config": 2, ".local": 3}
 
 
-def build_folders(site: CallSite, generated_folders: set[str]) -> tuple[str, ...]:
+def build_folders(site: CallSite, generated_folders: set[str], kept: list[Path]) -> tuple[str, ...]:
     """Return where the package builds, if that is inside itself or in the home folder."""
     written = set(site.activity.written)
     paths = set(map(os.path.abspath, site.generated_files()))
     paths |= generated_folders & written
+    for file in kept:  # the app may write it, and make the folders above it
+        paths.add(str(file))
+        paths.update(written.intersection(map(str, file.parents)))
     if site.call.build_directory:
         paths.add(os.path.abspath(site.call.build_directory))
     # What else the app's own code writes, outside a program's folder in the home, is the user's and stays put.
@@ -33,7 +36,7 @@ def build_folders(site: CallSite, generated_folders: set[str]) -> tuple[str, ...
     return tuple(outermost)
 
 
-def needed_files(site: CallSite, folders: tuple[str, ...]) -> tuple[NeededFile, ...]:
+def needed_files(site: CallSite, folders: tuple[str, ...], kept: list[Path]) -> tuple[NeededFile, ...]:
     """Return the package's own native sources that it read, named, or may have found by listing a folder."""
     read = set(site.activity.read)
     # The bundle tells generated sources apart by their text, and that of the headers beside them.
@@ -50,12 +53,17 @@ def needed_files(site: CallSite, folders: tuple[str, ...]) -> tuple[NeededFile, 
 
     files = []
     for path in sorted(set(map(Path, map(os.path.normpath, (*named, *read))))):
-        if not site.is_callers_own(path) or not path.is_file() or site.is_fresh(path):
+        if not site.is_callers_own(path) or not path.is_file() or site.was_written(path):
             continue
         place = place_of(path, site.import_root)
         is_build_product = path.suffix not in digests.SOURCE_AND_HEADER_SUFFIXES and _is_under_any(place, list(folders))
         if is_inside(place) and not is_build_product:
             files.append(NeededFile(site.portable(path), place, is_read=site.is_installed or str(path) in read))
+    # The folder that it writes a header into must be there, unless it makes that itself.
+    for parent in sorted({file.parent for file in kept if site.is_callers_own(file) and site.was_written(file)}):
+        place = place_of(parent / ".keep", site.import_root)
+        if parent != site.import_root and str(parent) not in site.activity.written and is_inside(place):
+            files.append(NeededFile(site.portable(parent), place))
     return tuple(files)
 
 

@@ -20,7 +20,8 @@ from .activity import Activities, doing_own_work
 from .build_request import BuildFailed, BuildRequest, BuildResult, run_build, warn
 from .call_site import CallSite
 from .describe import describe_call, machine_folder_in
-from .idle_includes import without_idle_includes
+from .own_inputs import written_binaries
+from .shell_flags import flag_only_a_shell_knows
 
 
 class ProcessTracer:
@@ -74,8 +75,16 @@ class ProcessTracer:
             with doing_own_work():
                 site = CallSite(call, Path(self._task.root), self._task.started_ns, self._activities)
                 record = describe_call(site)
+                shell_flag = flag_only_a_shell_knows(call)
         except ValueError as error:
             self._journal.add(PROBLEM, f"a call to torch's loader cannot be recorded: {error}.")
+            return _quietly(jit)
+        if shell_flag:
+            self._journal.add(
+                PROBLEM,
+                f"torch builds '{call.name}', and freeze-ops cannot: its flags need a shell, for {shell_flag}.\n"
+                "Work the value out in Python, and pass that.",
+            )
             return _quietly(jit)
         if call.is_standalone:
             self._leave_record(record)
@@ -100,13 +109,19 @@ class ProcessTracer:
         raise self._record_failure(site, record, kind, message)
 
     def _build_call(self, site: CallSite, record: Record) -> Any:
-        """Build and load a call's op, and record the call less the include folders that supplied nothing."""
+        """Build and load a call's op, and record the call by what the compiler read."""
         name = site.call.name
         module, built = self._build_and_load(BuildRequest(self._task.root, f"project:{name}", record.loads[0]))
         with doing_own_work():
-            load = without_idle_includes(site, record.loads[0], built.files_read)
-        self._leave_record(replace(record, loads=(load,)))
-        folder = machine_folder_in(load, site.project)
+            record = describe_call(site, built.files_compiled)
+            binaries = written_binaries(site, (*built.files_compiled, *built.files_linked))
+        self._leave_record(record)
+        for binary in binaries:
+            warn(
+                f"'{name}' is built with {binary}, which this run wrote. A freeze builds it with the file as it "
+                "then is, and the app gets that one op whatever it writes there."
+            )
+        folder = machine_folder_in(record.loads[0], site.project)
         if folder:
             warn(
                 f"the call that loads '{name}' spells out a path under {folder}. It will not match on a "
@@ -163,6 +178,7 @@ def _as_from(folder: str, call: Call) -> Call:
         call,
         sources=tuple(map(moved, call.sources)),
         includes=tuple(map(moved, call.includes)),
+        shell_lines=(),
         cflags=tuple(map(moved_flag, call.cflags)),
         ldflags=tuple(map(moved_flag, call.ldflags)),
     )

@@ -183,6 +183,8 @@ class FileWatcher:
             self._journal.add(LISTED, folder)
 
     def _note_activity(self, kind: str, path: str) -> None:
+        if kind == READ:
+            self._activities.files_read.add(path)
         if kind == LISTED:
             self._activities.of_caller().listed.add(path)
         elif kind == READ and path.endswith(digests.SOURCE_AND_HEADER_SUFFIXES):

@@ -2,7 +2,9 @@ import os
 import subprocess
 from types import SimpleNamespace
 
-from freeze_ops.runtime.adapters.deepspeed import patch_numa
+import pytest
+
+from freeze_ops.runtime.adapters.deepspeed import do_without_df, patch_numa
 
 
 def test_a_machine_without_numactl_is_one_node(tmp_path):
@@ -15,3 +17,13 @@ def test_numactls_own_answer_stands():
     numa = SimpleNamespace(get_numa_cores=lambda: [[0], [1]])
     patch_numa(numa)
     assert numa.get_numa_cores() == [[0], [1]]
+
+
+def test_deepspeed_alone_is_spared_the_lack_of_df(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(subprocess, "check_output", subprocess.check_output)
+    do_without_df()
+    asks = "import subprocess; assert subprocess.check_output(['df', '-T', '.'], encoding='utf-8') == ''"
+    exec(asks, {"__name__": "deepspeed.ops.matmul_ext"})
+    with pytest.raises(FileNotFoundError):
+        exec(asks, {"__name__": "app"})

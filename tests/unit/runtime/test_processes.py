@@ -52,3 +52,10 @@ def test_a_rank_runs_nothing_but_the_app(monkeypatch, given):
     monkeypatch.setattr(sys, "argv", ["/dist/program", *given.split()])
     with pytest.raises(SystemExit, match="can run only its own script"):
         launchers.recognise("app.py")
+
+
+@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_RANK", "SLURM_PROCID", "MV2_COMM_WORLD_RANK"])
+def test_a_rank_of_mpi_or_slurm(monkeypatch, variable):
+    monkeypatch.setenv(variable, "1")
+    monkeypatch.setattr(sys, "argv", ["/dist/program", "-u", "app.py", "train"])
+    assert launchers.recognise("app.py") is None and sys.argv[1:] == ["train"]

@@ -46,12 +46,12 @@ def _load_matching_op(call: Call) -> Any:
     session = current()
     candidates = session.traced(call.name)
     advice = "Run `freeze-ops trace` on the app so that it makes this call, and build it again."
-    if not candidates:
+    if not candidates.ops:
         raise OpUnavailableError(f"'{call.name}' is not in this app.\n{ASK_THE_AUTHOR}", advice=advice)
     matcher = Matcher(call)
     op = matcher.find(candidates)
     if op is None:
-        differences = "".join(f"\n  {line}" for line in matcher.explain(candidates))
+        differences = "".join(f"\n  {line}" for line in matcher.explain(candidates.ops))
         summary = f"'{call.name}' was built from other sources or flags than this call's.{differences}"
         raise OpUnavailableError(f"{summary}\n{ASK_THE_AUTHOR}", advice=advice)
     if op.failure is not None:

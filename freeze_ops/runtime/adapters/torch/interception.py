@@ -13,6 +13,7 @@ import contextlib
 import functools
 import inspect
 import os
+import re
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +29,7 @@ Answerer = Callable[[Call, Callable[[], Any]], Any]
 
 # torch is told that its build folders are here. One is made, in torch's usual place, only if torch compiles.
 _UNMADE = os.path.abspath(os.path.join(os.sep, "freeze-ops-unmade-build-folder"))
+_NINJA_DOLLAR = re.compile(r"\$(?:([$ :])|\{[\w.-]+\}|[\w-]+)", re.ASCII)
 
 
 # The temporary build folders that packages have asked torch for, by the op's name.
@@ -92,13 +94,17 @@ def _describe_call(module: Any, given: dict[str, Any], unwritten_texts: dict[str
     build_directory = os.fspath(given["build_directory"] or "")
     if build_directory.startswith(_UNMADE):
         build_directory = ""
+    kinds = ("extra_cflags", "extra_cuda_cflags", "extra_ldflags")
+    flags = [list(map(_as_ninja_reads, given[kind] or ())) for kind in kinds]
+    cflags, cuda_cflags, ldflags = map(SYSTEM.split_flags, flags)
     return Call(
         name=given["name"],
         sources=sources,
         includes=includes,
-        cflags=SYSTEM.split_flags(given["extra_cflags"] or ()),
-        cuda_cflags=SYSTEM.split_flags(given["extra_cuda_cflags"] or ()),
-        ldflags=SYSTEM.split_flags(given["extra_ldflags"] or ()),
+        cflags=cflags,
+        cuda_cflags=cuda_cflags,
+        ldflags=ldflags,
+        shell_lines=tuple(map(" ".join, flags)),
         with_cuda=bool(with_cuda),
         is_python_module=bool(given["is_python_module"]),
         is_standalone=bool(given["is_standalone"]),
@@ -106,6 +112,11 @@ def _describe_call(module: Any, given: dict[str, Any], unwritten_texts: dict[str
         cuda_home=os.fspath(module.CUDA_HOME or ""),
         texts={source: unwritten_texts[source] for source in sources if source in unwritten_texts},
     )
+
+
+def _as_ninja_reads(flag: str) -> str:
+    """torch writes flags into a ninja file as they are. There $ escapes a character, or names an unset variable."""
+    return _NINJA_DOLLAR.sub(r"\1", flag)
 
 
 def _keep_off_disk(module: Any, unwritten: threading.local, answered: dict[tuple[str, bool], Any]) -> None:

@@ -30,7 +30,7 @@ class TritonAdapter(Adapter):
 
     def answer_from_pack(self) -> None:
         _provide_cache_folder()
-        imports.after(_DRIVER, _patch_driver)
+        _when_driver_loads(_patch_driver)
 
     def trace(self, tracer: Tracer) -> None:
         def build_and_note(source: str, name: str, jit: Callable[[], Any]) -> Any:
@@ -38,10 +38,25 @@ class TritonAdapter(Adapter):
             tracer.note(uses_triton=True)
             return stub
 
-        imports.after(_DRIVER, functools.partial(_intercept_builds, answer=build_and_note))
+        _when_driver_loads(functools.partial(_intercept_builds, answer=build_and_note))
 
     def imported_version(self) -> str:
         return str(getattr(sys.modules.get("triton"), "__version__", ""))
+
+
+def _when_driver_loads(patch: Callable[[Any], None]) -> None:
+    def patch_driver_loaded_by_path(backends: Any) -> None:
+        # 3.2 and 3.3 keep no reference to that module, but its functions still have its names.
+        nvidia = backends.backends.get("nvidia")
+        if nvidia is not None and nvidia.driver.__module__ != _DRIVER:
+            driver = SimpleNamespace()
+            names = nvidia.driver.__init__.__globals__
+            vars(driver).update(names)
+            patch(driver)
+            names.update(vars(driver))
+
+    imports.after(_DRIVER, patch)
+    imports.after("triton.backends", patch_driver_loaded_by_path)
 
 
 def _provide_cache_folder() -> None:
