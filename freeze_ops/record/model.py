@@ -52,7 +52,7 @@ class TracedLoad:
     texts: tuple[KeptText, ...] = ()
     # The places of the call's files that the app wrote.
     rewritten: tuple[str, ...] = ()
-    # Where it has texts, every header of its own that the compiler read.
+    # Where it has texts, every header of its own that the compiler read, and each folder on the way to one.
     headers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

@@ -43,7 +43,8 @@ def test_an_op_that_imports_a_module_that_loads_an_op(importing, second):
     code = """
 import os, threading, time, freeze_ops
 freeze_ops.install()
-threads = [threading.Thread(target=__import__, args=("slow",)), threading.Thread(target=freeze_ops.load, args=("tiny",))]
+threads = [threading.Thread(target=__import__, args=("slow",))]
+threads.append(threading.Thread(target=freeze_ops.load, args=("tiny",)))
 for thread in threads: thread.start(); time.sleep(0.3)
 for thread in threads: thread.join(30)
 print("RESULT", [thread.is_alive() for thread in threads], flush=True); os._exit(0)

@@ -49,6 +49,8 @@ def test_a_library_is_named_only_in_its_own_places(library):
     tables = ["integrations/__init__.py", "runtime/adapters/__init__.py"]
     settings_and_formats = ["config/settings.py", "pack/names.py", "record/model.py", "record/merging.py"]
     messages = ["prebuild/targets.py"]
+    if library == "triton":  # the libraries that use it
+        messages += ["runtime/adapters/deepspeed.py", "runtime/adapters/inductor", "integrations/inductor"]
     own = (f"integrations/{library}", f"runtime/adapters/{library}", *tables, *settings_and_formats, *messages)
     for path in SOURCES:
         if not path.relative_to(PACKAGE).as_posix().startswith(own):

@@ -1,6 +1,5 @@
 """From a call to torch's loader to its record, and from the record back to the call in another place."""
 
-import os
 import shutil
 import time
 from dataclasses import replace
@@ -15,7 +14,7 @@ from freeze_ops.integrations.torch.traced_loads import plan_traced_load
 from freeze_ops.pack import Op
 from freeze_ops.reporter import Reporter
 from freeze_ops.runtime import Call
-from freeze_ops.runtime.matching import Matcher
+from freeze_ops.runtime.matching import Candidates, Matcher
 from freeze_ops.tracing.process.activity import Activities
 from freeze_ops.tracing.process.call_site import CallSite
 from freeze_ops.tracing.process.describe import describe_call
@@ -24,7 +23,7 @@ pytestmark = posix_only
 
 
 def matches(call, op):
-    return Matcher(call).find([op]) is op
+    return Matcher(call).find(Candidates([op])) is op
 
 
 def call_in(root, **changes):
@@ -36,15 +35,15 @@ def call_in(root, **changes):
 def describe(tiny, monkeypatch):
     """Describes a call as if the project's script had made it."""
     tiny.write("include/extra.h", "")
-    for path in tiny.root.rglob("*"):
-        os.utime(path, (1, 1))
+    started_ns = time.time_ns()
+    time.sleep(0.02)  # the file system's clock is coarser
     monkeypatch.syspath_prepend(tiny.root)
     script = {"__name__": "__main__", "__file__": str(tiny.root / "app.py")}
     exec("def from_script(function, *arguments): return function(*arguments)", script)
 
     def describe(call):
-        site = script["from_script"](CallSite, call, tiny.root, time.time_ns() - 10**10, Activities())
-        return describe_call(site)
+        site = script["from_script"](CallSite, call, tiny.root, started_ns, Activities())
+        return describe_call(site, [*call.sources, f"{tiny.root}/include/extra.h"])
 
     return describe
 

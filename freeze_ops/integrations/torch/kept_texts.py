@@ -27,6 +27,8 @@ def with_texts(recipe: Recipe, texts: Mapping[str, str], headers: Sequence[str])
     _, folders_in_flags = flags.split_paths(recipe.cflags + recipe.cuda_cflags, flags.INCLUDE_OPTIONS)
     now = {path: digests.read_source(path) for path in copied}
     copies = _Copies({**now, **texts}, [*recipe.includes, *folders_in_flags])
+    for folder in filter(os.path.isdir, headers):
+        copies.folder(folder)
 
     # The real folders come last, for a header that an edit has come to need since the trace.
     includes = [*map(copies.folder, recipe.includes), *recipe.includes, *map(os.path.dirname, sources)]

@@ -7,7 +7,7 @@ kept too, and counts once any run has shown that the file is rewritten.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from .call_site import CallSite, absolute_path
 _MOST_READ_BYTES = 32_000
 
 
-def with_kept_texts(site: CallSite, load: TracedLoad, files_compiled: Iterable[str]) -> tuple[TracedLoad, list[Path]]:
+def with_kept_texts(site: CallSite, load: TracedLoad, files_compiled: Sequence[str]) -> tuple[TracedLoad, list[Path]]:
     """Return a load with the texts that tell it from others, and the files that they are from."""
     files = sorted(_plain_path(file) for file in files_compiled if os.path.isabs(file))
     written = [file for file in files if site.was_written(file) and _is_text(file)]
@@ -41,6 +41,11 @@ def with_kept_texts(site: CallSite, load: TracedLoad, files_compiled: Iterable[s
         texts.append(KeptText(site.portable(file), site.place_of_input(file) or file.as_posix(), tuple(lines)))
     sources = set(map(absolute_path, site.call.sources))
     headers = [file for file in files if file not in sources and (file in kept or site.is_callers_own(file))]
+    for file in files_compiled:  # a folder that an #include climbs out of must be there too
+        climbed, dots, _ = file.partition("/../")
+        if dots and site.is_callers_own(Path(climbed)):
+            headers.append(_plain_path(climbed))
+    headers = sorted(set(headers))
     load = replace(load, texts=tuple(texts), rewritten=tuple(rewritten), headers=tuple(map(site.portable, headers)))
     return load, kept
 

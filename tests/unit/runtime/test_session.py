@@ -45,7 +45,7 @@ def test_a_name_that_means_no_one_op(pack, name):
 def test_a_library_that_asks_by_name_never_gets_a_traced_op(pack):
     with pytest.raises(OpUnavailableError):
         Session(pack).find("alone")
-    assert [len(Session(pack).traced(name)) for name in ("twice", "Twice", "adam")] == [2, 0, 0]
+    assert [len(Session(pack).traced(name).ops) for name in ("twice", "Twice", "adam")] == [2, 0, 0]
 
 
 def test_a_miss_is_logged_once_and_compiled_only_if_not_strict(pack, caplog):
