@@ -41,8 +41,8 @@ def with_kept_texts(site: CallSite, load: TracedLoad, files_compiled: Sequence[s
         texts.append(KeptText(site.portable(file), site.place_of_input(file) or file.as_posix(), tuple(lines)))
     sources = set(map(absolute_path, site.call.sources))
     headers = [file for file in files if file not in sources and (file in kept or site.is_callers_own(file))]
-    for file in files_compiled:  # a folder that an #include climbs out of must be there too
-        climbed, dots, _ = file.partition("/../")
+    for name in files_compiled:  # a folder that an #include climbs out of must be there too
+        climbed, dots, _ = name.partition("/../")
         if dots and site.is_callers_own(Path(climbed)):
             headers.append(_plain_path(climbed))
     headers = sorted(set(headers))
