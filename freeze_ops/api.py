@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .config import LAST_PREBUILD, TRACE_RECORD, Settings, find_root, load_settings, values, write_last_prebuild
 from .errors import BuildError, FreezeOpsError, SettingsError
 from .integrations import open_context
-from .pack import fold_name
+from .pack import Op, fold_name
 from .prebuild import (
     BuiltPack,
     Catalog,
@@ -71,7 +71,8 @@ def list_ops(flags: Mapping[str, object], reporter: Reporter) -> list[dict[str, 
     for load in _record_of(context.settings).loads_to_build():
         rows.append(_list_row(context, "project", load.name, functools.partial(catalog.plan_load, load)))
     for offer in catalog.offers():
-        rows.append(_list_row(context, offer.integration.name, offer.name, offer.plan))
+        if not Op(offer.name, offer.integration.name).is_kernel:
+            rows.append(_list_row(context, offer.integration.name, offer.name, offer.plan))
     return rows
 
 

@@ -94,6 +94,7 @@ def _describe_op(op: Op, bundle: Bundle, files: _BundleFiles) -> dict[str, Any]:
     return {
         "name": op.name,
         "provider": op.provider,
+        "is_kernel": op.is_kernel,
         "failed_when_traced": op.failure is not None,
         "variants": [_describe_variant(variant, bundle, files) for variant in op.variants],
     }

@@ -29,6 +29,7 @@ def platform_in_words(built_for: BuiltFor, glibc: dict[str, Any] | None, glibcxx
 
 def cpus_in_words(ops: list[Op]) -> str:
     """Return the CPUs on which every op has a variant, and then those of any op that the app can do without."""
+    ops = [op for op in ops if not op.is_kernel]  # without which the app is only slower
     words = _common_cpus([op for op in ops if not is_optional(op)] or ops)
     for op in filter(is_optional, ops):
         if _common_cpus([op]) not in ("any CPU", words):

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -146,12 +147,26 @@ class _Verification:
         for report in reports:
             if report.status == "done":
                 self._script = report.subject
-                return findings
+                return self._with_kernels_counted(findings)
         lines = [f"it ended with status {ending.status} before its ops were checked"]
         if ending.status is None:
             lines = [f"its ops had not all loaded after the timeout of {timeout:g} s"]
         lines += filter(None, [self._diagnosis(place).cause_of(ending)])
         return [*findings, Finding("failed", self._sandbox.executable.name, "\n".join(lines + ending.last_lines()))]
+
+    def _with_kernels_counted(self, findings: list[Finding]) -> list[Finding]:
+        """Put one finding in the place of all the generated kernels that had the same."""
+        kernels = {op.full_name: op.provider for op in self._bundle.ops if op.is_kernel}
+        counts: Counter[tuple[str, str, str]] = Counter()
+        others = []
+        for finding in findings:
+            if finding.subject in kernels and not finding.is_failure:
+                counts[finding.status, kernels[finding.subject], finding.detail] += 1
+            else:
+                others.append(finding)
+        for (status, provider, detail), count in sorted(counts.items()):
+            others.append(Finding(status, provider, f"{count} kernels: {detail}"))
+        return others
 
     def _proof_of(self, trial: Trial, scratch: Path) -> Proof:
         run = trial.run

@@ -101,6 +101,7 @@ class Settings:
     compiler_launcher: tuple[str, ...] = row(
         (), values.command, Flag(_BUILDING, "ccache, sccache or distcc", "PROGRAM")
     )
+    eager_fallback: bool = row(True, values.switch)
     include_files: tuple[str, ...] = row((), values.strings)
     exclude_files: tuple[str, ...] = row((), values.strings)
     ignore_warnings: tuple[str, ...] = row((), values.op_names)

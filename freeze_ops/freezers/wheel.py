@@ -116,13 +116,13 @@ def _metadata(name: WheelName, manifest: Manifest, traced: set[str]) -> bytes:
     requirements = []
     for distribution, built_version in pins.items():
         requirements.append(f"{distribution}=={version_of(distribution) or built_version}")
-    op_names = dict.fromkeys(op.name for op in manifest.ops)
+    op_names = dict.fromkeys(op.name for op in manifest.ops if not op.is_kernel)
     metadata = Metadata.from_raw(
         {
             "metadata_version": "2.1",
             "name": name.name,
             "version": str(name.version),
-            "summary": f"Precompiled ops: {', '.join(op_names)}",
+            "summary": f"Precompiled ops: {', '.join(op_names) or 'generated kernels'}",
             "requires_python": "=={}.{}.*".format(*sys.version_info),
             "requires_dist": requirements,
         }

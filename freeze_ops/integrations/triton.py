@@ -64,6 +64,12 @@ class TritonIntegration(Integration):
         )
         return OpPlan(name, self.name, (VariantPlan(recipe, Target()),))
 
+    def archive_entries(self) -> dict[str, bytes]:
+        triton = self._usable_triton()
+        if triton is None:
+            return {}
+        return self.context.generated.entries(f"triton/{triton.version}/")
+
     def stated_wants(self, record: Record) -> list[Want]:
         if record.uses_triton:
             return [Want("triton:all", "traced")]

@@ -5,7 +5,18 @@ vocabulary that both sides must share: hardware, compiler flags and fingerprints
 """
 
 from . import digests, flags, schema
-from .hardware import CPU_LEVELS, NATIVE, X86_FEATURES, CudaArch, canonical_machine, features_of, levels_of
+from .archive import Archive, dump_archive, read_archive
+from .hardware import (
+    CPU_LEVELS,
+    NATIVE,
+    VECTOR_SETS,
+    X86_FEATURES,
+    CudaArch,
+    canonical_machine,
+    features_of,
+    levels_of,
+    vector_set_of,
+)
 from .manifest import BUNDLED_PACK, MANIFEST, dump_manifest, locate, parse_manifest, read_manifest
 from .model import (
     ACCELERATORS,
@@ -28,8 +39,10 @@ __all__ = [
     "CPU_LEVELS",
     "MANIFEST",
     "NATIVE",
+    "VECTOR_SETS",
     "X86_FEATURES",
     "Answer",
+    "Archive",
     "BuiltFor",
     "CudaArch",
     "Failure",
@@ -44,6 +57,7 @@ __all__ = [
     "check_inside",
     "check_name",
     "digests",
+    "dump_archive",
     "dump_manifest",
     "features_of",
     "flags",
@@ -53,7 +67,9 @@ __all__ = [
     "locate",
     "parse_manifest",
     "provider_rank",
+    "read_archive",
     "read_manifest",
     "schema",
     "split_name",
+    "vector_set_of",
 ]

@@ -25,6 +25,8 @@ CPU_LEVELS = {
     "x86-64-v4": CpuLevel("x86_64", _V4),
     "armv8-a": CpuLevel("aarch64", frozenset()),
 }
+# What code that is generated for a CPU may use, by torch's names.
+VECTOR_SETS = ("default", "avx2", "avx512", "neon")
 
 
 class CpuidBit(NamedTuple):
@@ -76,6 +78,17 @@ def features_of(level: str) -> frozenset[str]:
     if level in CPU_LEVELS:
         return CPU_LEVELS[level].features
     return frozenset()
+
+
+def vector_set_of(machine: str, features: frozenset[str]) -> str:
+    """Return the one of VECTOR_SETS that a CPU with these features has."""
+    if machine == "aarch64":
+        return "neon"
+    if features >= _V4:
+        return "avx512"
+    if features >= _V3:
+        return "avx2"
+    return "default"
 
 
 def canonical_machine(name: str) -> str:

@@ -177,6 +177,11 @@ class Op:
     def full_name(self) -> str:
         return f"{self.provider}:{self.name}"
 
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it is one of the many that a library generated, whose names mean nothing to a reader."""
+        return self.provider != "project" and self.name.startswith("kernel_")
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -244,6 +249,10 @@ class Manifest:
     built_for: BuiltFor
     ops: tuple[Op, ...] = ()
     replays: tuple[Replay, ...] = field(default=(), metadata={"key": "habits"})
+    # The caches that libraries filled while the app was traced.
+    archive: File | None = None
+    # Whether code that torch.compile has no kernels for may run without.
+    eager_fallback: bool = True
 
     @property
     def variants(self) -> list[Variant]:
@@ -255,8 +264,10 @@ class Manifest:
 
     @property
     def files(self) -> list[File]:
-        """The pack's binaries, each once."""
+        """The pack's binaries, each once, and its archive."""
         files: list[File] = []
         for variant in self.variants:
             files += variant.files
+        if self.archive is not None:
+            files.append(self.archive)
         return list(dict.fromkeys(files))

@@ -38,11 +38,19 @@ class BuiltPack:
     def summary(self) -> list[str]:
         """Return a line for each op, with its reason and its variants."""
         lines = []
+        kernels = [op for op in self.manifest.ops if op.is_kernel]
         for op in self.manifest.ops:
+            if op.is_kernel:
+                continue
             want = self.wants.get(op.full_name)
             reason = want.reason if want else "prebuilt"
             labels = dict.fromkeys(variant.label for variant in op.variants)
             lines.append(f"{op.full_name} ({reason}): {'; '.join(labels) or 'fails, as it did when traced'}")
+        if kernels:
+            levels = sorted({variant.cpu for op in kernels for variant in op.variants})
+            lines.append(f"{kernels[0].provider}: {len(kernels)} kernels (traced): {'; '.join(levels)}")
+        if self.manifest.archive is not None:
+            lines.append("the traced caches of compiled graphs and GPU kernels, which show the code that they are from")
         return lines
 
 
@@ -73,7 +81,7 @@ def build_named_op(context: Context, name: str) -> Path:
 
 def empty_pack(context: Context, folder: Path) -> BuiltPack:
     """Write a pack with no ops. With it the runtime still reports misses, and keeps libraries from compiling."""
-    manifest = Manifest(context.built_for)
+    manifest = Manifest(context.built_for, eager_fallback=context.settings.eager_fallback)
     write_pack(folder, manifest, {})
     return BuiltPack(folder, manifest)
 
@@ -94,7 +102,9 @@ def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path
 
     assembler = Assembler(context, results, [chosen.plan for chosen in selection.chosen])
     ops = _audit_all(assembler, selection)
-    manifest = Manifest(_tied_to_used_libraries(context.built_for, ops), tuple(ops), record.replays)
+    archive = assembler.archive() if record.has_archive else None
+    built_for = _tied_to_used_libraries(context.built_for, ops)
+    manifest = Manifest(built_for, tuple(ops), record.replays, archive, context.settings.eager_fallback)
     check_glibc(context.settings.glibc, {file.path: assembler.sources[file] for file in manifest.files})
 
     if folder is None:
@@ -142,7 +152,7 @@ def _tied_to_used_libraries(built_for: BuiltFor, ops: list[Op]) -> BuiltFor:
     for op in ops:
         used.add(op.provider)
         for variant in op.variants:
-            if variant.needs_torch or variant.package_libraries:
+            if variant.needs_torch or variant.package_libraries or op.is_kernel:
                 used.add("torch")
     libraries = tuple((name, version) for name, version in built_for.libraries if name in used)
     return replace(built_for, libraries=libraries)

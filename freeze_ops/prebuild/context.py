@@ -9,10 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from ..cache import Cache
-from ..config import Settings
+from ..config import TRACE_RECORD, Settings
 from ..errors import BuildError
 from ..installed import Package, python_include, require_torch
-from ..pack import BuiltFor
+from ..pack import Archive, BuiltFor
+from ..record import read_generated
 from ..reporter import Reporter
 from ..toolchain import Compiler, Platform, find_compiler, this_platform
 from .integration import Integration
@@ -78,6 +79,11 @@ class Context:
     def torch_flags(self) -> dict[str, Any]:
         """torch's own flags for "cpu" and "cuda" ops, with FLAG_MARKERS in them, and its GPU "archs"."""
         return self._ask_torch_flags(self)
+
+    @cached_property
+    def generated(self) -> Archive:
+        """What libraries generated while the app was traced."""
+        return read_generated(self.settings.root / TRACE_RECORD)
 
     @cached_property
     def compiler(self) -> Compiler:

@@ -63,6 +63,10 @@ class Integration:
         """Return the op for a recorded call, if the call was to this library's loader."""
         return None
 
+    def archive_entries(self) -> dict[str, bytes]:
+        """Return what its adapter needs of `context.generated`, for the pack's archive."""
+        return {}
+
     # Which ops are wanted.
 
     def stated_wants(self, record: Record) -> list[Want]:

@@ -110,6 +110,11 @@ class Record:
     runs: tuple[TracedRun, ...] = ()
     used: Usage = field(default=Usage())
 
+    @property
+    def has_archive(self) -> bool:
+        """Whether the runs generated what is kept in an archive beside the record."""
+        return self.uses_triton or self.uses_torch_compile
+
     def loads_to_build(self) -> list[TracedLoad]:
         """Return the distinct loads, less the texts of files that no run wrote. Those are compiled as they are now."""
         rewritten: set[str] = set()

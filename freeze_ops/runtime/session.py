@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import hashlib
 import logging
 import os
 import sys
@@ -10,8 +12,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import OpUnavailableError
-from ..pack import Op, Replay, Variant, fold_name, provider_rank, read_manifest, split_name
+from ..errors import OpUnavailableError, PackError
+from ..pack import (
+    Archive,
+    Op,
+    Replay,
+    Variant,
+    fold_name,
+    locate,
+    provider_rank,
+    read_archive,
+    read_manifest,
+    split_name,
+)
 from . import adapters, gpu, imports
 from .choose import ASK_THE_AUTHOR, Choice, choose
 from .host import host_for
@@ -49,6 +62,27 @@ class Session:
         for op in sorted(self.manifest.ops, key=lambda op: provider_rank(op.provider)):
             self._ops_by_name.setdefault(fold_name(op.name), []).append(op)
 
+    @functools.cached_property
+    def archive(self) -> Archive:
+        """The caches that libraries filled while the app was traced. A damaged archive only makes it slower."""
+        if self.manifest.archive is None:
+            return Archive()
+        try:
+            self.check_archive()
+            return read_archive(self.folder / self.manifest.archive.path, "")
+        except PackError as error:
+            log.warning("freeze-ops: %s", error)
+            return Archive()
+
+    def check_archive(self) -> None:
+        """Raise PackError unless the archive is as it was built. No freezer rewrites it."""
+        file = self.manifest.archive
+        if file is None:
+            return
+        path = locate(self.folder, file)
+        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != file.sha256:
+            raise PackError(f"{path} is missing or damaged.\nInstall the app again.")
+
     # Finding.
 
     def find(self, name: str, *, traced: bool = False) -> Op:
@@ -65,7 +99,7 @@ class Session:
                 return op
         if traced and len(ops) == 1 and ops[0].failure is None:
             return ops[0]
-        held = ", ".join(sorted({op.name for op in self.manifest.ops})) or "no ops"
+        held = ", ".join(sorted({op.name for op in self.manifest.ops if not op.is_kernel})) or "no ops"
         raise OpUnavailableError(
             f"'{name}' is not in this app, which holds: {held}.\n{ASK_THE_AUTHOR}",
             advice=f'Add "{name}" to ops under [tool.freeze-ops], or run `freeze-ops trace` on the app, '
@@ -151,6 +185,9 @@ class Session:
             return _modules[key]
         with NoForks(), OneAtATime(repr(key)):
             if key not in _modules:
+                adapter = adapters.find(op.provider)
+                if adapter is not None:
+                    adapter.prepare_to_load()
                 _modules[key] = load_variant(self.folder, op, variant)
                 LOADED.append(LoadedOp(op.name, op.provider, variant.label, str(self.folder / variant.file.path)))
                 report.send("used", op.full_name, variant.label)

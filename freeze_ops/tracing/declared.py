@@ -6,11 +6,11 @@ import os
 from pathlib import Path
 
 from ..cache import key_of
-from ..config import Run, settings_folder
+from ..config import TRACE_RECORD, Run, settings_folder
 from ..errors import SettingsError
 from ..installed import pinned_versions
 from ..pack import digests, is_inside
-from ..record import FROM_WORKING_FOLDER, Record, TracedRun
+from ..record import FROM_WORKING_FOLDER, Record, TracedRun, generated_file
 from .journal import READ
 from .launch import Observation
 from .program import Program, split_command
@@ -65,6 +65,8 @@ def why_out_of_date(run: Run, record: Record, root: Path) -> str:
     for traced in record.runs:
         if traced.name != run.name:
             continue
+        if record.uses_torch_compile and not generated_file(root / TRACE_RECORD).exists():
+            return f"{generated_file(Path(TRACE_RECORD))} is missing"
         if traced.fingerprint == _fingerprint(run, program, traced, root):
             return ""
         return "its settings, code, inputs or packages have changed"

@@ -23,6 +23,8 @@ ENTRY_POINT = "entry point"  # the name of its module
 MAPPED = "mapped"  # the path of a binary in the process
 OPENED_BINARY = "opened binary"  # a path, and the package that asked for it
 COMPILED = "compiled"  # the file that a compiler was to make, the package that ran it, and the sources
+KEPT = "kept"  # a name in the archive beside the record, and the file that has its content
+WARNING = "warning"  # a message
 PROBLEM = "problem"  # a message about something that freeze-ops could not handle
 
 _SUFFIX = ".journal"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..cache import cache_folder
 from ..installed import distributions_of, pinned_versions
 from ..record import Record, Usage, distribution_entries, merge, read_record
-from .journal import DISTRIBUTION, MAPPED, PROBLEM, Entries, read_journals
+from .journal import DISTRIBUTION, KEPT, MAPPED, PROBLEM, Entries, read_journals
 from .layout import Layout
 from .program import Program
 from .task import TASK_VARIABLE, Task, traced_environment
@@ -31,6 +31,8 @@ class Observation(NamedTuple):
     layout: Layout
     files: RunFiles
     entries: Entries
+    # What libraries generated, by name in the archive beside the record.
+    kept: dict[str, bytes]
 
 
 class Launch:
@@ -48,6 +50,10 @@ class Launch:
     def stand_in_for(self, folder: Path) -> None:
         """Say that the run is in a scratch folder, and that its ops' relative paths are meant for this one."""
         self._task = self._task._replace(usual_folder=str(folder))
+
+    def generate_for(self, cpu_levels: Sequence[str], earlier_record: Path | None) -> None:
+        """Say which CPU levels generated code is for, and which record's caches to start from."""
+        self._task = self._task._replace(cpu_levels=cpu_levels, earlier_record=str(earlier_record or ""))
 
     def command(self) -> list[str]:
         """Return the whole command line."""
@@ -84,7 +90,8 @@ class Launch:
         problems = sorted(message for (message,) in entries[PROBLEM])
         seen = _trustworthy_part(records, status, problems)
         seen = replace(seen, used=_usage(layout, files, entries, seen))
-        return Observation(seen, problems, layout, files, entries)
+        kept = {name: Path(path).read_bytes() for name, path in sorted(entries[KEPT]) if os.path.isfile(path)}
+        return Observation(seen, problems, layout, files, entries, kept)
 
     def _script_folder(self, root: Path) -> Path:
         script = self.program.script

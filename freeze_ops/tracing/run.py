@@ -13,10 +13,11 @@ from ..cache import Cache, key_of
 from ..config import TRACE_RECORD, Run, Settings, find_root, load_settings
 from ..errors import PackError
 from ..integrations import open_context
-from ..record import Record, merge, read_record, write_record
+from ..record import Record, merge, read_generated, read_record, write_generated, write_record
 from ..reporter import Reporter
 from .app_process import AppProcess
 from .declared import describe_run, resolve_run
+from .journal import WARNING
 from .launch import Launch, Observation
 from .program import Program, split_command
 from .warnings import binary_warnings, cpu_flag_warnings
@@ -63,11 +64,13 @@ class _Recorder:
         self._context.check_targets()
         if not fresh:
             read_record(self._path)
+            read_generated(self._path)
 
     def record(self, run: Run, program: Program, arguments: Sequence[str], folder: Path) -> bool:
         """Do one run, and add it to the record. Return whether all went well."""
         with tempfile.TemporaryDirectory(prefix="freeze-ops-trace-") as spool:
             launch = Launch(self._settings.root, program, arguments, folder, Path(spool))
+            launch.generate_for(self._context.targets.cpus, None if self._fresh else self._path)
             app = AppProcess(launch, self._reporter)
             status = app.run(dict(run.env), run.timeout)
             observation = launch.observe(status, run.inputs, app.mapped)
@@ -92,6 +95,8 @@ class _Recorder:
         warnings = list(cpu_flag_warnings(self._context, seen, whole))
         for observation in self._observations:
             warnings += binary_warnings(observation.layout, observation.files, observation.entries)
+            for (message,) in sorted(observation.entries[WARNING]):
+                self._reporter.warn(message)
         for package, message in dict.fromkeys(warnings):
             if not self._settings.ignores_warnings_about(package):
                 self._reporter.warn(f'{message} If this does not apply, add "{package}" to ignore-warnings.')
@@ -104,8 +109,21 @@ class _Recorder:
                 stack.enter_context(Cache().lock(key_of(self._path)))
             earlier = self._earlier_record() if keep_earlier else Record()
             whole = merge([earlier, seen])
+            self._save_generated(keep_earlier)
             write_record(self._path, whole)
         return whole
+
+    def _save_generated(self, keep_earlier: bool) -> None:
+        kept: dict[str, bytes] = {}
+        for observation in self._observations:
+            kept |= observation.kept
+        earlier: dict[str, bytes] = {}
+        if keep_earlier:
+            with contextlib.suppress(PackError):  # only with `fresh`, which is its cure
+                earlier = read_generated(self._path).entries()
+        # Earlier entries stay as they are, since a new one for the same key differs only in its timings.
+        if not keep_earlier or not kept.keys() <= earlier.keys():
+            write_generated(self._path, kept | earlier)
 
     def _earlier_record(self) -> Record:
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 TASK_VARIABLE = "FREEZE_OPS_TRACE"
@@ -22,6 +22,9 @@ class Task(NamedTuple):
     started_ns: int
     # For a run in a scratch folder, the folder that the app is usually run in.
     usual_folder: str = ""
+    cpu_levels: Sequence[str] = ()
+    # The record whose archive has caches to start from, or "".
+    earlier_record: str = ""
 
 
 def current_task() -> Task:

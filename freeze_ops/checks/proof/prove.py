@@ -62,10 +62,11 @@ class Proof:
         self.written = self._place.set_aside("frozen")
 
         misses = _misses(reports)
+        slowdowns = _slowdowns(reports, is_declared=bool(trial.run.name))
         if ending.status != (reference.ending.status if reference else 0):
             return [*misses, self._failure(self._wrong_ending(ending, reference, has_miss=bool(misses)))]
         if reference is None:
-            return [*misses, Finding("ran", self._subject, str(ending))]
+            return [*misses, *slowdowns, Finding("ran", self._subject, str(ending))]
 
         differences = self._printed_differences()
         differences += output_differences(trial.run.outputs, reference.written, self.written, trial.run.tolerance)
@@ -73,9 +74,9 @@ class Proof:
         if reports_loads:
             differences += _op_differences(_loaded_unfrozen(reference.seen, bundle), loaded)
         if not differences:
-            return [*misses, Finding("ran", self._subject, self._agreement(ending, loaded))]
+            return [*misses, *slowdowns, Finding("ran", self._subject, self._agreement(ending, loaded))]
         differences += filter(None, [self._diagnosis.files_lacked(reference.seen)])
-        return [*misses, self._failure("\n".join(differences))]
+        return [*misses, *slowdowns, self._failure("\n".join(differences))]
 
     def _failure(self, detail: str) -> Finding:
         return Finding("failed", self._subject, detail)
@@ -161,6 +162,16 @@ def _misses(reports: list[Finding]) -> list[Finding]:
         if report.status == "missed":
             misses[report.subject] = Finding("failed", report.subject, f"the app asked for it: {report.detail}")
     return list(misses.values())
+
+
+def _slowdowns(reports: list[Finding], *, is_declared: bool) -> list[Finding]:
+    """Return the code that ran without its kernels. A declared run was traced, and so should have had them."""
+    slowdowns = []
+    for report in reports:
+        if report.status == "eager":
+            detail = f"{report.detail}.\nRun `freeze-ops trace` on this run, and build the app again."
+            slowdowns.append(Finding("failed" if is_declared else "skipped", report.subject, detail))
+    return slowdowns
 
 
 def _loaded_frozen(reports: list[Finding], bundle: Bundle) -> set[str]:

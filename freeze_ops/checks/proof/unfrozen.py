@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...bundling import included_files
-from ...config import Run, Settings
+from ...config import TRACE_RECORD, Run, Settings
+from ...integrations import open_context
 from ...record import Record
+from ...reporter import Reporter
 from ...tracing import Launch, Program
 from ..bubblewrap import protection_prefix
 from .process import Ending, Job, Listener, run_job
@@ -37,6 +39,8 @@ class Unfrozen(NamedTuple):
         spool.mkdir()
         launch = Launch(root, self.program, arguments, place.working, spool)
         launch.stand_in_for(place.origin)
+        # With the traced autotuning results, by which the frozen app's numbers go too.
+        launch.generate_for(open_context(self.settings, Reporter()).targets.cpus, root / TRACE_RECORD)
         variables = {"PYTHONDONTWRITEBYTECODE": "1", "PWD": str(place.working), **dict(run.env)}
         command = protection_prefix(root, place.readable(), place.top, place.working) + launch.command()
         ending = run_job(Job(command, place.working, launch.environment(variables), run.timeout, listeners))

@@ -30,7 +30,7 @@ from ...config import TRACE_RECORD, find_root, root_candidates
 from ...errors import FreezeOpsError
 from ...files import write_atomically
 from ...installed import metadata_files
-from ...pack import MANIFEST
+from ...record import generated_file
 from ...reporter import Reporter
 from . import staleness
 
@@ -141,7 +141,7 @@ def _add_pack(analysis: Any, plan: Plan) -> None:
     # Only now, or PyInstaller would look up the ops' libraries by itself, and find the system's libgomp and
     # libcudart, which would then displace torch's.
     for place, path in plan.pack_files.items():
-        if path.name == MANIFEST:
+        if path.suffix in (".json", ".zip"):
             analysis.datas += _entries({place: path}, "DATA")
         else:
             analysis.binaries += _entries({place: path}, "BINARY")
@@ -186,7 +186,7 @@ def _pruned(entries: list[Entry], work: Path) -> list[Entry]:
 
 def _guard_against_staleness(analysis: Any, plan: Plan) -> None:
     paths = [*root_candidates(plan.script), *plan.files_read, *plan.watched_folders, *plan.pack_files.values()]
-    paths += plan.contents.files.values()
+    paths += [*plan.contents.files.values(), generated_file(plan.settings.root / TRACE_RECORD)]
     facts: dict[str, str] = {}
     if plan.pack:
         facts |= plan.pack.facts()

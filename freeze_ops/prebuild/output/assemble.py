@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ...cache import key_of
 from ...errors import BuildError
 from ...files import file_digest
 from ...installed import python_include
-from ...pack import File, Input, Op, Signature, Variant, digests, features_of, is_inside
+from ...pack import File, Input, Op, Signature, Variant, digests, dump_archive, features_of, is_inside
 from ...runtime import place_of
 from ..audit import Auditor
 from ..compile import Binary, Failed
@@ -65,6 +67,24 @@ class Assembler:
             signature=self._signature_of(plan),
             failure=plan.failure,
         )
+
+    def archive(self) -> File | None:
+        """Return the pack's archive, if any integration has something for one."""
+        entries: dict[str, bytes] = {}
+        for integration in self._context.integrations:
+            entries |= integration.archive_entries()
+        if not entries:
+            return None
+        cache = self._context.cache
+        key = key_of("archive", {name: hashlib.sha256(content).hexdigest() for name, content in entries.items()})
+        stored = cache.find(key, str)
+        if stored is None:
+            with cache.workspace() as workspace:
+                (workspace / "archive").write_bytes(dump_archive(entries))
+                stored = cache.store(key, workspace / "archive", {})
+        file = variant_file("caches", "any", stored.sha256, ".zip")
+        self.sources[file] = stored.path
+        return file
 
     def _signature_of(self, plan: OpPlan) -> Signature | None:
         """Add the op's own headers, as the compiler read them, so that it is never given to a call that has others."""

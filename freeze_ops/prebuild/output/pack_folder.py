@@ -31,7 +31,7 @@ _LOCK = ".freeze-ops.lock"
 # Lies in the pack's folder with `--out build`.
 _LAST_PREBUILD = Path(LAST_PREBUILD).name
 _FIXED_NAMES = (MANIFEST, _MARKER, _LOCK, _LAST_PREBUILD)
-_VARIANT = re.compile(rf"{OPS}/[^/]+\.[0-9a-f]{{12}}\.(so|pyd)")
+_VARIANT = re.compile(rf"{OPS}/[^/]+\.[0-9a-f]{{12}}\.(so|pyd|zip)")
 
 
 def variant_file(name: str, label: str, sha256: str, suffix: str) -> File:
@@ -110,7 +110,7 @@ def _moved_to(subfolder: str, manifest: Manifest) -> Manifest:
         for variant in op.variants:
             variants.append(replace(variant, file=moved(variant.file), libraries=tuple(map(moved, variant.libraries))))
         ops.append(replace(op, variants=tuple(variants)))
-    return replace(manifest, ops=tuple(ops))
+    return replace(manifest, ops=tuple(ops), archive=manifest.archive and moved(manifest.archive))
 
 
 def _files_in_manifest(folder: Path) -> set[str]:

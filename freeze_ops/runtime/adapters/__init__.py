@@ -4,6 +4,8 @@ from .. import imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .base import Adapter, Tracer
 
 # The table of adapters: the name of each one's module here, and the imports that start it.
@@ -36,6 +38,17 @@ def tracer() -> "Tracer | None":
 def started() -> "list[Adapter]":
     """Return the adapters that are answering from the pack."""
     return list(_started.values())
+
+
+def worker_for(script: str, arguments: "list[str]") -> "Callable[[], None] | None":
+    """Return what to run for `python SCRIPT ARGUMENTS`, if that is how some library starts its workers."""
+    for name in ADAPTERS:
+        adapter = find(name)
+        assert adapter is not None
+        worker = adapter.worker_for(script, arguments)
+        if worker is not None:
+            return worker
+    return None
 
 
 def find(name: str) -> "Adapter | None":

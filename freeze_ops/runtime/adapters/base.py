@@ -6,11 +6,30 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    from ...pack import Archive
     from ..calls import Call
 
 
 class Tracer(Protocol):
     """Builds and records what a process asks for under `freeze-ops trace`."""
+
+    # The levels in the `cpu` setting.
+    cpu_levels: Sequence[str]
+    # False in a run that is only to be compared with a bundle's.
+    is_recording: bool
+
+    @property
+    def earlier(self) -> Archive:
+        """What earlier traces kept."""
+
+    def keep(self, name: str, content: bytes) -> None:
+        """Add an entry to the archive beside the record."""
+
+    def keep_file(self, name: str, path: str) -> None:
+        """Do the same with what a file holds when the run has ended, if it is there."""
+
+    def warn(self, message: str) -> None:
+        """Tell the user, once, of something that will not work as well in a bundle."""
 
     def load_op(self, full_name: str, accelerator: str | None = None) -> Any:
         """Build, record and return an op that an integration offers, given as "provider:name"."""
@@ -56,6 +75,13 @@ class Adapter:
 
     def pack_changed(self) -> None:
         """Bring up to date whatever the library has been told about the pack."""
+
+    def prepare_to_load(self) -> None:
+        """Do whatever the library would before one of its ops is opened."""
+
+    def worker_for(self, script: str, arguments: Sequence[str]) -> Callable[[], None] | None:
+        """Return what to run for `python SCRIPT ARGUMENTS`, if that is how the library starts a worker."""
+        return None
 
     def launcher_for(self, module: str, arguments: Sequence[str]) -> Callable[[str], None] | None:
         """Return what to run for `python -u -m MODULE ARGUMENTS`, if that is the library's own launcher.

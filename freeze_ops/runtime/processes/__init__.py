@@ -46,8 +46,10 @@ def _takeover_for(script: str, compiled: bool) -> "Takeover | None":
         return lambda _: _selfcheck(script)
     # A rank may pass this marker on to an ordinary run of the app, so the arguments' shape is checked too.
     started_by_app = os.environ.get(PARENT_VARIABLE) == os.path.basename(sys.executable)
-    if not started_by_app or len(sys.argv) < 2 or not sys.argv[1].startswith("-"):
+    if not started_by_app or len(sys.argv) < 2:
         return None
+    if not sys.argv[1].startswith("-"):
+        return _librarys_worker()
     from . import launchers, workers
 
     if not compiled:  # Nuitka has its own support for multiprocessing
@@ -55,6 +57,15 @@ def _takeover_for(script: str, compiled: bool) -> "Takeover | None":
         if worker is not None:
             return worker
     return launchers.recognise(script)
+
+
+def _librarys_worker() -> "Takeover | None":
+    from .. import adapters
+
+    worker = adapters.worker_for(sys.argv[1], sys.argv[2:]) if sys.argv[1].endswith(".py") else None
+    if worker is None:
+        return None
+    return lambda _: worker()
 
 
 def _run_instead_of_script(script: str, takeover: "Takeover") -> None:

@@ -15,13 +15,17 @@ from . import report
 def check_every_op(script: str) -> None:
     """Report each op as loaded, skipped or failed, and then that the check of the app with this script is done."""
     session = current()
-    if any(variant.needs_torch for variant in session.manifest.variants):
+    if session.manifest.archive or any(variant.needs_torch for variant in session.manifest.variants):
         imports.by_name("torch")  # once, and not in each child
     for op in session.manifest.ops:
         if hasattr(os, "fork"):
             _check_in_child(session, op)
         else:
             _check_and_report(session, op)
+    try:
+        session.check_archive()
+    except FreezeOpsError as error:
+        report.send("failed", "caches", str(error))
     report.send("done", script, "")
 
 

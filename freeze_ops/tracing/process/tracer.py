@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import hashlib
 import os
 import time
 from collections.abc import Callable
@@ -11,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import FreezeOpsError, OpUnavailableError
-from ...pack import Failure, flags
-from ...record import Record, write_record
+from ...files import write_atomically
+from ...pack import Archive, Failure, flags
+from ...record import Record, read_generated, write_record
 from ...runtime import Call, Session, visible_gpu
-from ..journal import PROBLEM, Journal
+from ..journal import KEPT, PROBLEM, WARNING, Journal
 from ..task import Task
 from .activity import Activities, doing_own_work
 from .build_request import BuildFailed, BuildRequest, BuildResult, run_build, warn
@@ -28,11 +31,33 @@ class ProcessTracer:
     """Implements the runtime's `Tracer`."""
 
     def __init__(self, task: Task, journal: Journal, activities: Activities) -> None:
+        self.cpu_levels = task.cpu_levels
+        self.is_recording = not task.usual_folder
         self._task = task
         self._journal = journal
         self._activities = activities
         self._loaded: dict[tuple[str, str | None], Any] = {}
         self._noted: list[dict[str, Any]] = []
+
+    @functools.cached_property
+    def earlier(self) -> Archive:
+        if not self._task.earlier_record:
+            return Archive()
+        with doing_own_work():
+            return read_generated(Path(self._task.earlier_record))
+
+    def keep(self, name: str, content: bytes) -> None:
+        path = Path(self._task.spool, f"{hashlib.sha256(content).hexdigest()}.kept")
+        if self.is_recording and not self._journal.has(KEPT, name, str(path)):
+            with doing_own_work():
+                write_atomically(path, content)
+            self.keep_file(name, str(path))
+
+    def keep_file(self, name: str, path: str) -> None:
+        self._journal.add(KEPT, name, path)
+
+    def warn(self, message: str) -> None:
+        self._journal.add(WARNING, message)
 
     def load_op(self, full_name: str, accelerator: str | None = None) -> Any:
         if (full_name, accelerator) not in self._loaded:

@@ -16,6 +16,7 @@ from typing import Any
 
 from ... import current, imports, scratch
 from ..base import Adapter, Tracer
+from . import cache
 from .launcher import describe_launcher
 
 _DRIVER = "triton.backends.nvidia.driver"
@@ -30,9 +31,13 @@ class TritonAdapter(Adapter):
 
     def answer_from_pack(self) -> None:
         _provide_cache_folder()
+        if cache.is_in(current().archive):
+            cache.intercept(current().archive)
         _when_driver_loads(_patch_driver)
 
     def trace(self, tracer: Tracer) -> None:
+        cache.intercept(tracer.earlier, tracer)
+
         def build_and_note(source: str, name: str, jit: Callable[[], Any]) -> Any:
             stub = jit()
             tracer.note(uses_triton=True)

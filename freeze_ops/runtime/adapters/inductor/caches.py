@@ -1,0 +1,211 @@
+"""Inductor's and AOTAutograd's caches of compiled graphs, and Inductor's of autotuning.
+
+An entry is found by torch's own key, which covers the graph, its inputs and the settings, and is used only if its
+guards hold. We take out of that key only what differs between machines that can run the same code.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from ....pack import Archive, digests
+from ... import imports
+from ..base import Tracer
+from . import machine
+from .graphs import uses_gpu
+from .names import archive_folder
+
+_CODE_CACHE = "torch._inductor.codecache"
+_AUTOGRAD_CACHE = "torch._functorch._aot_autograd.autograd_cache"
+_AUTOTUNE_CACHE = "torch._inductor.runtime.autotune_cache"
+# Only for logs. They quote the app's source, and this machine's paths and variables.
+_TEXTS_FOR_LOGS = (
+    "runnable_graph_str",
+    "inductor_post_grad_graph_str",
+    "aot_joint_graph_str",
+    "aot_forward_graph_str",
+    "aot_backward_graph_str",
+)
+_NEEDED_TO_LAUNCH = (".cubin", ".json")
+_ANY_CPU = "any"
+
+# While a copy of a graph is compiled for another CPU level, the key of the graph itself.
+key_of_original = ContextVar("key_of_original", default="")
+
+
+def serve(archive: Archive) -> None:
+    """Look in a pack's archive before the caches on disk."""
+
+    def shipped(folder: str) -> dict[str, bytes]:
+        return {name: archive.read(name) for name in archive.names_in(folder) if _is_for_this_cpu(name)}
+
+    def write(key: str, content: bytes, to_disk: Callable[[str, bytes], None]) -> None:
+        if not _has_cpp(content):  # the key does not say which CPUs that is for
+            to_disk(key, content)
+
+    _make_keys_portable()
+    _intercept_graph_caches(shipped, write, reads_disk=True)
+    imports.after(_AUTOTUNE_CACHE, functools.partial(_intercept_autotuning, archive, None))
+
+
+def record(tracer: Tracer) -> None:
+    """Keep each graph that this process compiles. The caches on disk are passed over, or it would compile none."""
+    compiled: dict[str, dict[str, bytes]] = {}
+
+    def compiled_earlier(folder: str) -> dict[str, bytes]:
+        return {name: content for name, content in compiled.get(folder, {}).items() if _is_for_this_cpu(name)}
+
+    def write(key: str, content: bytes, to_disk: Callable[[str, bytes], None]) -> None:
+        entry = pickle.loads(content)
+        folder = _folder_of(key_of_original.get() or key)
+        cpus = machine.vector_set() if _has_cpp(content) else _ANY_CPU
+        name = f"{folder}/{cpus}-{digests.text_digest(entry.guards_expr or '')[:12]}"
+        compiled.setdefault(folder, {})[name] = content
+        tracer.keep(name, pickle.dumps(without_debugging(entry)))
+
+    _make_keys_portable()
+    _intercept_graph_caches(compiled_earlier, write, reads_disk=False)
+    imports.after(_AUTOTUNE_CACHE, functools.partial(_intercept_autotuning, tracer.earlier, tracer))
+
+
+def without_debugging(entry: Any) -> Any:
+    """Take out of a cache entry what no run needs."""
+    for name in _TEXTS_FOR_LOGS:
+        if getattr(entry, name, None):
+            setattr(entry, name, "")
+    bundle = getattr(entry, "_triton_bundle", None)
+    for kernel in bundle.kernel_artifacts if bundle else ():
+        kernel.artifacts[:] = [file for file in kernel.artifacts if file.filename.endswith(_NEEDED_TO_LAUNCH)]
+    return entry
+
+
+def _folder_of(key: str) -> str:
+    return f"{archive_folder()}graphs/{key}"
+
+
+def _has_cpp(content: bytes) -> bool:
+    return b"cpp_pybinding" in content
+
+
+def _is_for_this_cpu(name: str) -> bool:
+    return os.path.basename(name).partition("-")[0] in (_ANY_CPU, machine.vector_set())
+
+
+# Keys.
+
+
+def _make_keys_portable() -> None:
+    imports.after(_CODE_CACHE, _pin_torch_key)
+    imports.after(_CODE_CACHE, _describe_machine_loosely)
+
+
+def _pin_torch_key(module: Any) -> None:
+    """It is a digest of all torch's source, of which a bundle has only a part. Its version and commit will do."""
+    key = hashlib.sha256(archive_folder().encode()).digest()
+
+    def torch_key() -> bytes:
+        return key
+
+    def do_nothing(*args: Any) -> None:
+        pass
+
+    vars(torch_key).update(dict.fromkeys(("set", "clear", "prefetch"), do_nothing))
+    module.torch_key = torch_key
+
+
+def _describe_machine_loosely(module: Any) -> None:
+    original = module.FxGraphHashDetails.__init__
+
+    @functools.wraps(original)
+    def init(details: Any, graph: Any, *args: Any, **kwargs: Any) -> None:
+        original(details, graph, *args, **kwargs)
+        vars(details).pop("cpp_runtime_thread_count", None)
+        details.inductor_config.pop("cpp.cxx", None)
+        if graph is not None:
+            details.system_info = _gpu_description(module.config, details.system_info) if uses_gpu(graph) else {}
+
+    module.FxGraphHashDetails.__init__ = init
+
+
+def _gpu_description(config: Any, system: dict[str, Any]) -> dict[str, Any]:
+    """Return the GPU's architecture where torch has its name."""
+    cuda = imports.by_name("torch").cuda
+    gpu = cuda.get_device_properties(cuda.current_device())
+    description = {"version": system.get("version"), "architecture": (gpu.major, gpu.minor)}
+    # Only such kernels can depend on the GPU's size for more than their speed.
+    if config.triton.cooperative_reductions or config.triton.force_cooperative_reductions:
+        description["processors"] = gpu.multi_processor_count
+    return description
+
+
+# Graphs.
+
+
+def _intercept_graph_caches(
+    ours: Callable[[str], dict[str, bytes]], write: Callable[..., None], *, reads_disk: bool
+) -> None:
+    def patch_reading(module: Any) -> None:
+        original = module.GuardedCache.iterate_over_candidates.__func__
+
+        def iterate_over_candidates(cache: Any, local: bool, remote: Any, key: str) -> Iterator[Any]:
+            if local:
+                for content in ours(_folder_of(key)).values():
+                    yield pickle.loads(content), content, True
+            if reads_disk:
+                yield from original(cache, local, remote, key)
+
+        module.GuardedCache.iterate_over_candidates = classmethod(iterate_over_candidates)
+
+    def patch_writing(class_name: str, module: Any) -> None:
+        cache = getattr(module, class_name)
+        cache._write_to_local_cache = staticmethod(functools.partial(write, to_disk=cache._write_to_local_cache))
+
+    imports.after(_CODE_CACHE, patch_reading)
+    imports.after(_CODE_CACHE, functools.partial(patch_writing, "FxGraphCache"))
+    imports.after(_AUTOGRAD_CACHE, functools.partial(patch_writing, "AOTAutogradCache"))
+
+
+# Autotuning.
+
+
+def _intercept_autotuning(archive: Archive, tracer: Tracer | None, module: Any) -> None:
+    cache_class = module.AutotuneCache
+    real_create, real_save = cache_class.create, cache_class.save
+
+    def create(inductor_meta: Any, filename: str, *args: Any, **kwargs: Any) -> Any:
+        cache = real_create(inductor_meta, _in_this_cache_folder(filename), *args, **kwargs)
+        if cache is not None and cache.local_cache is not None:
+            path = Path(cache.local_cache[1])
+            name = f"{archive_folder()}autotune/{path.name}"
+            if archive.has(name):  # even over another result, so that the numbers are the traced ones
+                _write_file(path, archive.read(name))
+            if tracer is not None:
+                tracer.keep_file(name, str(path))
+        return cache
+
+    def save(cache: Any, *args: Any, **kwargs: Any) -> Any:
+        if cache.local_cache is not None:
+            cache.local_cache = (cache.local_cache[0], _in_this_cache_folder(cache.local_cache[1]))
+        return real_save(cache, *args, **kwargs)
+
+    cache_class.create = staticmethod(create)
+    cache_class.save = save
+
+
+def _in_this_cache_folder(path: str) -> str:
+    """A cached kernel still names the cache folder of the machine that compiled it."""
+    folder = imports.by_name("torch._inductor.runtime.cache_dir_utils").cache_dir()
+    return os.path.join(folder, *Path(path).parts[-2:])
+
+
+def _write_file(path: Path, content: bytes) -> None:
+    with contextlib.suppress(OSError):  # then it tunes again
+        imports.by_name(_CODE_CACHE).write_atomic(str(path), content, make_dirs=True)
