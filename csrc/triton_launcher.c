@@ -5,6 +5,10 @@
 // Triton's are the grid (3), the stream, the function, `flags` launch flags, `scratches` buffers, the
 // kernel's metadata, the launch's, two hooks, and then the kernel's own. `kinds` has a letter for each of
 // those: p pointer, i integer, h fp16, b bf16, f fp32, d fp64, t tensor map, - not passed, ( ) a tuple.
+//
+// launch_with(inserted, flags, scratches, kinds, <the arguments of a CudaLauncher>)
+//
+// The same, where the tuple `inserted` has the launch flags and the buffers.
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdint.h>
@@ -25,7 +29,7 @@ typedef struct {
   int count;
 } Arguments;
 
-static PyObject* data_ptr_name;
+static PyObject *data_ptr_name, *calls_name;
 
 static int succeeded(CUresult result) {
   const char* message = "unknown error";
@@ -103,8 +107,18 @@ static const char* add_all(Arguments* all, const char* kinds, PyObject* const* o
   return kinds;
 }
 
+// From 3.5 a hook is a chain of calls, which is nearly always empty.
+static int is_empty_chain(PyObject* hook) {
+  if (strcmp(Py_TYPE(hook)->tp_name, "HookChain") != 0) return 0;
+  PyObject* calls = PyObject_GetAttr(hook, calls_name);
+  const int is_empty = calls && PyList_Check(calls) && PyList_GET_SIZE(calls) == 0;
+  if (!calls) PyErr_Clear();
+  Py_XDECREF(calls);
+  return is_empty;
+}
+
 static int call_hook(PyObject* hook, PyObject* metadata) {
-  if (hook == Py_None) return 1;
+  if (hook == Py_None || is_empty_chain(hook)) return 1;
   PyObject* result = PyObject_CallOneArg(hook, metadata);
   Py_XDECREF(result);
   return result != NULL;
@@ -173,10 +187,25 @@ static PyObject* launch(PyObject* self, PyObject* const* args, Py_ssize_t count)
   Py_RETURN_NONE;
 }
 
-static PyMethodDef methods[] = {{"launch", (PyCFunction)(void (*)(void))launch, METH_FASTCALL, NULL}, {NULL}};
+static PyObject* launch_with(PyObject* self, PyObject* const* args, Py_ssize_t count) {
+  enum { BEFORE = 8 };  // flags, scratches, kinds, the grid, the stream and the function
+  PyObject* all[MAX_ARGUMENTS];
+  if (count <= BEFORE || !PyTuple_Check(args[0]) || count + PyTuple_GET_SIZE(args[0]) > MAX_ARGUMENTS)
+    return PyErr_Format(PyExc_TypeError, "wrong number of launch arguments");
+  Py_ssize_t used = 0;
+  for (Py_ssize_t i = 1; i <= BEFORE; ++i) all[used++] = args[i];
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(args[0]); ++i) all[used++] = PyTuple_GET_ITEM(args[0], i);
+  for (Py_ssize_t i = BEFORE + 1; i < count; ++i) all[used++] = args[i];
+  return launch(self, all, used);
+}
+
+static PyMethodDef methods[] = {{"launch", (PyCFunction)(void (*)(void))launch, METH_FASTCALL, NULL},
+                                {"launch_with", (PyCFunction)(void (*)(void))launch_with, METH_FASTCALL, NULL},
+                                {NULL}};
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "any_launcher", NULL, -1, methods};
 
 PyMODINIT_FUNC PyInit_any_launcher(void) {
   data_ptr_name = PyUnicode_InternFromString("data_ptr");
-  return data_ptr_name ? PyModule_Create(&module) : NULL;
+  calls_name = PyUnicode_InternFromString("calls");
+  return data_ptr_name && calls_name ? PyModule_Create(&module) : NULL;
 }

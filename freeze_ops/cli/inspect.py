@@ -38,11 +38,11 @@ def run(options: argparse.Namespace) -> int:
 
 def _print_ops(ops: list[dict[str, Any]]) -> None:
     rows = []
-    kernel_sizes: dict[tuple[str, str, str], list[int]] = {}
+    kernel_sizes: dict[tuple[str, str], list[int]] = {}
     for op in ops:
         if op["is_kernel"]:
             for variant in op["variants"]:
-                key = (op["provider"], variant["label"], variant["glibc"] or "")
+                key = (op["provider"], variant["label"])
                 kernel_sizes.setdefault(key, []).append(variant["size"] or 0)
             continue
         name = f"{op['provider']}:{op['name']}"
@@ -51,8 +51,8 @@ def _print_ops(ops: list[dict[str, Any]]) -> None:
         for variant in op["variants"]:
             size = "MISSING" if variant["size"] is None else megabytes(variant["size"])
             rows.append((name, variant["label"], size, variant["glibc"] or ""))
-    for (provider, label, glibc), sizes in sorted(kernel_sizes.items()):
-        rows.append((f"{provider}: {len(sizes)} kernels", label, megabytes(sum(sizes)), glibc))
+    for (provider, label), sizes in sorted(kernel_sizes.items()):
+        rows.append((f"{provider}: {len(sizes)} kernels", label, megabytes(sum(sizes)), ""))
     print_table(("op", "variant", "size", "glibc"), rows)
 
 

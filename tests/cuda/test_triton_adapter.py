@@ -4,11 +4,12 @@ They run with the installed Triton, and with each one in a folder under `tritons
 """
 
 import re
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from support import Project, finished, results
+from support import Project, finished, from_pack, results
 
 from freeze_ops.integrations.triton import TRITON
 
@@ -45,3 +46,23 @@ def test_the_driver_gets_what_tritons_own_stubs_would_send(tmp_path, folder):
     assert sorted(ours.rpartition("LOADED")[2].split()) == stubs
     if "any_launcher" in stubs:
         assert results(ours)[1].startswith("2 3 4 128 1 1 512 00cdab0000000000 0000000000000000 3412000000000000")
+
+
+@pytest.mark.parametrize("folder", [None, *OTHER_TRITONS], ids=lambda folder: folder.name if folder else "installed")
+def test_a_traced_kernel_is_not_compiled_again_and_an_edited_one_is(tmp_path, folder):
+    triton = folder / "triton" if folder else TRITON.find().folder
+    project = Project(tmp_path, "mock_driver", PYTHONPATH=triton.parent)
+    build_mock(project, triton)
+    project.variables |= dict.fromkeys(["LD_LIBRARY_PATH", "TRITON_LIBCUDA_PATH"], str(tmp_path))
+    traced = results(project.cli("trace", "compiles.py", "90", TRITON_CACHE_DIR=tmp_path / "author").stdout)
+    project.cli("prebuild")
+    shutil.rmtree(tmp_path / "author")
+
+    def for_customer(architecture):
+        run = from_pack(project, "compiles.py", arguments=[architecture], TRITON_CACHE_DIR=tmp_path / "customer")
+        return results(run.stdout)
+
+    assert traced[0] == "compiled" and for_customer("90") == ["cached", traced[1]]
+    assert for_customer("80")[0] == "compiled"
+    project.write("compiles.py", (tmp_path / "compiles.py").read_text().replace("* 2", "* 3"))
+    assert for_customer("90")[0] == "compiled"

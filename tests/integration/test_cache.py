@@ -1,5 +1,6 @@
 """What rebuilds, what does not, and the faults that break torch's own cache."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -167,7 +168,8 @@ def test_an_interrupted_build(cold, name):
     hang.unlink()
     assert cold.compiles() and cold.evaluate(VALUE) == 62
     if name == "SIGKILL":
-        os.kill(compiler, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(compiler, signal.SIGKILL)
 
 
 @posix_only

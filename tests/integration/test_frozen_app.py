@@ -1,5 +1,6 @@
 """One real freeze of a DeepSpeed app with traced packages, run in the clean room in many ways."""
 
+import math
 import os
 import re
 import shutil
@@ -26,6 +27,7 @@ def app(tmp_path_factory):
     project = hazard_project(tmp_path_factory.mktemp("app"))
     shutil.copy(FIXTURES / "apps" / "trainer.py", project.root)
     project.cli("trace", "trainer.py", "hazards", "main")
+    project.cli("trace", "trainer.py", "fused", "64")
     # As a package that was built on this machine would bring it in.
     systems = finished(["c++", "-print-file-name=libgomp.so.1"]).stdout.strip()
     added = [f"--add-binary={path}:." for path in (systems, os.path.realpath(systems))]
@@ -41,6 +43,12 @@ def frozen(app, *arguments, **options):
 def unfrozen(app, *arguments):
     """With DeepSpeed's own JIT."""
     return results(app.python("trainer.py", *arguments, MASTER_PORT=free_port()).stdout)
+
+
+def gradient_of_fused(rows):
+    """The mean of cos 2x + sech² x over the app's inputs."""
+    points = [index / (rows * 300 - 1) for index in range(rows * 300)]
+    return sum(math.cos(2 * x) + math.cosh(x) ** -2 for x in points) / len(points)
 
 
 def test_the_hook_says_what_it_chose_and_what_is_untraced(app):
@@ -122,6 +130,17 @@ def test_torchscript_works_and_torch_compile_runs_eagerly_after_one_warning(app)
     output = frozen(app, "compilers")
     assert results(output.stdout) == ["[3.0, 3.0]", "[1.0, 1.0]", "[3.0, 3.0]"]
     assert output.stderr.count("runs eagerly") == 1
+
+
+@pytest.mark.parametrize(("rows", "threads"), [("64", "1"), ("1000", "2")])
+def test_traced_kernels_run_forward_and_backward(app, rows, threads):
+    output = frozen(app, "fused", rows, OMP_NUM_THREADS=threads)
+    assert results(output.stdout) == [f"{gradient_of_fused(int(rows)):.3f}"]
+    assert output.stdout.count(f"{PACK}/kernel_") == 2 and "eagerly" not in output.stderr
+
+
+def test_inductors_compile_workers_start(app):
+    assert results(frozen(app, "compile_workers").stdout) == ["True"]
 
 
 def test_every_hazard_on_a_read_only_install_with_no_home(app):

@@ -141,7 +141,7 @@ def test_a_pack_for_another_python_is_refused_at_run_time_and_as_prebuilt(tiny):
 
 def test_cache_shows_and_prunes(cold):
     cold.cli("prebuild")
-    assert re.search(r"steps +2 ", cold.cli("cache").stdout)
+    assert re.search(r"steps +3 ", cold.cli("cache").stdout)
     assert "removed 0.00 MB" in cold.cli("cache", "prune").stdout and not cold.compiles()
     assert "steps" not in cold.cli("cache", "prune", "--max-size", "0").stdout
     assert cold.evaluate("load('tiny').value()") == 42

@@ -43,9 +43,12 @@ class Dependencies:
         was_output_seen = any(name.startswith(("out.", "out-")) and name != "out.d" for name in written)
         if not inputs <= read or not (was_output_seen or has_launcher):
             return False
+        its_own = set()
         for lookup in dict.fromkeys(each._replace(pid=0) for each in lookups):
             name = self._name_of(lookup.path)
-            if name not in written and not name.startswith(_NOT_FILES):
+            if lookup.kind == watcher.WROTE:
+                its_own.add(name)
+            if name not in its_own and not name.startswith(_NOT_FILES):
                 self._add_lookup(lookup, name)
         return True
 

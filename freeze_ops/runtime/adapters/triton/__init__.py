@@ -17,7 +17,7 @@ from typing import Any
 from ... import current, imports, scratch
 from ..base import Adapter, Tracer
 from . import cache
-from .launcher import describe_launcher
+from .launcher import describe_launcher, skip_python_step
 
 _DRIVER = "triton.backends.nvidia.driver"
 _LAUNCHER = "__triton_launcher"
@@ -79,6 +79,8 @@ def _patch_driver(driver: Any) -> None:
     if not session.strict and not session.holds("triton:cuda_utils") and not session.holds("triton:any_launcher"):
         return
     _intercept_builds(driver, _from_pack)
+    if session.holds("triton:any_launcher"):
+        skip_python_step(driver.CudaLauncher)
     tritons_library_dirs = driver.library_dirs
 
     def library_dirs() -> Any:

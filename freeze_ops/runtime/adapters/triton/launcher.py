@@ -5,8 +5,11 @@ The generated C says this in the same way in every release; Triton's Python does
 
 from __future__ import annotations
 
+import functools
+import operator
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from ....errors import OpUnavailableError
 
@@ -16,6 +19,9 @@ _KERNEL_PARAMETERS = re.compile(r"void \*params\[\] = \{([^}]*)\}")
 _PACKED_FLOATS = {"fp16": "h", "bf16": "b", "fp32": "f", "fp64": "d"}
 # After the scratch buffers come the kernel's metadata, the launch's, and two hooks.
 _METADATA_AND_HOOKS = 4
+# A CudaLauncher's attributes, in the order of its launcher's arguments. Earlier releases have only the first.
+_FLAGS = ("launch_cooperative_grid", "launch_pdl")
+_SCRATCH_SIZES = ("global_scratch_size", "profile_scratch_size")
 
 
 class LauncherShape(NamedTuple):
@@ -46,6 +52,35 @@ def describe_launcher(source: str) -> LauncherShape:
         else:
             kinds.append("-")  # a constexpr
     return LauncherShape(len(parsing["flags"]), codes_before_arguments - _METADATA_AND_HOOKS, "".join(kinds).encode())
+
+
+def skip_python_step(launcher_class: Any) -> None:
+    """Have a CudaLauncher call our launcher directly, where its own `__call__` would only add constants.
+
+    A frozen app's Python is a shared library, which is slower than one that is linked in, and this makes up for it.
+    """
+    real_init, real_call = launcher_class.__init__, launcher_class.__call__
+
+    @functools.wraps(real_init)
+    def init(launcher: Any, *args: Any, **kwargs: Any) -> None:
+        real_init(launcher, *args, **kwargs)
+        launcher._freeze_ops_call = _direct_call(launcher) or functools.partial(real_call, launcher)
+
+    launcher_class.__init__ = init
+    launcher_class.__call__ = property(operator.attrgetter("_freeze_ops_call"))
+
+
+def _direct_call(launcher: Any) -> Callable[..., None] | None:
+    launch = launcher.launch
+    module = getattr(getattr(launch, "func", None), "__self__", None)
+    if not hasattr(module, "launch_with"):  # it is Triton's own, or wrapped for tensor descriptors
+        return None
+    shape = LauncherShape(*launch.args)
+    flags = [getattr(launcher, name) for name in _FLAGS[: shape.launch_flags]]
+    if any(getattr(launcher, name) for name in _SCRATCH_SIZES[: shape.scratch_buffers]):
+        return None
+    assert module is not None
+    return functools.partial(module.launch_with, (*flags, *[None] * shape.scratch_buffers), *shape)
 
 
 def _kind_of_argument(source: str, number: str, code: str) -> str:
