@@ -11,7 +11,7 @@ from pathlib import Path
 from ..config import Settings
 from ..errors import SettingsError
 from ..prebuild import App, BundleContents
-from ..record import AND_BELOW, FROM_WORKING_FOLDER, Usage
+from ..record import FROM_WORKING_FOLDER, Usage
 from ..reporter import Reporter
 from .locator import Locator
 
@@ -110,17 +110,6 @@ def warn_of_files_not_bundled(settings: Settings, used: Usage, reporter: Reporte
             f"the app read files that are not bundled. To bundle them, set include-files = [{quoted}] under "
             "[tool.freeze-ops]. Put those that it does without, or that are its user's inputs, in exclude-files."
         )
-
-
-def watched_folders(settings: Settings, used: Usage, locator: Locator) -> list[Path]:
-    """Return the app's own folders whose whole content is bundled, so that a new file there is a change."""
-    tops = []
-    for place in used.listed:
-        tops += [path for path in locator.paths(place.removesuffix(AND_BELOW)) if not locator.is_installed(path)]
-    folders = {path.parent for path in included_files(settings)} - {settings.root, settings.home}
-    for top in {*tops, *folders}:
-        folders.update(Path(parent) for parent, _, _ in os.walk(top) if "__pycache__" not in parent)
-    return sorted(folders)
 
 
 def _glob(folder: Path, pattern: str) -> list[str]:

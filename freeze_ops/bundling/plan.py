@@ -31,7 +31,6 @@ from .own_files import (
     announce_own_files,
     remove_excluded_files,
     warn_of_files_not_bundled,
-    watched_folders,
 )
 from .scan import describe_app, scan_app
 from .traced_usage import add_traced_usage, find_traced_modules, warn_of_changes
@@ -50,10 +49,8 @@ class Plan:
     empty_files: dict[str, Path] = field(default_factory=dict)
     # The top-level packages that the app is known to use.
     packages: set[str] = field(default_factory=set)
-    # Files besides the app's code that the choice of ops rests on.
-    files_read: list[Path] = field(default_factory=list)
-    # The app's own folders in which a new file would change the plan.
-    watched_folders: list[Path] = field(default_factory=list)
+    # The app's scripts and its own modules.
+    own_files: list[Path] = field(default_factory=list)
 
     @property
     def pack_files(self) -> dict[str, Path]:
@@ -102,7 +99,7 @@ def plan_freeze(
     app = describe_app(root, scripts, {**traced_modules, **modules}, record)
     findings = scan_app(context, app)
     plan.packages = app.packages
-    plan.files_read = findings.files_read
+    plan.own_files = [module.path for module in app.own_modules]
     for integration in context.integrations:
         plan.contents.late_libraries |= integration.late_libraries(app)
     wants = stated_wants(context, record)
@@ -138,7 +135,6 @@ def plan_freeze(
     remove_excluded_files(contents, settings)
     announce_own_files(contents, app, locator, reporter)
     plan.empty_files = make_empty_files(contents, work)
-    plan.watched_folders = watched_folders(settings, record.used, locator)
     return plan
 
 

@@ -8,6 +8,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..cache import Cache, key_of
+from ..files import file_digest
 from ..integrations import integration_classes
 from ..toolchain import output_of
 
@@ -25,16 +27,30 @@ def is_stripped(place: str) -> bool:
     return any(matches_any(place, integration.stripped_files) for integration in integration_classes())
 
 
-def stripped_copy(place: str, source: Path, folder: Path) -> Path:
-    """Return a copy in `folder` of a library without its table of internal symbols, or else `source` itself."""
-    if not is_stripped(place):
-        return source
+def stripped_copy(place: str, source: Path) -> Path:
+    """Return the cache's copy of a library without its table of internal symbols, or else `source` itself."""
     strip = shutil.which("strip")
-    if strip is None:
+    if strip is None or not is_stripped(place):
         return source
-    folder.mkdir(parents=True, exist_ok=True)
-    output_of([strip, "--strip-unneeded", "-o", str(folder / source.name), str(source)])
+    cache = Cache()
+    status = source.stat()
+    key = key_of(source.resolve(), status.st_size, status.st_mtime_ns, status.st_ino, file_digest(strip))
+    folder = cache.folder / "stripped" / key
+    with cache.lock(key):
+        if not (folder / source.name).is_file():
+            with cache.workspace() as workspace:
+                output_of([strip, "--strip-unneeded", "-o", str(workspace / source.name), str(source)])
+                folder.mkdir(parents=True, exist_ok=True)
+                os.replace(workspace / source.name, folder / source.name)
+        os.utime(folder)
     return folder / source.name
+
+
+def strip_in_place(place: str, path: Path) -> None:
+    """Do that to a copy that a freezer has made, and may have changed."""
+    strip = shutil.which("strip")
+    if strip is not None and is_stripped(place):
+        output_of([strip, "--strip-unneeded", str(path)])
 
 
 def matches_any(place: str, patterns: Iterable[str]) -> bool:

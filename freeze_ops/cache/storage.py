@@ -3,7 +3,8 @@
 steps/KEY/STATE/   one compile or link: KEY is its command, STATE the facts that it turned out to rest on
 answers/KEY        what a probe or an audit found
 packs/             packs that were built for `freeze_ops.load`, a trace or a wheel
-freezes/           what earlier PyInstaller builds depended on
+stripped/          libraries as `prune` ships them
+freezes/           what would make earlier PyInstaller builds, of apps with no ops, out of date
 logs/, locks/, work/
 """
 

@@ -32,6 +32,15 @@ class TritonIntegration(Integration):
     library = TRITON
     ops_are_parts = True
 
+    # What only a C compiler or linker reads, and its own tests' tools.
+    unused_files = (
+        "triton/backends/*/lib/cupti*/*.a",
+        "triton/backends/*/include/*",
+        "triton/FileCheck",
+        "triton/instrumentation/*TestLib.so",
+    )
+    stripped_files = ("triton/_C/*.so", "triton/instrumentation/*.so", "triton/plugins/*.so")
+
     def op_names(self) -> list[str]:
         triton = self._usable_triton()
         if triton is None:
@@ -87,9 +96,9 @@ class TritonIntegration(Integration):
 
     def implied_wants(self, app: App, findings: AppFindings) -> list[Want]:
         if findings.compiles_kernels:
-            return [Want("triton:all", "the app uses Triton or torch.compile", Need.IF_OFFERED)]
+            return [Want("triton:all", "the app uses Triton or torch.compile", Need.IF_OFFERED, is_inferred=True)]
         if findings.library_may_compile_kernels and {"torch", "triton"} <= app.packages:
-            return [Want("triton:all", "a library may use Triton", Need.BEST_EFFORT)]
+            return [Want("triton:all", "a library may use Triton", Need.BEST_EFFORT, is_inferred=True)]
         return []
 
     def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:

@@ -7,7 +7,6 @@ from .app import MAIN, App, AppFindings, BundleContents, Module
 from .audit import AuditError
 from .build import BuiltPack, build_named_op, build_pack, empty_pack
 from .catalog import Catalog
-from .compile import CONTENT, NAMES, answer_now
 from .context import FLAG_MARKERS, Context
 from .integration import Integration, Switches
 from .narrowing import warn_if_narrowed
@@ -17,11 +16,9 @@ from .recipe import OpPlan, Recipe, Shortcut, Target, Unbuildable, VariantPlan
 from .wants import Need, Want, stated_wants, with_stated_provider
 
 __all__ = [
-    "CONTENT",
     "FLAG_MARKERS",
     "LIBRARIES",
     "MAIN",
-    "NAMES",
     "App",
     "AppFindings",
     "AuditError",
@@ -41,7 +38,6 @@ __all__ = [
     "Unbuildable",
     "VariantPlan",
     "Want",
-    "answer_now",
     "build_named_op",
     "build_pack",
     "empty_pack",

@@ -62,8 +62,6 @@ class AppFindings:
         self.library_may_compile_kernels = False
         # Modules and packages whose source text a compiler reads as the app runs.
         self.sources: set[str] = set()
-        # Files besides the code that the findings rest on.
-        self.files_read: list[Path] = []
 
 
 class BundleContents:

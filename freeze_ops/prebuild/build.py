@@ -11,10 +11,11 @@ from ..config import TRACE_RECORD
 from ..errors import BuildError
 from ..pack import BuiltFor, Manifest, Op, fold_name
 from ..record import Record, read_record
-from .compile import Binary, Pool, compile_all
+from .compile import Binary, Failed, Pool, compile_all
 from .context import Context
 from .output import Assembler, cached_pack_folder, check_writable, open_prebuilt, write_pack
-from .selection import Selection, select
+from .recipe import VariantPlan
+from .selection import Chosen, Selection, select
 from .wants import Want, with_stated_provider
 
 
@@ -27,13 +28,6 @@ class BuiltPack:
     left_out: dict[str, str] = field(default_factory=dict)
     steps_run: int = 0
     binaries: tuple[Binary, ...] = ()
-
-    def facts(self) -> dict[str, str]:
-        """Return the facts about this machine that its binaries rest on."""
-        found: dict[str, str] = {}
-        for binary in self.binaries:
-            found |= binary.facts()
-        return found
 
     def summary(self) -> list[str]:
         """Return a line for each op, with its reason and its variants."""
@@ -98,7 +92,7 @@ def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path
             context.reporter.warn(f"{chosen.plan.full_name}: {note}")
 
     pool = Pool(context)
-    results = compile_all(context, pool, selection.variants(), vital=selection.vital_variants())
+    results = _compile(context, pool, selection)
 
     assembler = Assembler(context, results, [chosen.plan for chosen in selection.chosen])
     ops = _audit_all(assembler, selection)
@@ -115,6 +109,31 @@ def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path
     reasons = {chosen.plan.full_name: chosen.want for chosen in selection.chosen}
     binaries = tuple(result for result in results.values() if isinstance(result, Binary))
     return BuiltPack(folder, manifest, reasons, selection.left_out, pool.steps_run, binaries)
+
+
+def _compile(context: Context, pool: Pool, selection: Selection) -> dict[VariantPlan, Binary | Failed]:
+    """Compile the ops that the app may well never load last, so that an error in any other is heard of first."""
+    results: dict[VariantPlan, Binary | Failed] = {}
+    vital = selection.vital_variants()
+    for is_last in (False, True):
+        group = [chosen for chosen in selection.chosen if chosen.want.is_blind_guess == is_last]
+        pool.notes = _why_inferred(group)
+        results |= compile_all(context, pool, [variant for chosen in group for variant in chosen.plan.variants], vital)
+        if any(isinstance(results.get(variant), Failed) for variant in vital):
+            break
+    return results
+
+
+def _why_inferred(group: list[Chosen]) -> dict[str, str]:
+    """Return, by op, what to say before an op that nobody asked for is compiled."""
+    notes = {}
+    for plan, want in group:
+        if want.is_inferred:
+            notes[plan.name] = (
+                f"compiling {plan.full_name}, because {want.reason}. If the app does without it, add "
+                f'"{plan.name}" to exclude under [tool.freeze-ops].'
+            )
+    return notes
 
 
 def _leave_out_all_if_no_compiler(context: Context, selection: Selection) -> None:

@@ -17,6 +17,10 @@ class Shortcut(NamedTuple):
     header: str
     # Whether the sources can be compiled as one translation unit.
     merge: bool = False
+    # The name of the one source that has all the hot code and no bindings, if the op has that and others.
+    # Only it is compiled for each CPU level, with this header instead, and ops that have it share the result.
+    kernel_source: str = ""
+    kernel_header: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Recipe:
     copied_from: tuple[str, ...] = ()
     # Sources with no hot code, compiled once for every CPU level.
     baseline_sources: tuple[str, ...] = ()
+    # Sources that never use TORCH_EXTENSION_NAME, and so are compiled once for every op that has them.
+    nameless_sources: tuple[str, ...] = ()
     # CPU features that its sources use unchecked, by attribute, whatever the flags say.
     cpu_features: tuple[str, ...] = ()
     with_cuda: bool = False

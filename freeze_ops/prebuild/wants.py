@@ -31,6 +31,9 @@ class Want(NamedTuple):
     need: Need = Need.REQUIRED
     # Whether the freeze after a prebuild would not ask for it by itself, so that the prebuild must remember it.
     is_fleeting: bool = False
+    # Whether it is a guess from the app's code, and whether one that holds for any app that has its library.
+    is_inferred: bool = False
+    is_blind_guess: bool = False
 
     @property
     def is_optional(self) -> bool:

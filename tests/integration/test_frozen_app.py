@@ -137,6 +137,7 @@ def test_traced_kernels_run_forward_and_backward(app, rows, threads):
     output = frozen(app, "fused", rows, OMP_NUM_THREADS=threads)
     assert results(output.stdout) == [f"{gradient_of_fused(int(rows)):.3f}"]
     assert output.stdout.count(f"{PACK}/kernel_") == 2 and "eagerly" not in output.stderr
+    assert "HITS 2" in output.stdout
 
 
 def test_inductors_compile_workers_start(app):

@@ -1,4 +1,10 @@
-"""PyInstaller: hook.py does the work, and staleness.py makes sure that it is run when it must be.
+"""PyInstaller. Every private name of its that we use is in this package.
 
-command.py starts PyInstaller for `freeze-ops build`.
+hook.py         what the hooks call
+early.py        compiling the known ops beside the analysis
+analysis.py     carrying out a plan in an analysis
+rebuild.py      deciding whether a rebuild needs a new analysis, and doing it without one
+code_shape.py   what of a module's code an analysis depends on
+staleness.py    making an app with no ops be analysed again once it may have some
+command.py      starting PyInstaller for `freeze-ops build`
 """

@@ -1,4 +1,4 @@
-"""Keeping a rebuild without --clean from shipping a stale op.
+"""Making PyInstaller analyse an app that had no ops again, once it may have some. rebuild.py is for the others.
 
 PyInstaller reuses its analysis, and runs no hook, unless a collected file or its own inputs changed. It
 does call our entry point every time, and the folders that we return are among those inputs. So one of
@@ -10,20 +10,14 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from ...cache import Cache, key_of
-from ...errors import FreezeOpsError
 from ...files import file_digest, write_atomically
 from ...installed import data_folder, own_folder
-from ...integrations import integration_classes, libraries
-from ...prebuild import CONTENT, NAMES, answer_now
-from ...toolchain import find_compiler, nvcc_candidates, output_of, this_platform
 
-_VARIABLES = ("CXX", "CC", "CUDA_HOME", "CUDA_PATH", "SOURCE_DATE_EPOCH")
 # A token's name starts with its number, in this many digits.
 _DIGITS = 8
 
@@ -33,25 +27,19 @@ def hook_dirs() -> list[str]:
     hooks = str(data_folder("hooks"))
     try:
         return [hooks, str(_current_token())]
-    except OSError:  # with no token, the hook falls back to a new analysis on every build
+    except OSError:  # as with a cache that cannot be written
         return [hooks]
 
 
-def watch(
-    hook_folders: Iterable[str], workpath: str, paths: Iterable[Path], facts: Mapping[str, str], *, with_tools: bool
-) -> bool:
-    """Note what this freeze depends on: `paths` as they are now, and the `facts` that its ops rest on.
+def watch(hook_folders: Iterable[str], workpath: str, paths: Iterable[Path]) -> None:
+    """Note that this freeze holds only while these files are as they are now."""
+    note = {"environment": _environment(), "files": {str(path): file_digest(path) for path in paths}}
+    for folder in filter(is_token, hook_folders):
+        write_atomically(Path(folder, f"{key_of(workpath)}.json"), json.dumps(note).encode())
 
-    Return False if the entry point is not in use.
-    """
-    questions = [f"{NAMES if os.path.isdir(path) else CONTENT} {path}" for path in paths]
-    facts = {**{question: answer_now(question) for question in questions}, **facts}
-    for folder in map(Path, hook_folders):
-        if folder.parent == _tokens_folder():
-            note = {"tools": with_tools, "environment": _environment(with_tools), "facts": facts}
-            write_atomically(folder / f"{key_of(workpath)}.json", json.dumps(note).encode())
-            return True
-    return False
+
+def is_token(hook_folder: str) -> bool:
+    return Path(hook_folder).parent.parent.name == "freezes"
 
 
 def _tokens_folder() -> Path:
@@ -84,32 +72,19 @@ def _new_token(number: int) -> Path:
 def _still_holds(path: Path) -> bool:
     try:
         note = json.loads(path.read_bytes())
-        for question, answer in note["facts"].items():
-            if answer_now(question) != answer:
+        for file, digest in note["files"].items():
+            if file_digest(file) != digest:
                 return False
-        return bool(note["environment"] == _environment(note["tools"]))
+        return bool(note["environment"] == _environment())
     except (OSError, ValueError, KeyError, TypeError, AttributeError):  # a damaged note
         return False
 
 
-def _environment(with_tools: bool) -> str:
-    """Return a key for everything but files that a freeze depends on."""
-    prefixes = ["FREEZE_OPS_"]
-    for integration in integration_classes():
-        prefixes += integration.variables
-    variables = {}
-    for name, value in os.environ.items():
-        if name in _VARIABLES or name.startswith(tuple(prefixes)):
-            variables[name] = value
-    packages = [library.find() for library in libraries()]
-    own_code = list(map(file_digest, sorted(own_folder().rglob("*.py"))))
-    return key_of(variables, packages, own_code, with_tools and _tools())
+def own_code_digest() -> str:
+    """Return what changes with any release of freeze-ops."""
+    return key_of(list(map(file_digest, sorted(own_folder().rglob("*.py")))))
 
 
-def _tools() -> list[object]:
-    try:
-        compiler = find_compiler(this_platform()).identity
-        toolkits = [output_of([str(nvcc), "--version"]) for nvcc in nvcc_candidates()]
-    except FreezeOpsError as error:
-        return [str(error)]
-    return [compiler, toolkits, bool(shutil.which("strip"))]
+def _environment() -> str:
+    variables = {name: value for name, value in os.environ.items() if name.startswith("FREEZE_OPS_")}
+    return key_of(variables, own_code_digest())

@@ -84,7 +84,6 @@ class DeepSpeedIntegration(Integration):
 
     def scan(self, app: App, findings: AppFindings) -> None:
         self._use = scan_app(app)
-        findings.files_read += [*self.context.settings.deepspeed_config, *self._use.configs]
         if "deepspeed" in app.packages:
             findings.needs_runtime = True
             findings.library_may_compile_kernels = True
@@ -110,10 +109,12 @@ class DeepSpeedIntegration(Integration):
             for class_name in sorted(self._use.builder_names):
                 for op in self._builders.ops_built_by(class_name):
                     reasons[op] = f"the app names {class_name}"
-        for op in ADAM_TRAINING:
-            reasons.setdefault(op, "deepspeed.initialize loads it")
         need = Need.IF_OFFERED if self._use.is_imported else Need.BEST_EFFORT
-        return [Want(f"deepspeed:{op}", reason, need) for op, reason in reasons.items()]
+        wants = [Want(f"deepspeed:{op}", reason, need, is_inferred=True) for op, reason in reasons.items()]
+        for op in ADAM_TRAINING:
+            reason = "deepspeed.initialize loads it"
+            wants.append(Want(f"deepspeed:{op}", reason, need, is_inferred=True, is_blind_guess=True))
+        return wants
 
     def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:
         contents.kept_as_bytecode.add("deepspeed")

@@ -27,13 +27,31 @@ _WITHOUT_NN = """#pragma once
 #include <torch/csrc/utils/pybind.h>
 #include <iostream>
 """
+# The optimizers' kernels need no bindings. From 0.19 Adam's let go of the GIL, with pybind11's guard.
+_NO_BINDINGS = """#include <Python.h>
+#include <ATen/core/Tensor.h>
+#include <iostream>
+namespace pybind11 {
+namespace {
+struct gil_scoped_release {
+  PyThreadState* state = PyEval_SaveThread();
+  ~gil_scoped_release() { PyEval_RestoreThread(state); }
+};
+}
+}
+namespace torch {
+using at::Tensor;
+constexpr auto kFloat32 = at::kFloat;
+constexpr auto kBFloat16 = at::kBFloat16;
+}
+"""
 # These bind only tensors, numbers and standard containers, whose type casters the headers above keep.
 # The optimizers' files also share no macro and no static name. tests/integration/test_shortcuts.py
 # compares each with its plain build.
 SHORTCUTS = {
-    "cpu_adam": Shortcut(_TENSORS_ONLY, merge=True),
-    "fused_adam": Shortcut(_TENSORS_ONLY, merge=True),
-    "cpu_lion": Shortcut(_TENSORS_ONLY, merge=True),
+    "cpu_adam": Shortcut(_TENSORS_ONLY, True, "cpu_adam_impl.cpp", _NO_BINDINGS),
+    "fused_adam": Shortcut(_TENSORS_ONLY, True, "cpu_adam_impl.cpp", _NO_BINDINGS),
+    "cpu_lion": Shortcut(_TENSORS_ONLY, True, "cpu_lion_impl.cpp", _NO_BINDINGS),
     "cpu_adagrad": Shortcut(_TENSORS_ONLY, merge=True),
     "deepspeed_shm_comm": Shortcut(_WITHOUT_NN),
 }

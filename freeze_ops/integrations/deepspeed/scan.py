@@ -37,8 +37,6 @@ class DeepSpeedUse:
         self.reasons_by_op: dict[str, str] = {}
         # Names that could be those of its builder classes.
         self.builder_names: set[str] = set()
-        # The .json files that the code names.
-        self.configs: list[Path] = []
 
 
 def scan_app(app: App) -> DeepSpeedUse:
@@ -50,7 +48,7 @@ def scan_app(app: App) -> DeepSpeedUse:
                 use.is_imported = True
         for node in module.nodes:
             _note_name(use, module, node)
-            for op in _ops_of_node(use, node, [module.path.parent, app.root]):
+            for op in _ops_of_node(node, [module.path.parent, app.root]):
                 use.reasons_by_op.setdefault(op, f"a config in {module.path.name} calls for it")
     return use
 
@@ -63,7 +61,7 @@ def _note_name(use: DeepSpeedUse, module: Module, node: ast.AST) -> None:
         use.builder_names.add(name)
 
 
-def _ops_of_node(use: DeepSpeedUse, node: ast.AST, folders: list[Path]) -> list[str]:
+def _ops_of_node(node: ast.AST, folders: list[Path]) -> list[str]:
     """Return the ops of a config that this node spells out, assigns a part of, or names the file of."""
     value = _value_of(node)
     if isinstance(value, dict):
@@ -74,15 +72,14 @@ def _ops_of_node(use: DeepSpeedUse, node: ast.AST, folders: list[Path]) -> list[
         if value.lstrip().startswith("{") or '"optimizer"' in value:
             return ops_of_text(value)
         if value.endswith(".json"):
-            return _ops_of_named_file(use, value, folders)
+            return _ops_of_named_file(value, folders)
     return []
 
 
-def _ops_of_named_file(use: DeepSpeedUse, name: str, folders: list[Path]) -> list[str]:
+def _ops_of_named_file(name: str, folders: list[Path]) -> list[str]:
     for folder in folders:
         path = folder / name
         if path.is_file():
-            use.configs.append(path)
             if path.stat().st_size < _MAX_CONFIG_BYTES:
                 return ops_of_file(path)
             break

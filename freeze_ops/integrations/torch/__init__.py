@@ -42,10 +42,12 @@ class TorchIntegration(Integration):
         "torch/lib/lib*_test.so",
         "torch/lib/libbackend_with_compiler.so",
         "torch/lib/libaoti_custom_ops.so",
+        "nvidia/*/include/*",
+        "nvidia/*.a",
     )
     # `import torch` insists on the first, and torch.compile may use the second.
     kept_files = ("torch/bin/torch_shm_manager*", "torch/bin/ptxas*", "torch/bin/*.dll")
-    stripped_files = ("torch/lib/libtorch_cpu.so", "torch/lib/libtorch_python.so", "torch/lib/libtorch_cuda.so")
+    stripped_files = ("torch/lib/libtorch_*.so",)
     own_libraries = ("torch/lib/*", "nvidia/*")
     unlinked_libraries = ("torch/lib/*",)
 

@@ -6,8 +6,8 @@ watcher.py and dependencies.py learn what each step rests on.
 
 from .binaries import Binary, compile_all
 from .commands import Commands
-from .facts import CONTENT, NAMES, PRESENCE, answer_now
+from .facts import CONTENT, PRESENCE, answer_now
 from .failure import Failed
 from .pool import Pool
 
-__all__ = ["CONTENT", "NAMES", "PRESENCE", "Binary", "Commands", "Failed", "Pool", "answer_now", "compile_all"]
+__all__ = ["CONTENT", "PRESENCE", "Binary", "Commands", "Failed", "Pool", "answer_now", "compile_all"]

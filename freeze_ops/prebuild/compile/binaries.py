@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ...cache import Output, key_of
-from ...files import file_digest
 from ..context import Context
 from ..recipe import VariantPlan
 from .commands import Commands
@@ -23,14 +22,6 @@ class Binary(NamedTuple):
     commands: Commands
     output: Output
     objects: tuple[Output, ...] = ()
-
-    def facts(self) -> dict[str, str]:
-        """Return all that its compiles and its link rest on."""
-        found = {f"{CONTENT} {path}": file_digest(path) for path in self.commands.recipe.copied_from}
-        for output in (*self.objects, self.output):
-            for question, answer in output.facts.items():
-                found[self.commands.links.absolute_question(question)] = answer
-        return found
 
     def files_compiled(self) -> list[str]:
         """Return the sources and headers that it was compiled from, except torch's and NVIDIA's."""

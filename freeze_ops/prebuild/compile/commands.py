@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -117,7 +118,8 @@ class Commands:
             if launcher and "ccache" not in launcher[0]:  # of the launchers, only the caches understand nvcc
                 launcher = ()
         else:
-            all_flags = with_base_flags(self._context, self.recipe, self.toolkit, "cflags", self._host_flags(level))
+            recipe = replace(self.recipe, name="any") if source in self.recipe.nameless_sources else self.recipe
+            all_flags = with_base_flags(self._context, recipe, self.toolkit, "cflags", self._host_flags(level))
             as_c = source.endswith(".c") and not self.recipe.c_as_cpp
             arguments = self._platform.compile_arguments(all_flags, path, as_c=as_c)
             preprocessing = self._platform.preprocess_arguments(all_flags, path, as_c=as_c)
@@ -142,7 +144,9 @@ class Commands:
         # The level's come first, so that an explicit -march or -mavx2 of the op's own still holds.
         host_flags = self._platform.cpu_flags(level)
         for flag in flags.without_cpu_flags(self.recipe.cflags):
-            if flag in flags.SIMD_DEFINES:
+            if flag in flags.SIMD_DEFINES and level != self.target.cpu:  # a source that is the same at every level
+                flag = "-D__SCALAR__"
+            elif flag in flags.SIMD_DEFINES:
                 flag = _SIMD_DEFINE_OF_LEVEL.get(level, flag)
             host_flags.append(flag)
         return host_flags

@@ -26,8 +26,7 @@ def describe_failure(cache: Cache, step: Step, status: int, printed: str) -> Fai
     for name, folder in step.links.folders:
         printed = re.sub(rf"(?<![\w/])({GENERATED}/\.\./)?{name}/", str(folder).replace("\\", "/") + "/", printed)
         legend += f"# {name} is {folder}\n"
-    op_name = step.label.partition(" ")[0]
-    log = cache.write_log(f"{op_name}-{step.key[:8]}", f"{legend}{shlex.join(step.command)}\n\n{printed}")
+    log = cache.write_log(f"{step.op_name}-{step.key[:8]}", f"{legend}{shlex.join(step.command)}\n\n{printed}")
 
     lines = printed.strip().splitlines()
     errors = list(filter(_ERROR_LINE.search, lines))

@@ -21,6 +21,8 @@ Result = Output | Failed
 
 class Pool:
     def __init__(self, context: Context) -> None:
+        # By op, what to say if any of its steps has to be run.
+        self.notes: dict[str, str] = {}
         self._context = context
         self._cache = context.cache
         self._runner = Runner(context)
@@ -58,6 +60,9 @@ class Pool:
 
     def _run_all(self, steps: list[Step], vital: Collection[Step]) -> dict[Step, Result]:
         jobs = min(self._context.settings.jobs or default_jobs(), len(steps))
+        for step in steps:
+            if step.op_name in self.notes:
+                self._context.reporter.note(self.notes.pop(step.op_name))
         progress = self._context.reporter.progress
         activity = "linking" if steps[0].is_link else "compiling"
         progress(0, len(steps), f"{activity}, {jobs} at a time")

@@ -94,6 +94,10 @@ class Step:
     preprocessing: tuple[str, ...] = ()
 
     @property
+    def op_name(self) -> str:
+        return self.label.partition(" ")[0]
+
+    @property
     def is_link(self) -> bool:
         return bool(self.objects)
 

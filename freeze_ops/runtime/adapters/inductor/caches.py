@@ -105,6 +105,7 @@ def _is_for_this_cpu(name: str) -> bool:
 def _make_keys_portable() -> None:
     imports.after(_CODE_CACHE, _pin_torch_key)
     imports.after(_CODE_CACHE, _describe_machine_loosely)
+    imports.after(_CODE_CACHE, _name_memory_formats_plainly)
 
 
 def _pin_torch_key(module: Any) -> None:
@@ -119,6 +120,21 @@ def _pin_torch_key(module: Any) -> None:
 
     vars(torch_key).update(dict.fromkeys(("set", "clear", "prefetch"), do_nothing))
     module.torch_key = torch_key
+
+
+def _name_memory_formats_plainly(module: Any) -> None:
+    """A key is a pickle, which names one by the first module that has imported torch. In a bundle that is another."""
+    original = module.FxGraphCachePickler.__init__
+
+    def reduce(memory_format: object) -> Any:
+        return str, (str(memory_format),)
+
+    @functools.wraps(original)
+    def init(pickler: Any, *args: Any, **kwargs: Any) -> None:
+        original(pickler, *args, **kwargs)
+        pickler.dispatch_table[imports.by_name("torch").memory_format] = reduce
+
+    module.FxGraphCachePickler.__init__ = init
 
 
 def _describe_machine_loosely(module: Any) -> None:

@@ -1,0 +1,260 @@
+"""Rebuilding an app with no new analysis, when that is sure to give what a new analysis would.
+
+PyInstaller runs no hook unless it analyses. But it reads its last analysis by evaluating the file that holds it. So
+for an app with ops we write that file as a call to `resume`, which takes over the decision. If that ever fails to
+evaluate, PyInstaller analyses again.
+
+Each rebuild makes the app's Plan afresh, from the modules that the last analysis found. That builds the ops, and shows
+whether the settings, the record or what we scan for now ask for anything else.
+"""
+
+from __future__ import annotations
+
+import importlib.machinery
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from PyInstaller import __version__ as pyinstaller_version
+from PyInstaller.building.build_main import Analysis
+
+from ...bundling import Plan
+from ...cache import key_of
+from ...files import file_digest, write_atomically
+from ...installed import site_folders
+from ...pack import digests
+from ...reporter import Reporter
+from . import staleness
+from .analysis import REPORTER, Entry, errors_end_the_build, hook_folders, is_in_pack, plan_for, put_pack
+from .code_shape import shape_of
+
+_TOC = "# Written by freeze-ops.\n__import__({module!r}, fromlist=['resume']).resume({state!a},\n{data!a})\n"
+_FILE_LISTS = ("scripts", "pure", "binaries", "datas")
+# What PyInstaller makes from an analysis. Each decides by dates whether it must be made again.
+_FROM_CODE = ("PYZ", "PKG", "EXE")
+_FROM_FILES = ("PKG", "EXE")
+
+State = dict[str, Any]
+
+
+def save(analysis: Any, plan: Plan, modules: Mapping[str, Path]) -> None:
+    """Save a new analysis, with all that tells whether it still holds."""
+    own_code = _own_code(analysis, plan)
+    state = {
+        "release": staleness.own_code_digest(),
+        "modules": {name: str(path) for name, path in modules.items()},
+        "shapes": {path: shape_of(Path(path)) for path in own_code},
+        "surroundings": _surroundings(analysis, own_code),
+        "plan": _plan_digest(plan),
+        "own_files": _digests_of(_own_files(analysis, own_code)),
+        "pack": _pack_digest(plan),
+    }
+    _forget(analysis, _FROM_CODE)
+    _write(analysis, state)
+
+
+def resume(state: State, data: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return an analysis's saved data, and decide in PyInstaller's place whether to use it."""
+    pyinstallers_check = Analysis._check_guts
+
+    def needs_analysis(analysis: Any, data: dict[str, Any], last_build: float) -> bool:
+        Analysis._check_guts = pyinstallers_check
+        with errors_end_the_build():
+            reason = _try_rebuild(analysis, state, data, lambda data: pyinstallers_check(analysis, data, last_build))
+        if reason:
+            REPORTER.note(f"analysing the app again, because {reason}")
+            os.unlink(analysis.tocfilename)  # an analysis that is killed leaves its files half written
+        return bool(reason)
+
+    Analysis._check_guts = needs_analysis
+    return data
+
+
+def _try_rebuild(analysis: Any, state: State, data: dict[str, Any], is_outdated: Callable[[Any], bool]) -> str:
+    """Make the analysis up to date and return "", or else return why it must be made again."""
+    if state["release"] != staleness.own_code_digest():
+        return "freeze-ops has changed"
+    now = _digests_of(state["own_files"])
+    edited = [path for path in now if now[path] != state["own_files"][path]]
+    for path in edited:
+        if not _is_harmless_edit(path, state, data):
+            return f"{path} has changed"
+    if state["surroundings"] != _surroundings(analysis, state["shapes"]):
+        return "packages, hooks or the app's list of modules have changed"
+    if _outdated_apart_from(analysis, data, now, is_outdated):
+        return "PyInstaller's own inputs have changed"
+
+    messages = _HeldMessages()
+    plan = plan_for(analysis, {name: Path(path) for name, path in state["modules"].items()}, messages)
+    if plan.pack is None or _plan_digest(plan) != state["plan"]:
+        return "the bundle needs other files or modules"
+    messages.release()
+    put_pack(analysis, plan)
+
+    # Before the state says that these are dealt with.
+    if edited:
+        _forget(analysis, _FROM_CODE if set(edited) & set(state["shapes"]) else _FROM_FILES)
+    if _pack_digest(plan) != state["pack"]:
+        _forget(analysis, _FROM_FILES)
+    _write(analysis, {**state, "own_files": now, "pack": _pack_digest(plan)})
+    REPORTER.note("the last analysis still holds")
+    return ""
+
+
+def _is_harmless_edit(path: str, state: State, data: dict[str, Any]) -> bool:
+    if path not in state["shapes"]:
+        return os.path.isfile(path) and path.endswith((".py", *digests.SOURCE_AND_HEADER_SUFFIXES))
+    # A module that ships as a .pyc file was compiled by the analysis.
+    is_compiled_already = any(source == path for _, source, _ in data.get("_modules_outside_pyz", ()))
+    has_pyc = data["noarchive"] or any(place.endswith(f"{Path(path).stem}.pyc") for place, _, _ in data["datas"])
+    shape = shape_of(Path(path))
+    return bool(shape) and shape == state["shapes"][path] and not (is_compiled_already and has_pyc)
+
+
+def _outdated_apart_from(
+    analysis: Any, data: dict[str, Any], own_files: Mapping[str, str], is_outdated: Callable[[Any], bool]
+) -> bool:
+    """Ask PyInstaller, without showing it the files that we judge by content. If not outdated, load the lists."""
+    shown = dict(data)
+    for name in (*_FILE_LISTS, "_modules_outside_pyz"):
+        if name in data:
+            shown[name] = [entry for entry in data[name] if entry[1] not in own_files and not is_in_pack(entry)]
+            if not all(map(_exists, shown[name])):  # as a stripped copy, after the cache was cleared
+                return True
+    scripts = analysis.inputs
+    if scripts != data["inputs"]:
+        return True
+    # The token is for other apps in this folder.
+    if _without_token(data["hookspath"]) == _without_token(analysis.hookspath):
+        shown["hookspath"] = analysis.hookspath
+    shown["inputs"] = analysis.inputs = []
+    try:
+        if is_outdated(shown):
+            return True
+    finally:
+        analysis.inputs = scripts
+    for name in (*_FILE_LISTS, "_modules_outside_pyz"):
+        if name in data:
+            setattr(analysis, name, data[name])
+    return False
+
+
+def _exists(entry: Entry) -> bool:
+    _, source, kind = entry
+    return kind == "SYMLINK" or source in (None, "-") or os.path.exists(source)
+
+
+def _without_token(hookspath: list[Any]) -> list[Any]:
+    return [entry for entry in hookspath if not staleness.is_token(entry if isinstance(entry, str) else entry[0])]
+
+
+class _HeldMessages(Reporter):
+    """Shows compiles as they happen, and the rest only if no analysis follows, which would say it all again."""
+
+    def __init__(self) -> None:
+        self._held: list[tuple[Callable[[str], None], str]] = []
+
+    def note(self, message: str) -> None:
+        if message.startswith("compiling "):
+            REPORTER.note(message)
+        else:
+            self._held.append((REPORTER.note, message))
+
+    def warn(self, message: str) -> None:
+        self._held.append((REPORTER.warn, message))
+
+    def progress(self, done: int, total: int, label: str) -> None:
+        REPORTER.progress(done, total, label)
+
+    def release(self) -> None:
+        for say, message in self._held:
+            say(message)
+
+
+# The state.
+
+
+def _write(analysis: Any, state: State) -> None:
+    data = tuple(getattr(analysis, name) for name, _ in analysis._GUTS)
+    write_atomically(Path(analysis.tocfilename), _TOC.format(module=__name__, state=state, data=data).encode())
+
+
+def _forget(analysis: Any, kinds: Iterable[str]) -> None:
+    for kind in kinds:
+        for path in Path(analysis.tocfilename).parent.glob(f"{kind}-*.toc"):
+            path.unlink()
+
+
+def _own_code(analysis: Any, plan: Plan) -> list[str]:
+    """Return the app's scripts, run-time hooks and modules."""
+    paths = {*map(str, plan.own_files), *analysis.inputs}
+    for name, source, _ in analysis.scripts + analysis.pure:
+        if name.partition(".")[0] not in (*sys.stdlib_module_names, "freeze_ops") and _is_own(source):
+            paths.add(source)
+    return sorted(path for path in paths if path.endswith((".py", ".pyw")) or path in analysis.inputs)
+
+
+def _own_files(analysis: Any, own_code: list[str]) -> list[str]:
+    """Return those, and the app's data files, unless they are too large to digest on every build."""
+    paths = set(own_code)
+    for entry in analysis.datas:
+        _, source, kind = entry
+        if kind == "DATA" and _is_own(source) and not is_in_pack(entry) and os.path.getsize(source) < 16 << 20:
+            paths.add(source)
+    return sorted(paths)
+
+
+def _is_own(path: str | None) -> bool:
+    installed = tuple(f"{folder}{os.sep}" for folder in _INSTALLED_FOLDERS)
+    return path is not None and os.path.isabs(path) and not path.startswith(installed)
+
+
+def _digests_of(paths: Iterable[str]) -> dict[str, str]:
+    return {path: file_digest(path) for path in paths}
+
+
+def _surroundings(analysis: Any, own_code: Iterable[str]) -> str:
+    """Return a digest of what an analysis looks at and PyInstaller does not check."""
+    packages = [_names_in(folder) for folder in _INSTALLED_FOLDERS]
+    hooks = {}
+    own_packages = {Path(path).parent.name for path in own_code} | {Path(path).stem for path in own_code}
+    for folder in filter(_is_own, hook_folders(analysis)):
+        for path in sorted(Path(folder).rglob("*.py")):
+            hooks[str(path)] = file_digest(path)
+            if path.stem.removeprefix("hook-").partition(".")[0] in own_packages:  # it may read any of their code
+                hooks |= _digests_of(own_code)
+    folders = {*map(os.path.dirname, own_code), *filter(_is_own, analysis.pathex)}
+    modules = {folder: _modules_in(folder) for folder in folders}
+    return key_of(pyinstaller_version, packages, hooks, modules, os.environ.get("PYTHONPATH"))
+
+
+def _names_in(folder: Path) -> list[str]:
+    return sorted(set(os.listdir(folder)) - {"__pycache__"}) if folder.is_dir() else []
+
+
+def _modules_in(folder: str) -> list[str]:
+    """Return the names that could be imported from a folder, since a new one may be what an import was missing."""
+    suffixes = (".py", *importlib.machinery.EXTENSION_SUFFIXES)
+    modules = []
+    for name in _names_in(Path(folder)):
+        path = Path(folder, name)
+        if name.endswith(suffixes) or (name.isidentifier() and path.is_dir() and any(path.glob("*.py"))):
+            modules.append(name)
+    return modules
+
+
+def _plan_digest(plan: Plan) -> str:
+    """Return a digest of all that a plan asks of an analysis."""
+    asked = {}
+    for name, value in vars(plan.contents).items():
+        asked[name] = value if isinstance(value, dict) else sorted(value)
+    return key_of(asked, plan.empty_files, bool(plan.settings.prune), plan.start_code(""))
+
+
+def _pack_digest(plan: Plan) -> str:
+    return key_of(plan.pack_files, plan.pack and plan.pack.manifest)
+
+
+_INSTALLED_FOLDERS = site_folders()

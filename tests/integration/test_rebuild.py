@@ -1,0 +1,144 @@
+"""Rebuilds with no new analysis, each beside a build from nothing."""
+
+import marshal
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from PyInstaller.archive.readers import CArchiveReader
+from support import TINY, Project, clean_room, posix_only, results, snapshot
+
+APP = """
+import freeze_ops
+import helper
+
+print("RESULT", freeze_ops.load("tiny").add(1, 1), helper.word(), "first")
+"""
+ARGUMENTS = ["--add-data", "data:data", "app.py"]
+QUICK = "the last analysis still holds"
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("rebuild"), "tiny")
+    project.settings(TINY)
+    project.write("app.py", APP)
+    project.write("helper.py", "def word():\n    return 'one'\n")
+    project.write("data/first.txt", "1")
+    project.freeze(*ARGUMENTS)
+    return project
+
+
+def replace(project, name, old, new):
+    """Edit a file and keep its date, as a checkout or an editor within one tick of the clock may."""
+    path = project.root / name
+    before = path.stat()
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def contents(folder):
+    """A bundle's files, and the code of each script and module in its program."""
+    files = snapshot(folder)
+    (program,) = (name for name in files if "/" not in name)
+    del files[program], files["_internal/base_library.zip"]  # their order varies between any two builds
+    archive = CArchiveReader(str(folder / program))
+    for name, (*_, kind) in archive.toc.items():
+        if kind == "s":
+            files[f"script {name}"] = marshal.loads(archive.extract(name))
+        elif kind == "z":
+            modules = archive.open_embedded_archive(name)
+            files |= {f"module {module}": modules.extract(module) for module in modules.toc}
+    return files
+
+
+def rebuild_and_compare(project):
+    """Rebuild, check it against a clean build, and return the log and what the app prints."""
+    log = project.freeze(*ARGUMENTS).output
+    project.freeze("--clean", "--workpath", "build/clean", "--distpath", "clean", *ARGUMENTS)
+    rebuilt, clean = contents(project.root / "dist/app"), contents(project.root / "clean/app")
+    assert "module helper" in rebuilt and "script app" in rebuilt
+    assert [name for name in {*rebuilt, *clean} if rebuilt.get(name) != clean.get(name)] == []
+    return log, results(clean_room(project.root / "dist/app", "app").stdout)[0]
+
+
+# These build on one another.
+EDITS = {
+    "op": ("tiny.cpp", "BASE", "100 + BASE", True, "142 one first"),
+    "header": ("tiny.h", "40", "50", True, "152 one first"),
+    "function body": ("helper.py", "'one'", "'two'", True, "152 two first"),
+    "script": ("app.py", "first", "again", True, "152 two again"),
+    "an op's settings": ("pyproject.toml", "sources", 'cflags = "-DEXTRA=5"\nsources', True, "155 two again"),
+    "new import": (
+        "helper.py",
+        "return 'two'",
+        "import colorsys; return colorsys.__name__",
+        False,
+        "155 colorsys again",
+    ),
+    "settings": ("pyproject.toml", "[tool", "[tool.freeze-ops]\nprune = true\n[tool", False, "155 colorsys again"),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_rebuild_equals_a_clean_build(project, edit):
+    name, old, new, is_quick, printed = EDITS[edit]
+    replace(project, name, old, new)
+    log, result = rebuild_and_compare(project)
+    assert result == printed
+    assert (QUICK in log, "Running Analysis" in log) == (is_quick, not is_quick)
+
+
+def test_a_new_data_file_is_bundled(project):
+    project.write("data/second.txt", "2")
+    rebuild_and_compare(project)
+    assert (project.root / "dist/app/_internal/data/second.txt").read_text() == "2"
+
+
+@posix_only
+@pytest.mark.parametrize("moment", [QUICK, "Building PYZ because", "Building PKG because", "Building COLLECT"])
+def test_a_killed_rebuild_leaves_nothing_stale(project, moment):
+    project.write("app.py", APP.replace("first", moment))
+    command = [sys.executable, "-m", "PyInstaller", "-y", *ARGUMENTS]
+    with subprocess.Popen(command, cwd=project.root, stderr=subprocess.PIPE, text=True) as process:
+        assert any(moment in line for line in process.stderr)
+        process.send_signal(signal.SIGKILL)
+    project.freeze(*ARGUMENTS)
+    assert results(clean_room(project.root / "dist/app", "app").stdout)[0].endswith(moment)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_same"),
+    [
+        ("def f():\n    return 1", "def f():\n    'Help.'\n    return 2", True),
+        ("import json", "import json, csv", False),
+        ("import json", "try:\n    import json\nexcept ImportError:\n    pass", False),
+        ("ctypes.CDLL('a.so')", "ctypes.CDLL('b.so')", False),
+        ("ctypes.cdll.a", "ctypes.cdll.b", False),
+        ("metadata.version('a')", "metadata.version('b')", False),
+        ("__all__ = ['a']", "__all__ = ['b']", False),
+        ("x = 1", "x = (", False),
+    ],
+)
+def test_which_edits_could_change_an_analysis(tmp_path, before, after, is_same):
+    from freeze_ops.freezers.pyinstaller.code_shape import shape_of
+
+    (tmp_path / "before.py").write_text(before)
+    (tmp_path / "after.py").write_text(after)
+    assert (shape_of(tmp_path / "before.py") == shape_of(tmp_path / "after.py")) == is_same
+
+
+def test_a_compile_error_ends_the_build_before_the_analysis_does(tiny):
+    tiny.write("tiny.h", "#error no")
+    # This hook stands for a long analysis.
+    tiny.write(
+        "hooks/pre_safe_import_module/hook-slow.py", "import time\npre_safe_import_module = lambda _: time.sleep(8)"
+    )
+    tiny.write("slow.py", "import later")
+    tiny.write("later.py", "")
+    tiny.write("app.py", "import freeze_ops, slow")
+    log = tiny.freeze("--additional-hooks-dir", "hooks", "app.py", status=1).output
+    assert "ERROR: freeze-ops: project:tiny" in log and "Processing module hooks (post-graph stage)" not in log
