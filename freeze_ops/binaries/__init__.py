@@ -3,6 +3,7 @@
 from .elf import Elf, read_elf, read_symbols, strippable_share
 from .fatbin import read_gpu_archs
 from .floors import check_glibc, dotted, manylinux_tag
+from .pe import read_pe
 
 __all__ = [
     "Elf",
@@ -11,6 +12,7 @@ __all__ = [
     "manylinux_tag",
     "read_elf",
     "read_gpu_archs",
+    "read_pe",
     "read_symbols",
     "strippable_share",
 ]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .storage import Cache, children
 
-_SECTIONS = ("steps", "answers", "packs", "stripped", "freezes", "logs", "work")
+_SECTIONS = ("steps", "answers", "packs", "stripped", "environments", "freezes", "logs", "work")
 _HOUR = 3600
 _DAY = 24 * _HOUR
 

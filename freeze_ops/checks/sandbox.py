@@ -17,7 +17,11 @@ from .proof.finding import Finding
 from .proof.process import Echo, Ending, Job, Listener, run_job
 from .proof.workplace import Workplace
 
-_KEPT_VARIABLES = ("LANG", "LC_ALL", "TERM", "CUDA_VISIBLE_DEVICES", "SYSTEMROOT", "WINDIR", "USERNAME")
+_KEPT_VARIABLES = (
+    *("LANG", "LC_ALL", "TERM", "CUDA_VISIBLE_DEVICES", "SYSTEMROOT", "WINDIR", "USERNAME"),
+    # What an emulator needs in order to run the app at all: Wine, and qemu for another processor.
+    *("KMP_AFFINITY", "QEMU_LD_PREFIX"),
+)
 
 
 class Sandbox(NamedTuple):

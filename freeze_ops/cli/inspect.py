@@ -25,7 +25,7 @@ def run(options: argparse.Namespace) -> int:
     if options.json:
         print(json.dumps(report, indent=2))
     else:
-        _print_ops(report["ops"])
+        _print_ops(report["ops"], has_glibc=report["built_for"]["system"] == "linux")
         if report["kind"] != "pack":
             _print_sizes(report["sizes"])
         _print_requirements(report)
@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _print_ops(ops: list[dict[str, Any]]) -> None:
+def _print_ops(ops: list[dict[str, Any]], *, has_glibc: bool) -> None:
     rows = []
     kernel_sizes: dict[tuple[str, str], list[int]] = {}
     for op in ops:
@@ -53,7 +53,8 @@ def _print_ops(ops: list[dict[str, Any]]) -> None:
             rows.append((name, variant["label"], size, variant["glibc"] or ""))
     for (provider, label), sizes in sorted(kernel_sizes.items()):
         rows.append((f"{provider}: {len(sizes)} kernels", label, megabytes(sum(sizes)), ""))
-    print_table(("op", "variant", "size", "glibc"), rows)
+    headings = ("op", "variant", "size", "glibc") if has_glibc else ("op", "variant", "size")
+    print_table(headings, [row[: len(headings)] for row in rows])
 
 
 def _print_sizes(sizes: dict[str, Any]) -> None:

@@ -31,6 +31,19 @@ def settings_in(options: argparse.Namespace) -> dict[str, object]:
     return given
 
 
+def setting_flags_in(options: argparse.Namespace) -> list[str]:
+    """Return the setting flags that were given, as arguments for the same command in another process."""
+    arguments = []
+    for key, value in settings_in(options).items():
+        if isinstance(value, bool):
+            arguments.append(f"--{key}" if value else f"--no-{key}")
+        elif isinstance(value, list):
+            arguments += [f"--{key}={item}" for item in value]
+        elif value is not None:
+            arguments.append(f"--{key}={value}")
+    return arguments
+
+
 def split_at_dashes(arguments: list[str]) -> tuple[list[str], list[str] | None]:
     """Return the arguments before `--`, and those after it, or None if there is none."""
     if "--" not in arguments:

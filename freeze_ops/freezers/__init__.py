@@ -4,6 +4,6 @@ Each of the others needs its own freezer installed, and is imported by that free
 """
 
 from .pyinstaller.command import run_pyinstaller
-from .wheel import name_wheel, write_wheel
+from .wheel import WheelName, name_wheel, write_wheel
 
-__all__ = ["name_wheel", "run_pyinstaller", "write_wheel"]
+__all__ = ["WheelName", "name_wheel", "run_pyinstaller", "write_wheel"]

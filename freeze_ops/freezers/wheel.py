@@ -51,6 +51,11 @@ class WheelName(NamedTuple):
         """The name as file names spell it."""
         return canonicalize_name(self.name).replace("-", "_")
 
+    @property
+    def package(self) -> str:
+        """The package in the wheel, which holds the runtime and the pack."""
+        return f"_freeze_ops_{self.stem}"
+
 
 def name_wheel(root: Path, name: str | None, version: str | None) -> WheelName:
     """Check the name and version that were asked for. By default they follow the project's."""
@@ -69,7 +74,7 @@ def name_wheel(root: Path, name: str | None, version: str | None) -> WheelName:
 
 def write_wheel(pack: BuiltPack, folder: Path, name: WheelName, *, traced: set[str], strict: bool) -> Path:
     """Write the wheel into a folder, and return its path. `traced` are the packages whose own ops are in the pack."""
-    package = f"_freeze_ops_{name.stem}"
+    package = name.package
     dist_info = f"{name.stem}-{name.version}.dist-info"
     tag = _tag_of(pack)
     files = _package_files(package, pack, strict)

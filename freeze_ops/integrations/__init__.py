@@ -6,13 +6,13 @@ import functools
 import importlib
 
 from ..config import Settings
-from ..installed import Library
+from ..installed import Library, version_of
 from ..pack import Op
 from ..prebuild import Context, Integration
 from ..reporter import Reporter
 from .torch import ask_flags
 
-__all__ = ["integration_classes", "is_optional", "libraries", "open_context"]
+__all__ = ["integration_classes", "is_optional", "libraries", "open_context", "requirements_for"]
 
 # The table of integrations: each one's module here, and its class. A library comes before those that it imports.
 INTEGRATIONS = {
@@ -47,3 +47,18 @@ def is_optional(op: Op) -> bool:
 def libraries() -> list[Library]:
     """Return the libraries that have an integration, whether or not they are installed."""
     return [integration.library for integration in integration_classes() if integration.library]
+
+
+def requirements_for(settings: Settings) -> list[str]:
+    """Return what another environment needs besides torch, so that these settings mean the same ops there."""
+    requirements = []
+    for integration in integration_classes():
+        if integration.library is None or not integration.is_installed_apart:
+            continue
+        name = integration.library.name
+        version = version_of(name)
+        if version:
+            requirements.append(f"{name}=={version}")
+        elif any(op.startswith(f"{integration.name}:") for op in settings.ops or ()):
+            requirements.append(name)
+    return requirements

@@ -7,6 +7,7 @@ vocabulary that both sides must share: hardware, compiler flags and fingerprints
 from . import digests, flags, schema
 from .archive import Archive, dump_archive, read_archive
 from .hardware import (
+    ARM_FEATURES,
     CPU_LEVELS,
     NATIVE,
     VECTOR_SETS,
@@ -35,6 +36,7 @@ from .names import check_inside, check_name, fold_name, is_inside, provider_rank
 
 __all__ = [
     "ACCELERATORS",
+    "ARM_FEATURES",
     "BUNDLED_PACK",
     "CPU_LEVELS",
     "MANIFEST",

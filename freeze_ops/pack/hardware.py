@@ -68,6 +68,38 @@ X86_FEATURES = {
 }
 
 
+class ArmFeature(NamedTuple):
+    # What a compiler defines when it may use the feature.
+    macro: str
+    # Where Linux reports it: the entry of the auxiliary vector, and the bit.
+    entry: int
+    bit: int
+
+
+_HWCAP, _HWCAP2 = 16, 26
+ARM_FEATURES = {
+    "arm-aes": ArmFeature("__ARM_FEATURE_AES", _HWCAP, 3),
+    "sha2": ArmFeature("__ARM_FEATURE_SHA2", _HWCAP, 6),
+    "crc": ArmFeature("__ARM_FEATURE_CRC32", _HWCAP, 7),
+    "lse": ArmFeature("__ARM_FEATURE_ATOMICS", _HWCAP, 8),
+    "fp16": ArmFeature("__ARM_FEATURE_FP16_VECTOR_ARITHMETIC", _HWCAP, 10),
+    "rdma": ArmFeature("__ARM_FEATURE_QRDMX", _HWCAP, 12),
+    "jscvt": ArmFeature("__ARM_FEATURE_JCVT", _HWCAP, 13),
+    "fcma": ArmFeature("__ARM_FEATURE_COMPLEX", _HWCAP, 14),
+    "rcpc": ArmFeature("__ARM_FEATURE_RCPC", _HWCAP, 15),
+    "sha3": ArmFeature("__ARM_FEATURE_SHA3", _HWCAP, 17),
+    "sm4": ArmFeature("__ARM_FEATURE_SM4", _HWCAP, 19),
+    "dotprod": ArmFeature("__ARM_FEATURE_DOTPROD", _HWCAP, 20),
+    "sve": ArmFeature("__ARM_FEATURE_SVE", _HWCAP, 22),
+    "fp16fml": ArmFeature("__ARM_FEATURE_FP16_FML", _HWCAP, 23),
+    "sve2": ArmFeature("__ARM_FEATURE_SVE2", _HWCAP2, 1),
+    "frintts": ArmFeature("__ARM_FEATURE_FRINT", _HWCAP2, 8),
+    "i8mm": ArmFeature("__ARM_FEATURE_MATMUL_INT8", _HWCAP2, 13),
+    "bf16": ArmFeature("__ARM_FEATURE_BF16_VECTOR_ARITHMETIC", _HWCAP2, 14),
+    "sme": ArmFeature("__ARM_FEATURE_SME", _HWCAP2, 23),
+}
+
+
 def levels_of(machine: str) -> tuple[str, ...]:
     """Return the CPU levels of a kind of processor, worst first."""
     return tuple(name for name, level in CPU_LEVELS.items() if level.machine == machine)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ..cache import Cache
@@ -44,6 +47,7 @@ class Context:
         self.targets = Targets(self)
         self.integrations = [integration(self) for integration in integrations]
         self._ask_torch_flags = ask_torch_flags
+        self._can_link_to: dict[Path, bool] = {}
 
     def check_targets(self) -> None:
         """Refuse a Target that cannot be built for, before anything is compiled."""
@@ -54,6 +58,21 @@ class Context:
     def check_compiler(self) -> None:
         """Raise BuildError if nothing can be compiled here."""
         _ = self.compiler
+
+    def can_link_to(self, folder: Path) -> bool:
+        """Return whether a link in a step's workspace can lead to a folder."""
+        if folder not in self._can_link_to:
+            self._can_link_to[folder] = self._try_link_to(folder)
+        return self._can_link_to[folder]
+
+    def _try_link_to(self, folder: Path) -> bool:
+        with contextlib.suppress(OSError), self.cache.workspace() as workspace:
+            try:
+                self.platform.link_folder(workspace / "link", folder)
+                return (workspace / "link").samefile(folder)
+            except OSError as error:
+                return error.errno == errno.ENOSPC or not folder.exists()  # those fail later, in their own words
+        return True  # a cache that cannot be written holds steps that were made with links
 
     @cached_property
     def platform(self) -> Platform:

@@ -36,6 +36,8 @@ class Integration:
     ops_are_parts = False
     # Ops that the library does without, and gives the same results, on a machine that cannot run them.
     optional_ops: tuple[str, ...] = ()
+    # Whether its library has to be installed by name, and does not come with torch.
+    is_installed_apart = False
 
     # Patterns of places in a bundle: what `prune` drops, what it keeps even so, and what it strips.
     unused_files: tuple[str, ...] = ()

@@ -64,7 +64,7 @@ def find_compiler(platform: Platform, launcher: Sequence[str] = ()) -> Compiler:
     located_launcher = _locate_launcher(launcher)
 
     command = (os.path.abspath(path), *own_flags)
-    version = output_of([*command, *platform.version_arguments])
+    version = output_of([*command, *platform.driving(command).version_arguments])
     variables = list(map(os.environ.get, _COMPILER_VARIABLES))
     return Compiler(command, located_launcher, key_of(version, file_digest(path), own_flags, variables))
 

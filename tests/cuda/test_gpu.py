@@ -1,4 +1,4 @@
-"""A frozen app on a real GPU, with the toolkit, the compilers and Python hidden.
+"""A frozen and pruned app on a real GPU, with the toolkit, the compilers and Python hidden.
 
 FREEZE_OPS_TEST_PACKS may name a folder of the packs below, compiled on a machine that has no GPU.
 """
@@ -39,7 +39,7 @@ def app(tmp_path_factory, cuda_build):
                 name,
                 CUDA_VISIBLE_DEVICES="",
             )
-    project.settings('[tool.freeze-ops]\nprebuilt = "full"')
+    project.settings('[tool.freeze-ops]\nprebuilt = "full"\nprune = true')
     project.freeze(
         "gpu_app.py",
         "--hidden-import=triton.tools.tensor_descriptor",

@@ -11,6 +11,7 @@ from support import TINY, Project, finished, linux_only, need, snapshot
 from freeze_ops.installed import require_torch
 from freeze_ops.pack import CPU_LEVELS
 from freeze_ops.runtime.systems import SYSTEM
+from freeze_ops.toolchain import this_platform
 
 FEATURES = SYSTEM.cpu_features
 x86_only = pytest.mark.skipif(sys.platform != "linux" or SYSTEM.machine != "x86_64", reason="needs Linux on x86-64")
@@ -218,3 +219,14 @@ def test_cuda_with_a_cpu_only_torch(tiny):
         pytest.skip("needs a CPU-only torch")
     message = tiny.cli("prebuild", "--accelerator", "cuda", status=1).stderr
     assert "is a CPU-only build" in message and not tiny.pack.exists()
+
+
+def test_where_no_link_can_be_made_as_on_fat(command, tiny, monkeypatch):
+    def refuse(self, link, target):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr(type(this_platform()), "link_folder", refuse)
+    for base in (60, 70):
+        tiny.write("tiny.h", f"#define BASE {base}")
+        command("prebuild")
+        assert tiny.evaluate("load('tiny').value()") == base + 2

@@ -14,7 +14,7 @@ APP = """
 import freeze_ops
 import helper
 
-print("RESULT", freeze_ops.load("tiny").add(1, 1), helper.word(), "first")
+print("RESULT", freeze_ops.load("tiny").value(), helper.word(), "first")
 """
 ARGUMENTS = ["--add-data", "data:data", "app.py"]
 QUICK = "the last analysis still holds"
@@ -67,7 +67,7 @@ def rebuild_and_compare(project):
 
 # These build on one another.
 EDITS = {
-    "op": ("tiny.cpp", "BASE", "100 + BASE", True, "142 one first"),
+    "op": ("tiny.cpp", "(BASE", "(100 + BASE", True, "142 one first"),
     "header": ("tiny.h", "40", "50", True, "152 one first"),
     "function body": ("helper.py", "'one'", "'two'", True, "152 two first"),
     "script": ("app.py", "first", "again", True, "152 two again"),

@@ -1,5 +1,8 @@
 """Turning the probe's answer into Recipes. tests/integration checks the probe against the real DeepSpeed."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 
 from freeze_ops import SettingsError
@@ -11,6 +14,7 @@ from freeze_ops.integrations.deepspeed.configs import ops_of_file
 from freeze_ops.integrations.deepspeed.recipes import plan_builder
 from freeze_ops.prebuild import Unbuildable
 from freeze_ops.reporter import Reporter
+from freeze_ops.toolchain.platforms import platform_for
 
 
 def call(level, error=None):
@@ -66,3 +70,28 @@ def test_shared_memory_kernels_need_avx512_unless_they_check(tmp_path, check, fe
     builders.by_op = {"deepspeed_shm_comm": {"cpu": {"sources": [], "requires": [], "calls": calls}}}
     ((recipe, _),) = plan_builder(context, builders, "deepspeed_shm_comm").variants
     assert recipe.cpu_features == (features if context.platform.machine == "x86_64" else ())
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "name", "folder", "refusal"),
+    [
+        ("linux", "aarch64", "deepspeed_shm_comm", "x86_64", "only for x86-64"),
+        ("linux", "aarch64", "deepspeed_shm_comm", "arm64", ""),
+        ("win32", "x86_64", "deepspeed_shm_comm", "arm64", "only for Linux"),
+        ("darwin", "aarch64", "cpu_adam", "arm64", "Apple's clang lacks"),
+    ],
+)
+def test_what_deepspeed_cannot_build_on_a_platform(tmp_path, system, machine, name, folder, refusal):
+    (tmp_path / folder).mkdir()
+    context = open_context(load_settings(tmp_path), Reporter())
+    context.platform = platform_for(system, machine)
+    context.compiler = SimpleNamespace(command=(sys.executable,))  # which takes no -fopenmp
+    builders = Builders(context)
+    builders.package = Package(DEEPSPEED, tmp_path, "version='0.18.2'")
+    calls = [{**call(""), "sources": [str(tmp_path / "shm.cpp")], "cflags": ["-fopenmp"]}]
+    builders.by_op = {name: {"cpu": {"sources": [], "requires": [], "calls": calls}}}
+    if refusal:
+        with pytest.raises(Unbuildable, match=refusal):
+            plan_builder(context, builders, name)
+    else:
+        assert plan_builder(context, builders, name).variants

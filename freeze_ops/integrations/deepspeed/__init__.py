@@ -23,6 +23,7 @@ class DeepSpeedIntegration(Integration):
     library = DEEPSPEED
     variables = (_SWITCH_PREFIX, *BUILDER_VARIABLES)
     optional_ops = OPTIONAL_OPS
+    is_installed_apart = True
 
     # What `scan` found.
     _use: DeepSpeedUse

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...files import file_digest
-from ...installed import Library
+from ...installed import Library, package_folders, version_of
 from ...pack import ACCELERATORS, NATIVE, X86_FEATURES, features_of
 from ...prebuild import Context, run_probe
 
@@ -58,7 +58,7 @@ class Builders:
         self.package.check_supported()
         context = self._context
         cpus = {level: self._as_cpuinfo(level) for level in context.targets.cpus}
-        request: dict[str, Any] = {"cpus": cpus, "gpus": [], "toolkit": None}
+        request: dict[str, Any] = {"cpus": cpus, "gpus": [], "toolkit": None, "cutlass": _cutlass_package()}
         variables = list(map(os.environ.get, BUILDER_VARIABLES))
         depends_on = [self.package.folder, self.package.version_text, context.torch.version_text, variables]
         # One that is installed in place changes without a new version.
@@ -81,3 +81,11 @@ class Builders:
             "arch": "X86_64" if platform.machine == "x86_64" else "ARM_8",
             "flags": [re.sub(r"[.-]", "_", name) for name in X86_FEATURES if name in features],
         }
+
+
+def _cutlass_package() -> list[str] | None:
+    """Return the folder of the sources in nvidia-cutlass, and its version, if that is installed."""
+    for folder in package_folders("cutlass_library"):
+        if (folder / "source" / "include").is_dir():
+            return [str(folder / "source"), version_of("nvidia-cutlass") or "3.1"]
+    return None

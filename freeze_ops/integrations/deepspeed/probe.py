@@ -52,6 +52,7 @@ class _Machine:
 def answer(request: dict[str, Any]) -> dict[str, Any]:
     os.environ["DS_ACCELERATOR"] = "cpu"
     _catch_torchs_loader(request["toolkit"])
+    _show_cutlass(request["cutlass"])
     machine = _Machine(request["cpus"])
     base = _import_builders().OpBuilder
     # The adapter patches these, so a release without one of them is refused now and not on a user's machine.
@@ -97,6 +98,16 @@ def _catch_torchs_loader(toolkit: str | None) -> None:
     cpp_extension.verify_ninja_availability = lambda: None
     cpp_extension.CUDA_HOME = toolkit
     _stand_in("ninja")
+
+
+def _show_cutlass(package: list[str] | None) -> None:
+    """Point the builders at nvidia-cutlass's headers. Its Python code needs more packages, and the driver."""
+    has_own_checkout = os.environ.get("CUTLASS_PATH", "") not in ("", "DS_USE_CUTLASS_PYTHON_BINDINGS")
+    if package is None or has_own_checkout:
+        return
+    os.environ["CUTLASS_PATH"], version = package
+    _stand_in("cutlass", __version__=version)
+    _stand_in("cutlass_library", __version__=version, source_path=package[0])
 
 
 def _stand_in(name: str, **attributes: Any) -> None:

@@ -11,6 +11,7 @@ from ...installed import Package
 from ...pack import ACCELERATORS, NATIVE, digests, flags
 from ...prebuild import Context, OpPlan, Recipe, Shortcut, Target, Unbuildable, VariantPlan
 from .builders import Builders
+from .portability import check_platform
 
 _TENSORS_ONLY = """#pragma once
 #include <torch/csrc/utils/pybind.h>
@@ -61,7 +62,7 @@ OPTIONAL_OPS = ("deepspeed_shm_comm",)
 _CURES = {
     "libaio": "Install libaio-dev (Debian, Ubuntu) or libaio-devel (Fedora)",
     "dskernels": "Install deepspeed-kernels",
-    "cutlass": "Get NVIDIA's CUTLASS and point CUTLASS_PATH at it",
+    "cutlass": "Run `pip install nvidia-cutlass`",
     "ccl_root": "Install oneCCL",
     "cufile": "Install the toolkit's libcufile-dev",
 }
@@ -121,6 +122,7 @@ def _variants_of_calls(
     archs_by_build: dict[tuple[Recipe, str], list[ArchRequest]] = {}
     for call in calls:
         recipe = _recipe_of_call(package, name, call)
+        check_platform(context, recipe)
         # A build for this CPU alone is loaded as DeepSpeed's own would be.
         if name in OPTIONAL_OPS and context.platform.machine == "x86_64" and context.targets.cpus != (NATIVE,):
             recipe = replace(recipe, cpu_features=_unchecked_features(recipe))
@@ -162,7 +164,7 @@ def _unchecked_features(recipe: Recipe) -> tuple[str, ...]:
 
 def _with_cure(reason: str) -> str:
     reason = reason.strip().rstrip(".")
-    if "install" in reason.lower():  # DeepSpeed has said how
+    if "install" in reason.lower() and "cutlass" not in reason.lower():  # DeepSpeed has said how
         return reason
     for word, cure in _CURES.items():
         if word in reason.lower():

@@ -16,12 +16,13 @@ from ..compile import CONTENT, PRESENCE, Binary, answer_now
 from ..context import Context
 from .elf_audit import ElfAudit
 from .findings import Findings
+from .pe_audit import PeAudit
 
 
 class Auditor:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._elf_audit = ElfAudit(context)
+        self._audit = PeAudit(context) if context.platform.uses_pe else ElfAudit(context)
 
     def audit(self, binary: Binary, is_python_module: bool, loaded_first: Sequence[Binary] = ()) -> Findings:
         """Return what a binary needs, or raise AuditError. `loaded_first` are the ops that it may call into."""
@@ -32,10 +33,10 @@ class Auditor:
             findings = schema.decode(Findings, known["findings"])
             if all(answer_now(question) == answer for question, answer in known["facts"].items()):
                 return findings
-        self._elf_audit.looked_for.clear()
+        self._audit.looked_for.clear()
         findings = self._examine(binary, is_python_module, loaded_first)
         questions = [f"{CONTENT} {path}" for path in findings.other_libraries]
-        questions += [f"{PRESENCE} {path}" for path in sorted(self._elf_audit.looked_for)]
+        questions += [f"{PRESENCE} {path}" for path in sorted(self._audit.looked_for)]
         facts = {question: answer_now(question) for question in questions}
         self._context.cache.remember(key, {"findings": schema.encode(findings), "facts": facts})
         return findings
@@ -45,12 +46,13 @@ class Auditor:
         """What an audit depends on besides the binary: the audit's own code, torch, and the library path."""
         own_code = list(map(file_digest, sorted(Path(__file__).parent.glob("*.py"))))
         torch = self._context.torch
-        return [own_code, torch.folder, torch.version_text, os.environ.get("LD_LIBRARY_PATH")]
+        library_path = os.environ.get("PATH" if self._context.platform.uses_pe else "LD_LIBRARY_PATH")
+        return [own_code, torch.folder, torch.version_text, library_path]
 
     def _examine(self, binary: Binary, is_python_module: bool, loaded_first: Sequence[Binary]) -> Findings:
         recipe = binary.commands.recipe
-        if self._context.platform.uses_elf:
-            findings = self._elf_audit.examine(binary, is_python_module, loaded_first)
+        if self._context.platform.uses_elf or self._context.platform.uses_pe:
+            findings = self._audit.examine(binary, is_python_module, loaded_first)
         else:
             findings = Findings(needs_torch=recipe.with_torch, needs_driver=binary.commands.needs_driver)
         if not recipe.with_cuda:

@@ -12,7 +12,7 @@ from ...binaries import read_elf, read_symbols
 from ...toolchain import output_of, shared_libraries
 from ..compile import Binary
 from ..context import Context
-from .findings import AuditError, Findings
+from .findings import AuditError, Findings, missing_init_error
 
 _DRIVER_FUNCTION = re.compile(r"cu[A-Z]")
 
@@ -32,11 +32,7 @@ class ElfAudit:
         folders = binary.commands.library_folders()
         defined, undefined = read_symbols(path)
         if is_python_module and f"PyInit_{op}" not in defined:
-            raise AuditError(
-                f"'{op}' could not be imported: it does not define PyInit_{op}.\n"
-                "Use PYBIND11_MODULE(TORCH_EXTENSION_NAME, m), or set is-python-module = false if it only "
-                "registers operators."
-            )
+            raise missing_init_error(op)
         libraries = self._libraries_loaded_by(op, path, folders, must_exist=True)
         needs_torch = any(map(shared_libraries.is_torchs, libraries)) or not is_python_module
 

@@ -11,6 +11,14 @@ class AuditError(BuildError):
     """The binary was built, and loading it would fail."""
 
 
+def missing_init_error(op: str) -> AuditError:
+    return AuditError(
+        f"'{op}' could not be imported: it does not define PyInit_{op}.\n"
+        "Use PYBIND11_MODULE(TORCH_EXTENSION_NAME, m), or set is-python-module = false if it only "
+        "registers operators."
+    )
+
+
 @dataclass(frozen=True)
 class Findings:
     """What a binary needs in order to load, and which GPUs it has code for."""

@@ -69,7 +69,7 @@ def compile_all(context: Context, pool: Pool, variants: Iterable[VariantPlan], v
 def _shortcuts_to_try(context: Context, variants: Iterable[VariantPlan]) -> dict[VariantPlan, Commands]:
     quick = {}
     for variant in variants:
-        if variant.recipe.shortcut and context.settings.shortcuts:
+        if variant.recipe.shortcut and context.settings.shortcuts and context.can_link_to(variant.recipe.root):
             commands = Commands(context, apply_shortcut(variant.recipe), variant.target)
             if not context.cache.recall(_bad_shortcut_key(commands)):
                 quick[variant] = commands

@@ -29,12 +29,14 @@ class Commands:
         self.recipe = recipe
         self.target = target
         self._context = context
-        self._platform = context.platform
+        self._platform = context.platform.driving(context.compiler.command)
+        self._platform.check_sources(recipe.name, recipe.sources, recipe.includes)
         self.toolkit: CudaToolkit | None = None
         if recipe.with_cuda and context.targets.cuda:
             self.toolkit = context.targets.cuda.toolkit
         site_packages = context.torch.folder.parent
-        self.links = Links(((SITE_LINK, site_packages), (PYTHON_LINK, python_include()), (SOURCE_LINK, recipe.root)))
+        folders = {SITE_LINK: site_packages, PYTHON_LINK: python_include(), SOURCE_LINK: recipe.root}
+        self.links = Links(tuple((name, folder) for name, folder in folders.items() if context.can_link_to(folder)))
 
     @cached_property
     def compiles(self) -> list[Step]:
@@ -100,7 +102,7 @@ class Commands:
         compiler, cache = self._context.compiler, self._context.cache
         if any(map(flags.is_native, choosing)):  # the answer is this machine's, and a cache can move
             return self._platform.features_enabled(compiler.command, choosing)
-        key = key_of("features", compiler.identity, choosing)
+        key = key_of("cpu features", compiler.identity, choosing)
         features = cache.recall(key)
         if features is None:
             features = sorted(self._platform.features_enabled(compiler.command, choosing))

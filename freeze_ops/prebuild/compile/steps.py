@@ -3,6 +3,7 @@
 A step runs in an empty workspace, where links with fixed names lead to the sources, to site-packages
 and to Python's headers. So its cache key, ccache's, and every __FILE__ in the binary are the same
 wherever the project and the venv are, and no odd character in those paths reaches a tool.
+A folder that no link can lead to, as on FAT and network drives, goes by its own path.
 """
 
 from __future__ import annotations

@@ -28,10 +28,14 @@ class System:
 
     @cached_property
     def cpu_features(self) -> frozenset[str]:
-        """What this CPU has, of the features in X86_FEATURES."""
+        """What this CPU has, of the features in X86_FEATURES or ARM_FEATURES."""
         if self.machine != "x86_64":
-            return frozenset()
+            return self.arm_features()
         return self.x86_features()
+
+    def arm_features(self) -> frozenset[str]:
+        """Only on Linux does a variant for Arm name any."""
+        return frozenset()
 
     def x86_features(self) -> frozenset[str]:
         """Ask an x86-64 CPU for its features."""

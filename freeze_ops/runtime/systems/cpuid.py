@@ -7,22 +7,29 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+from collections.abc import Callable
 
 from ...pack import X86_FEATURES
 
 # void cpuid(uint32 leaf, uint32 subleaf, uint32 registers[4]), in the System V calling convention.
 _CPUID = bytes.fromhex("53 4989d0 89f8 89f1 0fa2 418900 41895804 41894808 4189500c 5b c3")
+# The same in Windows's.
+WINDOWS_CPUID = bytes.fromhex("53 89c8 89d1 0fa2 418900 41895804 41894808 4189500c 5b c3")
 # uint32 xcr0(void)
 _XGETBV = bytes.fromhex("31c9 0f01d0 c3")
 _EXTENDED_LEAVES = 0x80000000
+# They stay mapped for as long as the process lives.
+_pages: list[mmap.mmap] = []
 
 
-def ask_cpuid() -> frozenset[str]:
-    """Return the features that the CPU has and the system allows. Raise OSError if the code may not run."""
-    page = _executable_page(_CPUID + _XGETBV)
-    address = _address_of(page)
+def ask_cpuid(code: bytes = _CPUID, make_executable: Callable[[bytes], int] | None = None) -> frozenset[str]:
+    """Return the features that the CPU has and the system allows. Raise OSError if the code may not run.
+
+    `make_executable` puts code where it can run, and returns its address.
+    """
+    address = (make_executable or _map_executable)(code + _XGETBV)
     run_cpuid = ctypes.CFUNCTYPE(None, ctypes.c_uint32, ctypes.c_uint32, ctypes.c_void_p)(address)
-    run_xgetbv = ctypes.CFUNCTYPE(ctypes.c_uint32)(address + len(_CPUID))
+    run_xgetbv = ctypes.CFUNCTYPE(ctypes.c_uint32)(address + len(code))
     answers: dict[tuple[int, int], list[int]] = {}
 
     def cpuid(leaf: int, subleaf: int = 0) -> list[int]:
@@ -47,14 +54,12 @@ def ask_cpuid() -> frozenset[str]:
     return frozenset(features)
 
 
-def _executable_page(code: bytes) -> mmap.mmap:
+def _map_executable(code: bytes) -> int:
     page = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
     page.write(code)
-    address = ctypes.c_void_p(_address_of(page))
-    if ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(len(page)), mmap.PROT_READ | mmap.PROT_EXEC) != 0:
+    address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    protection = mmap.PROT_READ | mmap.PROT_EXEC
+    if ctypes.CDLL(None).mprotect(ctypes.c_void_p(address), ctypes.c_size_t(len(page)), protection) != 0:
         raise OSError("executable memory is not allowed")
-    return page
-
-
-def _address_of(page: mmap.mmap) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(page))
+    _pages.append(page)
+    return address

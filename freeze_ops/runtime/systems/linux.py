@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 from pathlib import Path
 
-from ...pack import X86_FEATURES
+from ...pack import ARM_FEATURES, X86_FEATURES
 from .base import System
 
 # Where /proc/cpuinfo spells a feature differently from GCC, once "_", "-" and "." are ignored.
@@ -20,6 +21,10 @@ _KERNEL_NAMES = {
 
 
 class Linux(System):
+    def arm_features(self) -> frozenset[str]:
+        getauxval = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
+        return frozenset(name for name, where in ARM_FEATURES.items() if getauxval(where.entry) >> where.bit & 1)
+
     def x86_features(self) -> frozenset[str]:
         try:
             return super().x86_features()

@@ -12,8 +12,9 @@ from pathlib import Path
 from ...pack import features_of
 from .base import System
 
-# Windows reports one feature of each level, under these codes. No CPU has that one and lacks the rest of
-# its level, but for the Xeon Phi, which torch does not support.
+_COMMIT_AND_RESERVE, _READ_WRITE, _EXECUTE_READ = 0x3000, 0x04, 0x20
+# From Windows 10 2004, it reports one feature of each level, under these codes. No CPU has that one and lacks the
+# rest of its level, but for the Xeon Phi, which torch does not support.
 _LEVEL_OF_CODE = {38: "x86-64-v2", 40: "x86-64-v3", 41: "x86-64-v4"}
 
 
@@ -30,6 +31,14 @@ class Windows(System):
         return "x86_64"
 
     def x86_features(self) -> frozenset[str]:
+        from .cpuid import WINDOWS_CPUID, ask_cpuid
+
+        try:
+            return ask_cpuid(WINDOWS_CPUID, _allocate_executable)
+        except OSError:  # a policy such as Arbitrary Code Guard forbids executable memory
+            return self._reported_features()
+
+    def _reported_features(self) -> frozenset[str]:
         is_present = vars(ctypes)["windll"].kernel32.IsProcessorFeaturePresent
         features: frozenset[str] = frozenset()
         for code, level in _LEVEL_OF_CODE.items():
@@ -52,3 +61,17 @@ class Windows(System):
 
     def user_tag(self) -> str:
         return "user"
+
+
+def _allocate_executable(code: bytes) -> int:
+    kernel32 = vars(ctypes)["WinDLL"]("kernel32")
+    kernel32.VirtualAlloc.restype = ctypes.c_void_p
+    size = ctypes.c_size_t(len(code))
+    address: int | None = kernel32.VirtualAlloc(None, size, _COMMIT_AND_RESERVE, _READ_WRITE)
+    if address is None:
+        raise OSError("there is no memory")
+    ctypes.memmove(address, code, len(code))
+    old_protection = ctypes.byref(ctypes.c_ulong())
+    if not kernel32.VirtualProtect(ctypes.c_void_p(address), size, _EXECUTE_READ, old_protection):
+        raise OSError("executable memory is not allowed")
+    return address

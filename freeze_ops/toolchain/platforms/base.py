@@ -13,7 +13,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...pack import NATIVE, X86_FEATURES
+from ...pack import ARM_FEATURES, NATIVE, X86_FEATURES
 from ..programs import output_of
 
 # A compile lists the files that it read here, in its workspace.
@@ -25,6 +25,8 @@ _ODD_MACROS = {"cx16": "__GCC_HAVE_SYNC_COMPARE_AND_SWAP_16", "sahf": "__LAHF_SA
 class Platform(ABC):
     # Whether binaries are ELF files, which the audit can read.
     uses_elf = False
+    # Or Windows's PE files, which it can read too.
+    uses_pe = False
     has_symlinks = True
     module_suffix = ".so"
     object_suffix = ".o"
@@ -43,6 +45,13 @@ class Platform(ABC):
 
     # The compiler's command line.
 
+    def driving(self, compiler: Sequence[str]) -> Platform:
+        """Return the platform whose command lines suit a compiler, where compilers differ in that."""
+        return self
+
+    def check_sources(self, op: str, sources: Sequence[str], includes: Sequence[str]) -> None:  # noqa: B027
+        """Raise BuildError if this kind of compiler cannot build an op."""
+
     def cpu_flags(self, level: str) -> list[str]:
         """Return the flags that compile for a CPU level. The level "" has none."""
         if not level:
@@ -53,9 +62,11 @@ class Platform(ABC):
 
     def features_enabled(self, compiler: Sequence[str], flags: Sequence[str]) -> frozenset[str]:
         """Return the CPU features that code compiled with these flags may use. The compiler knows best."""
-        if self.machine != "x86_64":
+        if self.machine != "x86_64" and self.system != "linux":  # the runtime could not check them
             return frozenset()
         macros = set(output_of([*compiler, *flags, "-x", "c++", "-dM", "-E", os.devnull]).split())
+        if self.machine == "aarch64":
+            return frozenset(name for name, feature in ARM_FEATURES.items() if feature.macro in macros)
         enabled = set()
         for feature in X86_FEATURES:
             usual_macro = "__" + re.sub(r"[.-]", "_", feature.upper()) + "__"

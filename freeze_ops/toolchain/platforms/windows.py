@@ -19,22 +19,29 @@ _FEATURES_OF_ARCH = {"AVX": frozenset({"avx"}), "AVX2": features_of("x86-64-v3")
 
 
 class Windows(Platform):
+    uses_pe = True
     has_symlinks = False
     module_suffix = ".pyd"
     object_suffix = ".obj"
     library_folder_option = "/LIBPATH:"
     compiler_names = ("cl",)
     compiler_advice = "Install Visual Studio's C++ build tools, and build from their x64 Native Tools prompt."
-    version_arguments = ()  # cl prints its version when given nothing
+    version_arguments: tuple[str, ...] = ()  # cl prints its version when given nothing
+    dependency_flags = ("/sourceDependencies", DEPENDENCY_FILE)
     kernel_flags = ("/O2", "/openmp")
 
     def __init__(self, system: str, machine: str) -> None:
         super().__init__(system, machine)
         self.module_link_flags = ("/DLL", f"/LIBPATH:{python_include().parent / 'libs'}")
 
+    def driving(self, compiler: Sequence[str]) -> Platform:
+        from .windows_compilers import windows_with
+
+        return windows_with(self.machine, compiler)
+
     def cpu_flags(self, level: str) -> list[str]:
         if level == NATIVE:
-            raise BuildError('MSVC cannot build for cpu = "native".\nName a level, such as x86-64-v3.')
+            raise BuildError('on Windows there is no cpu = "native".\nName a level, such as x86-64-v3.')
         if level in _ARCH_FLAGS:
             return [_ARCH_FLAGS[level]]
         return []
@@ -56,7 +63,7 @@ class Windows(Platform):
         if as_c:
             flags = without_cpp_standard(flags)
             language = "/Tc"
-        outputs = ["/sourceDependencies", DEPENDENCY_FILE, "/Brepro", "/Foout.obj"]
+        outputs = [*self.dependency_flags, "/Brepro", "/Foout.obj"]
         return ["/nologo", *flags, *outputs, "/c", language + source]
 
     def preprocess_arguments(self, flags: Sequence[str], source: str, *, as_c: bool) -> list[str]:
@@ -69,13 +76,15 @@ class Windows(Platform):
         return []  # it always takes cl from PATH
 
     def link_command(self, compiler: Sequence[str], objects: Sequence[str], flags: Sequence[str]) -> list[str]:
-        linker = str(Path(compiler[0]).with_name("link.exe"))
-        return [linker, "/nologo", "/Brepro", *objects, *flags, "/out:out.pyd"]
+        return [self.linker_for(compiler), "/nologo", "/Brepro", *objects, *flags, "/out:out.pyd"]
+
+    def linker_for(self, compiler: Sequence[str]) -> str:
+        return str(Path(compiler[0]).with_name("link.exe"))
 
     def files_compiled(self, workspace: Path) -> list[str]:
         try:
             listed = json.loads((workspace / DEPENDENCY_FILE).read_bytes())["Data"]
-        except ValueError:  # nvcc writes a Makefile rule here too
+        except ValueError:  # every other compiler writes a Makefile rule
             return super().files_compiled(workspace)
         return [listed["Source"], *listed["Includes"]]
 

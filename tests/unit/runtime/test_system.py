@@ -29,11 +29,15 @@ def test_the_kernel_is_asked_where_code_may_not_be_run_from_memory(monkeypatch):
     def refuse(code):
         raise OSError("executable memory is not allowed")
 
-    monkeypatch.setattr("freeze_ops.runtime.systems.cpuid._executable_page", refuse)
+    monkeypatch.setattr("freeze_ops.runtime.systems.cpuid._map_executable", refuse)
     assert Linux().cpu_features >= features_of("x86-64-v2")
 
 
-def test_windows_reports_levels(monkeypatch):
+def test_windows_reports_levels_where_code_may_not_be_run_from_memory(monkeypatch):
+    def refuse(code):
+        raise OSError("executable memory is not allowed")
+
+    monkeypatch.setattr("freeze_ops.runtime.systems.windows._allocate_executable", refuse)
     kernel32 = SimpleNamespace(IsProcessorFeaturePresent=lambda code: code < 41)
     monkeypatch.setattr(ctypes, "windll", SimpleNamespace(kernel32=kernel32), raising=False)
     assert Windows().x86_features() == features_of("x86-64-v3")

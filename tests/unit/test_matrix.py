@@ -1,0 +1,56 @@
+import sys
+import zipfile
+
+import pytest
+from packaging.version import Version
+from support import finished
+
+from freeze_ops.errors import SettingsError
+from freeze_ops.matrix import combinations_of, write_index
+from freeze_ops.matrix.combinations import version_for
+
+
+def test_every_pair_once():
+    found = combinations_of(["3.11, 3.12", "3.11"], ["2.11.0+cu128"])
+    assert found == [("3.11", "2.11.0+cu128"), ("3.12", "2.11.0+cu128")]
+
+
+@pytest.mark.parametrize(("python", "torch"), [("311", "2.11.0"), ("3.11", "latest"), (",", "2.11.0"), ("3.11", "-e")])
+def test_what_is_no_release_is_refused(python, torch):
+    with pytest.raises(SettingsError):
+        combinations_of([python], [torch])
+
+
+def test_a_matrix_needs_sources(command, tiny):
+    assert "Give --python or --torch" in command("wheel", "--index", "x", status=2)
+    tiny.settings('[tool.freeze-ops]\nprebuilt = "."')
+    assert "Unset prebuilt" in command("wheel", "--python", "3.11", status=2)
+
+
+def empty_wheel(folder, name, version, *requirements):
+    folder.mkdir(exist_ok=True)
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+        lines += [f"Requires-Dist: {each}" for each in requirements]
+        wheel.writestr(f"{name}-{version}.dist-info/METADATA", "\n".join(lines))
+        wheel.writestr(f"{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+
+
+@pytest.mark.parametrize(
+    ("torch", "option", "place", "expected"),
+    [
+        ("2.11.0+cu128", "--find-links", "", "ops-1.0+torch2.11.0.cu128"),
+        ("2.11.0+cpu", "--find-links", "index.html", "ops-1.0+torch2.11.0.cpu"),
+        ("2.9.1", "--index-url", "simple", "ops-1.0+torch2.9.1"),
+    ],
+)
+def test_pip_takes_the_wheel_for_the_torch_that_it_installs(tmp_path, torch, option, place, expected):
+    for release in ("2.9.1", "2.11.0+cu128", "2.11.0+cpu", "2.13.0"):
+        empty_wheel(tmp_path / "torches", "torch", release)
+        empty_wheel(tmp_path / "dist", "ops", version_for(Version("1.0"), release), f"torch=={release}")
+    write_index(tmp_path / "dist")
+    pip = [sys.executable, "-m", "pip", "--isolated", "install", "--dry-run", "--ignore-installed"]
+    sources = [option, (tmp_path / "dist" / place).as_uri(), "--find-links", tmp_path / "torches"]
+    if option == "--find-links":
+        sources.append("--no-index")
+    assert f"Would install {expected} torch-{torch}" in finished([*pip, *sources, "ops", f"torch=={torch}"]).stdout
