@@ -10,6 +10,14 @@ permissions:
 
 jobs:
   linux:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {script: .ci/run, venv: .venv}
+          - {script: scripts/example, venv: .venv-example}
+          - {script: scripts/test-windows}
+          - {script: scripts/test-arm}
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
@@ -19,28 +27,24 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - name: Allow the clean room its user namespaces
-        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
-
-  example:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 60
-    steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+        if: startsWith(matrix.script, 'scripts/test-')
       - name: Allow the clean room its user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
-      - run: scripts/example
+      - name: Give the script's environment the CPU build of torch, where pip would take a CUDA one
+        if: matrix.venv
+        run: |
+          python -m pip install uv
+          python -m venv ${{ matrix.venv }}
+          uv pip install --python ${{ matrix.venv }} --torch-backend cpu --constraint requirements-dev.txt torch
+      - run: ${{ matrix.script }}
 
   other-platforms:
     strategy:
       fail-fast: false
       matrix:
-        os: [windows-2022, macos-14, ubuntu-24.04-arm]
+        os: [windows-2022, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
@@ -50,8 +54,9 @@ jobs:
           python-version: "3.11"
       - if: runner.os == 'Windows'
         uses: ilammy/msvc-dev-cmd@v1
-      - run: python -m pip install --constraint requirements-dev.txt . numpy pytest
-      - run: python -m pytest tests/unit tests/integration/test_prebuild.py tests/integration/test_builtin_ops.py
+      - run: python -m pip install uv
+      - run: uv pip install --system --torch-backend cpu --constraint requirements-dev.txt . hypothesis numpy pytest
+      - run: python -m pytest tests/platforms tests/integration/test_prebuild.py tests/integration/test_builtin_ops.py
       - run: freeze-ops prebuild --ops cpu_adam,fused_adam
       - run: pyinstaller sample_app/app.py
       - run: freeze-ops verify dist/app --

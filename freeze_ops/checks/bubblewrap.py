@@ -114,7 +114,12 @@ def driver_files() -> list[Path]:
 
 
 def _system_paths() -> list[Path]:
-    paths = list(filter(None, map(shared_libraries.system_libraries().get, _SYSTEM_LIBRARIES)))
+    # ldconfig may know none of them, or only those for another processor.
+    usual_folder = Path("/lib", f"{this_platform().machine}-linux-gnu")
+    paths = []
+    for name in _SYSTEM_LIBRARIES:
+        usual = usual_folder / name
+        paths.append(usual if usual.exists() else shared_libraries.system_libraries().get(name, usual))
     paths += map(Path, _SYSTEM_FILES)
     if driver_files():
         paths += [*driver_files(), Path("/sys")]

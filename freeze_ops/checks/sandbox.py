@@ -19,8 +19,7 @@ from .proof.workplace import Workplace
 
 _KEPT_VARIABLES = (
     *("LANG", "LC_ALL", "TERM", "CUDA_VISIBLE_DEVICES", "SYSTEMROOT", "WINDIR", "USERNAME"),
-    # What an emulator needs in order to run the app at all: Wine, and qemu for another processor.
-    *("KMP_AFFINITY", "QEMU_LD_PREFIX"),
+    "KMP_AFFINITY",  # under Wine, torch aborts unless it is "disabled"
 )
 
 

@@ -102,7 +102,8 @@ def test_each_compiler_builds_and_sees_an_edit_to_a_header(tiny, compiler):
         .replace("*, PyObject*)", "* a, PyObject* b)")
         .replace("{}}", "{0}}"),
     )
-    tiny.settings(TINY.replace("tiny.cpp", "tiny.c") + 'cflags = ["/Iextra", "/FIextra.h"]')
+    tiny.settings(TINY.replace("tiny.cpp", "tiny.c") + 'cflags = ["/Iextra"]')
+    tiny.write("tiny.h", '#include "extra.h"\n#define BASE 40')
     for number in (5, 6):
         tiny.write("extra/extra.h", f"#define EXTRA {number}")
         tiny.cli("prebuild")

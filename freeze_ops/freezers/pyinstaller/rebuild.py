@@ -61,9 +61,11 @@ def resume(state: State, data: tuple[Any, ...]) -> tuple[Any, ...]:
 
     def needs_analysis(analysis: Any, data: dict[str, Any], last_build: float) -> bool:
         Analysis._check_guts = pyinstallers_check
+        untouched = dict(vars(analysis))
         with errors_end_the_build():
             reason = _try_rebuild(analysis, state, data, lambda data: pyinstallers_check(analysis, data, last_build))
         if reason:
+            vars(analysis).update(untouched)  # the try may have loaded the last one's lists
             REPORTER.note(f"analysing the app again, because {reason}")
             os.unlink(analysis.tocfilename)  # an analysis that is killed leaves its files half written
         return bool(reason)

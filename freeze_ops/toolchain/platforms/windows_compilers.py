@@ -22,6 +22,7 @@ _MINGW_FLAGS = {
     r"/arch:AVX2": "-march=x86-64-v3",
     r"/arch:AVX512": "-march=x86-64-v4",
     r"/DLL": "-shared",
+    r"/FI(.*)": r"-include\1",
     r"(?i)[-/]LIBPATH:(.*)": r"-L\1",
     r"/(O\d|[DUI].*)": r"-\1",
     r"([^\\/]+\.lib)": r"-l:\1",
