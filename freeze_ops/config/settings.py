@@ -121,6 +121,11 @@ class Settings:
         """Whether `ops = []` has turned freeze-ops off."""
         return self.ops == ()
 
+    @property
+    def asks_for_ops(self) -> bool:
+        """Whether the settings themselves call for an op, whatever the app imports."""
+        return bool(self.ops or self.extensions or self.last_prebuild_ops or self.deepspeed_config)
+
     def ignores_warnings_about(self, package: str) -> bool:
         return fold_name(package) in self.ignore_warnings
 

@@ -41,7 +41,7 @@ def test_levels_on_each_platform():
     assert [MAC.cpu_flags(level) for level in levels_of(canonical_machine("arm64"))] == [["-march=armv8-a"]]
     assert LINUX.cpu_flags("x86-64-v3") == ["-march=x86-64-v3"]
     assert "avx2" in WINDOWS.features_enabled(["cl"], ["/arch:AVX2"])
-    with pytest.raises(BuildError, match="MSVC cannot"):
+    with pytest.raises(BuildError, match='on Windows there is no cpu = "native"'):
         WINDOWS.cpu_flags("native")
 
 

@@ -39,8 +39,9 @@ def start(hook_api: Any) -> None:
         root = find_root(scripts_of(analysis)[-1])
         settings = load_settings(root, overrides_of(analysis), where="hooksconfig", after_prebuild=True)
         record = read_record(root / TRACE_RECORD)
-    has_ops = settings.ops or settings.extensions or settings.last_prebuild_ops or settings.deepspeed_config
-    if not settings.is_off and not settings.prebuilt and (has_ops or record.ops or record.loads or record.has_archive):
+    has_traced_ops = record.ops or record.loads or record.has_archive
+    is_compiling = not settings.is_off and not settings.prebuilt
+    if is_compiling and (settings.asks_for_ops or has_traced_ops):
         analysis.freeze_ops_early = _Compiling(settings, hook_api.module_graph)
 
 
