@@ -21,7 +21,7 @@ _UV_OPTION_OF_PIP_VARIABLE = {
     "PIP_EXTRA_INDEX_URL": "--index",
     "PIP_FIND_LINKS": "--find-links",
 }
-# These would let this environment's packages into that one, or have DeepSpeed compile as it is installed.
+# These would let this environment's packages into that one.
 _DROPPED_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 _LAST_LINES = 30
 
@@ -61,6 +61,7 @@ class Environment:
     def _uv(self, *arguments: str) -> None:
         import uv
 
+        # Those switches would have a library compile its ops as it is installed.
         variables = {name: value for name, value in os.environ.items() if not name.startswith("DS_BUILD_")}
         _run([uv.find_uv_bin(), "--quiet", *arguments], variables)
 

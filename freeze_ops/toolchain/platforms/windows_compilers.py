@@ -1,4 +1,4 @@
-"""Windows with a compiler other than MSVC. torch and DeepSpeed give MSVC's flags whichever it is."""
+"""Windows with a compiler other than MSVC. Libraries give MSVC's flags whichever it is."""
 
 from __future__ import annotations
 
