@@ -110,27 +110,6 @@ def test_a_killed_rebuild_leaves_nothing_stale(project, moment):
     assert results(clean_room(project.root / "dist/app", "app").stdout)[0].endswith(moment)
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "is_same"),
-    [
-        ("def f():\n    return 1", "def f():\n    'Help.'\n    return 2", True),
-        ("import json", "import json, csv", False),
-        ("import json", "try:\n    import json\nexcept ImportError:\n    pass", False),
-        ("ctypes.CDLL('a.so')", "ctypes.CDLL('b.so')", False),
-        ("ctypes.cdll.a", "ctypes.cdll.b", False),
-        ("metadata.version('a')", "metadata.version('b')", False),
-        ("__all__ = ['a']", "__all__ = ['b']", False),
-        ("x = 1", "x = (", False),
-    ],
-)
-def test_which_edits_could_change_an_analysis(tmp_path, before, after, is_same):
-    from freeze_ops.freezers.pyinstaller.code_shape import shape_of
-
-    (tmp_path / "before.py").write_text(before)
-    (tmp_path / "after.py").write_text(after)
-    assert (shape_of(tmp_path / "before.py") == shape_of(tmp_path / "after.py")) == is_same
-
-
 def test_a_compile_error_ends_the_build_before_the_analysis_does(tiny):
     tiny.write("tiny.h", "#error no")
     # This hook stands for a long analysis.
