@@ -6,6 +6,7 @@ import shutil
 import pytest
 from support import CHECKOUT, Project, clone_environment, from_pack, linux_only, pip_into, results
 
+from freeze_ops.pack import read_archive
 from freeze_ops.runtime.systems import SYSTEM
 
 pytestmark = [linux_only, pytest.mark.skipif("avx2" not in SYSTEM.cpu_features, reason="needs AVX2")]
@@ -28,6 +29,11 @@ def test_the_record_holds_no_generated_text_and_the_pack_has_each_level(project)
     assert "cpp_prefix" not in (project.root / "freeze-ops.trace.json").read_text()
     assert "inductor: 10 kernels (traced): x86-64-v2; x86-64-v3\n" in project.said
     assert "inductor: 5 kernels  x86-64-v2" in project.cli("inspect", project.pack).stdout
+
+
+def test_the_archive_quotes_no_stack_trace_of_the_app(project):
+    entries = read_archive(project.root / "freeze-ops.trace.zip", "").entries()
+    assert entries and [name for name in entries if b"app.py" in entries[name]] == []
 
 
 def test_a_dimension_that_turned_out_dynamic_works_from_the_first_call(project, tmp_path):

@@ -14,6 +14,7 @@ from freeze_ops import OpUnavailableError
 from freeze_ops.pack import Archive, dump_archive
 from freeze_ops.runtime import imports
 from freeze_ops.runtime.adapters.inductor import ADAPTER, caches, cpp_kernels, dynamic_sizes, fallback, machine, names
+from freeze_ops.runtime.adapters.inductor.debugging import without_debugging
 
 pytestmark = linux_only
 
@@ -118,11 +119,22 @@ def test_a_traced_graph_is_hit_with_an_empty_cache_folder_and_no_other_is(induct
 
 
 def test_the_archive_has_the_dynamic_sizes_and_no_path_or_source(inductor):
-    archive = inductor.trace(product, [inductor.torch.ones(4, 3)], [inductor.torch.ones(5, 3)])
+    calls = [[inductor.torch.ones(rows, 3)] for rows in (4, 5)]
+    archive = inductor.trace(product, *calls)
     assert archive.entries(f"{names.archive_folder()}sizes/")
     graphs = archive.entries(f"{names.archive_folder()}graphs/")
     assert len(graphs) == 4  # Inductor's and AOTAutograd's, for the static graph and the dynamic one
-    assert not any(b"return x @ x.T" in content for content in graphs.values())
+    for content in graphs.values():
+        assert b"return x @ x.T" not in content and __file__.encode() not in content
+
+
+def test_a_cuda_graph_keeps_its_inputs_and_outputs_without_their_stack_traces():
+    from torch._inductor.cudagraph_utils import CudagraphCachedInfo, PlaceholderInfo
+
+    user = PlaceholderInfo("sin", "source", [], None)
+    described = CudagraphCachedInfo([PlaceholderInfo("x", "source", [user], "source")], ["source", "source"], [])
+    entry = without_debugging(SimpleNamespace(cudagraph_info=described))
+    assert entry.cudagraph_info == CudagraphCachedInfo([PlaceholderInfo("x", None, [], None)], [None, None], [])
 
 
 def test_a_graph_without_its_kernels_runs_eagerly_and_is_logged_once(inductor, caplog):

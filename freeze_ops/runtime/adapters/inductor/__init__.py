@@ -6,6 +6,7 @@ Its C++ kernels are ops, and its caches are in the pack's archive. What the pack
     cpp_kernels.py    recording kernels, and answering from the pack
     other_levels.py   generating, in a trace, the kernels of the CPU levels that are not this one
     caches.py         the caches of compiled graphs and of autotuning
+    debugging.py      keeping the app's source out of a cached graph
     fallback.py       running a graph eagerly
     dynamic_sizes.py  finding the traced graph for a size that was not traced
 """

@@ -20,21 +20,13 @@ from ....pack import Archive, digests
 from ... import imports
 from ..base import Tracer
 from . import machine
+from .debugging import without_debugging
 from .graphs import uses_gpu
 from .names import archive_folder
 
 _CODE_CACHE = "torch._inductor.codecache"
 _AUTOGRAD_CACHE = "torch._functorch._aot_autograd.autograd_cache"
 _AUTOTUNE_CACHE = "torch._inductor.runtime.autotune_cache"
-# Only for logs. They quote the app's source, and this machine's paths and variables.
-_TEXTS_FOR_LOGS = (
-    "runnable_graph_str",
-    "inductor_post_grad_graph_str",
-    "aot_joint_graph_str",
-    "aot_forward_graph_str",
-    "aot_backward_graph_str",
-)
-_NEEDED_TO_LAUNCH = (".cubin", ".json")
 _ANY_CPU = "any"
 
 # While a copy of a graph is compiled for another CPU level, the key of the graph itself.
@@ -74,17 +66,6 @@ def record(tracer: Tracer) -> None:
     _make_keys_portable()
     _intercept_graph_caches(compiled_earlier, write, reads_disk=False)
     imports.after(_AUTOTUNE_CACHE, functools.partial(_intercept_autotuning, tracer.earlier, tracer))
-
-
-def without_debugging(entry: Any) -> Any:
-    """Take out of a cache entry what no run needs."""
-    for name in _TEXTS_FOR_LOGS:
-        if getattr(entry, name, None):
-            setattr(entry, name, "")
-    bundle = getattr(entry, "_triton_bundle", None)
-    for kernel in bundle.kernel_artifacts if bundle else ():
-        kernel.artifacts[:] = [file for file in kernel.artifacts if file.filename.endswith(_NEEDED_TO_LAUNCH)]
-    return entry
 
 
 def _folder_of(key: str) -> str:
