@@ -13,7 +13,7 @@ from ..pack import BUNDLED_PACK
 from ..prebuild import LIBRARIES
 from .final_check import check_bundle, is_driver_file, links_by_name
 from .plan import Plan
-from .prune import is_unused, strip_in_place
+from .prune import strip_in_place
 
 # The flags and source hash in the header of a .pyc file that Python trusts without looking at its source.
 _UNCHECKED_PYC = (1).to_bytes(4, "little") + bytes(8)
@@ -79,7 +79,7 @@ def _prune(plan: Plan, bundle: Path, packages: Path) -> dict[str, Path]:
             continue
         top = packages if path.is_relative_to(packages) else bundle
         place = path.relative_to(top).as_posix()
-        if (plan.pack and is_driver_file(place)) or (plan.settings.prune and is_unused(place)):
+        if (plan.pack and is_driver_file(place)) or plan.prunes(place):
             path.unlink()
             continue
         if plan.settings.prune and not path.is_symlink():

@@ -32,6 +32,7 @@ from .own_files import (
     remove_excluded_files,
     warn_of_files_not_bundled,
 )
+from .prune import is_unused
 from .scan import describe_app, scan_app
 from .traced_usage import add_traced_usage, find_traced_modules, warn_of_changes
 
@@ -61,6 +62,13 @@ class Plan:
         for file in self.pack.manifest.files:
             files[f"{BUNDLED_PACK}/{file.path}"] = self.pack.folder / file.path
         return files
+
+    def prunes(self, place: str) -> bool:
+        """Return whether `prune` takes a file out. It spares every library that a traced run opened."""
+        if not self.settings.prune:
+            return False
+        was_opened = Path(place).as_posix() in self.contents.opened_libraries
+        return is_unused(place) and not was_opened
 
     def start_code(self, packages_folder: str, script: str = "", *, compiled: bool = False) -> str:
         """Return one statement that starts the runtime. It leaves no name behind, since it may run in __main__.
@@ -101,7 +109,9 @@ def plan_freeze(
     plan.packages = app.packages
     plan.own_files = [module.path for module in app.own_modules]
     for integration in context.integrations:
-        plan.contents.late_libraries |= integration.late_libraries(app)
+        for place, path in integration.late_libraries(app).items():
+            if not plan.prunes(place):
+                plan.contents.late_libraries[place] = path
     wants = stated_wants(context, record)
     if not (wants or record != Record() or settings.prebuilt or settings.include_files or findings.needs_runtime):
         return plan

@@ -6,6 +6,7 @@ from support import HEAVY_PACKAGES, Project, results, without_toolchain
 from freeze_ops.runtime import gpu
 
 pytestmark = pytest.mark.gpu
+MODES = ("default", "reduce-overhead")
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +15,7 @@ def app(tmp_path_factory, cuda_build):
         pytest.skip("needs an NVIDIA GPU")
     project = Project(tmp_path_factory.mktemp("compiled"), "gpu")
     project.settings("")
-    project.traced = results(project.cli("trace", "compiled_app.py", "model", "8").stdout)
+    project.traced = results(project.cli("trace", "compiled_app.py", *MODES, "8").stdout)
     project.freeze("compiled_app.py", *(f"--exclude-module={name}" for name in (*HEAVY_PACKAGES, "deepspeed")))
     return project
 
@@ -25,9 +26,10 @@ def run(app, folder, *tasks):
     return without_toolchain(program, *tasks, HOME="/nowhere", USER="customer", TMPDIR=str(folder))
 
 
-def test_a_customers_first_call_comes_from_the_caches(app, tmp_path):
-    output = run(app, tmp_path, "model")
-    assert results(output.stdout) == app.traced[:1] and "HITS 2 0" in output.stdout
+@pytest.mark.parametrize("mode", MODES)
+def test_a_customers_first_call_comes_from_the_caches(app, tmp_path, mode):
+    output = run(app, tmp_path, mode)
+    assert results(output.stdout) == [app.traced[MODES.index(mode)]] and "HITS 2 0" in output.stdout
     assert not list(tmp_path.rglob("*.ttir")), "Triton compiled a kernel"
 
 

@@ -21,8 +21,9 @@ def excluding(*names):
     return [f"--exclude-module={name}" for name in names]
 
 
-def test_torchs_late_libraries_need_no_trace(project):
-    project.freeze("late_app.py", *excluding(*HEAVY_PACKAGES, "deepspeed"))
+def test_torchs_late_libraries_need_no_trace_and_survive_prune(project):
+    project.freeze("late_app.py", *excluding(*HEAVY_PACKAGES, "deepspeed"), FREEZE_OPS_PRUNE="true")
+    assert not list((project.root / "dist").rglob("libnvrtc*.alt.*"))
     expected = results(project.python("late_app.py").stdout)
     assert results(without_toolchain(project.root / "dist/late_app/late_app").stdout) == expected != []
 

@@ -1,6 +1,6 @@
 import pytest
 
-from freeze_ops.bundling import is_driver_file, is_unused, reachable_modules
+from freeze_ops.bundling import Plan, is_driver_file, is_unused, reachable_modules
 from freeze_ops.bundling.scan import describe_app, scan_app
 from freeze_ops.config import load_settings
 from freeze_ops.integrations import open_context
@@ -82,6 +82,25 @@ def test_what_leaves_a_bundle():
     assert all(map(is_unused, ["torch/test/basic", "torch/bin/protoc", "torch/lib/libtorchbind_test.so"]))
     assert not any(map(is_unused, ["torch/bin/torch_shm_manager", "torch/testing/x.py", "mine/test/x"]))
     assert is_driver_file("libcuda.so.1") and not is_driver_file("nvidia/cu13/lib/libcudart.so.13")
+
+
+@pytest.mark.parametrize(
+    ("name", "is_pruned"),
+    [
+        ("libnvrtc.alt.so.13", True),
+        ("libnvrtc-builtins.alt.so.13.0", True),
+        ("libnvrtc.so.13", False),
+        ("libnvrtc-builtins.so.13.0", False),
+        ("libcusolverMg.so.12", False),
+    ],
+)
+def test_prune_drops_the_second_nvrtc_unless_a_run_opened_it(tmp_path, name, is_pruned):
+    place = f"nvidia/cu13/lib/{name}"
+    assert not Plan(load_settings(tmp_path), tmp_path / "app.py").prunes(place)
+    plan = Plan(load_settings(tmp_path, {"prune": True}), tmp_path / "app.py")
+    assert plan.prunes(place) == is_pruned
+    plan.contents.opened_libraries[place] = tmp_path / name
+    assert not plan.prunes(place)
 
 
 @pytest.mark.parametrize(

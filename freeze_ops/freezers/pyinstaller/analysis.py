@@ -16,7 +16,6 @@ from ...bundling import (
     check_bundle,
     displacing_libraries,
     is_driver_file,
-    is_unused,
     links_by_name,
     plan_freeze,
     stripped_copy,
@@ -91,8 +90,8 @@ def finish_analysis(analysis: Any, plan: Plan) -> None:
         analysis.scripts.insert(0, (_START_SCRIPT, str(start_script), "PYSOURCE"))
     _add_what_is_still_missing(analysis, plan)
     if plan.settings.prune:
-        analysis.datas = _pruned(analysis.datas)
-        analysis.binaries = _pruned(analysis.binaries)
+        analysis.datas = _pruned(analysis.datas, plan)
+        analysis.binaries = _pruned(analysis.binaries, plan)
     put_pack(analysis, plan)
 
 
@@ -151,10 +150,10 @@ def _remove_unwanted_libraries(analysis: Any) -> None:
     analysis.binaries = kept
 
 
-def _pruned(entries: list[Entry]) -> list[Entry]:
+def _pruned(entries: list[Entry], plan: Plan) -> list[Entry]:
     kept = []
     for place, source, kind in entries:
-        if is_unused(place) or (kind == "SYMLINK" and is_unused(source)):
+        if plan.prunes(place) or (kind == "SYMLINK" and plan.prunes(source)):
             continue
         if kind != "SYMLINK":
             source = str(stripped_copy(place, Path(source)))

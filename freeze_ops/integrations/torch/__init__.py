@@ -44,6 +44,8 @@ class TorchIntegration(Integration):
         "torch/lib/libaoti_custom_ops.so",
         "nvidia/*/include/*",
         "nvidia/*.a",
+        # A second build of NVRTC, which nothing in torch, Triton or NVIDIA's other libraries names.
+        "nvidia/*/libnvrtc*.alt.so*",
     )
     # `import torch` insists on the first, and torch.compile may use the second.
     kept_files = ("torch/bin/torch_shm_manager*", "torch/bin/ptxas*", "torch/bin/*.dll")
