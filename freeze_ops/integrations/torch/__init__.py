@@ -44,7 +44,7 @@ class TorchIntegration(Integration):
         "torch/lib/libaoti_custom_ops.so",
         "nvidia/*/include/*",
         "nvidia/*.a",
-        # A second build of NVRTC, which nothing in torch, Triton or NVIDIA's other libraries names.
+        # A second build of NVRTC, which neither torch nor any package that it depends on names.
         "nvidia/*/libnvrtc*.alt.so*",
     )
     # `import torch` insists on the first, and torch.compile may use the second.
