@@ -140,6 +140,15 @@ def test_a_folder_swapped_during_the_compile(tiny, command, monkeypatch):
     assert [build(tiny, command), build(tiny, command)] == [1, 2]
 
 
+def test_a_tool_that_lists_the_temporary_folder_as_nvcc_does_is_still_cached(tiny, command, monkeypatch):
+    tiny.write("cxx", '#!/bin/sh\nls "$TMPDIR" >/dev/null\nexec c++ "$@"').chmod(0o755)
+    monkeypatch.setenv("CXX", str(tiny.root / "cxx"))
+    monkeypatch.setenv("TMPDIR", f"{tiny.write('temporary/first', '').parent}/")
+    command("prebuild")
+    tiny.write("temporary/second", "")
+    assert "nothing to compile" in command("prebuild")
+
+
 def test_where_tools_cannot_be_watched_only_the_link_is_repeated(tiny, command, monkeypatch):
     monkeypatch.setattr("freeze_ops.prebuild.compile.watcher._build_library", lambda context: None)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "99")

@@ -87,13 +87,15 @@ class Dependencies:
             self._add(facts.PRESENCE, self._outermost_absent(name), "")
         elif lookup.changed_ns >= self._started_ns and not os.path.exists(path) and os.path.isabs(name):
             return  # a tool's temporary file
+        elif _is_temporary_folder(name):
+            return  # nvcc lists it, to find the files that it left there
         elif lookup.kind == watcher.LISTED:
             self._add_checked(facts.NAMES, name, lookup)
         elif lookup.kind in (watcher.PROGRAM, watcher.LIBRARY):
             self._add_tool(lookup, name)
         elif lookup.kind == watcher.READ and stat.S_ISREG(lookup.mode):
             self._add_read(name, lookup)
-        elif not name.startswith(_VERSIONED) and name not in map(os.environ.get, _TEMPORARY_FOLDER_VARIABLES):
+        elif not name.startswith(_VERSIONED):
             self._add(facts.PRESENCE, name, facts.presence_of(lookup.mode))
 
     def _add_tool(self, lookup: Lookup, name: str) -> None:
@@ -160,6 +162,11 @@ class Dependencies:
             if start in links:
                 return "/".join([start, *filter(None, parts[count:])])
         return os.path.normpath(path).replace(os.sep, "/")
+
+
+def _is_temporary_folder(path: str) -> bool:
+    folders = [os.environ.get(variable) or "/tmp" for variable in _TEMPORARY_FOLDER_VARIABLES]
+    return os.path.normpath(path) in map(os.path.normpath, folders)
 
 
 def _uses_own_date(path: str) -> bool:
