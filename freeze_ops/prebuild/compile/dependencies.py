@@ -85,10 +85,8 @@ class Dependencies:
             return
         elif not lookup.mode:
             self._add(facts.PRESENCE, self._outermost_absent(name), "")
-        elif lookup.changed_ns >= self._started_ns and not os.path.exists(path) and os.path.isabs(name):
-            return  # a tool's temporary file
-        elif _is_temporary_folder(name):
-            return  # nvcc lists it, to find the files that it left there
+        elif self._is_temporary(lookup, name):
+            return
         elif lookup.kind == watcher.LISTED:
             self._add_checked(facts.NAMES, name, lookup)
         elif lookup.kind in (watcher.PROGRAM, watcher.LIBRARY):
@@ -97,6 +95,15 @@ class Dependencies:
             self._add_read(name, lookup)
         elif not name.startswith(_VERSIONED):
             self._add(facts.PRESENCE, name, facts.presence_of(lookup.mode))
+
+    def _is_temporary(self, lookup: Lookup, name: str) -> bool:
+        """Whether this is a tool's temporary file, or the folder of such files, which nvcc lists to tidy up."""
+        path = self._step.links.absolute(name)
+        if _is_temporary_folder(path):
+            return True
+        came_and_went = lookup.changed_ns >= self._started_ns and not os.path.exists(path)
+        is_outside_the_sources = os.path.isabs(name) or _is_temporary_folder(os.path.dirname(path))
+        return came_and_went and is_outside_the_sources
 
     def _add_tool(self, lookup: Lookup, name: str) -> None:
         self._add_checked(facts.STAMP if os.path.isabs(name) else facts.CONTENT, name, lookup)
