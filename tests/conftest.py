@@ -9,6 +9,11 @@ from support import TINY, Project
 from freeze_ops import cli
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest file first. It keeps one worker busy for most of a run."""
+    items.sort(key=lambda item: item.path.name != "test_frozen_app.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shared_folder(tmp_path_factory):
     """One cache for the whole run, so that each op is compiled once. FREEZE_OPS_TEST_CACHE keeps it between runs."""

@@ -36,6 +36,15 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX system")
 
 
+def slow_after(count, cases):
+    """Cases for `parametrize`, of which all but the first `count` are marked slow."""
+    marked = list(cases)[:count]
+    for case in list(cases)[count:]:
+        values = case if isinstance(case, tuple) else (case,)
+        marked.append(pytest.param(*values, marks=pytest.mark.slow))
+    return marked
+
+
 def need(program):
     path = shutil.which(program)
     if path is None:

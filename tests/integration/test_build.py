@@ -60,6 +60,7 @@ def test_a_data_file_taken_out_is_named(built, tmp_path):
     assert "the bundle lacks the file counter/scale.txt" in printed and "The record has it" in printed
 
 
+@pytest.mark.slow
 def test_a_build_that_leaves_a_data_file_out_fails_its_proof(tmp_path):
     project = counter_project(tmp_path)
     project.write("notes.txt", "for the user")
@@ -169,6 +170,7 @@ def test_inspect_says_where_the_bytes_are(built, bundle):
     assert sizes["packages"]["freeze_ops_pack"] > 1000 and sum(sizes["packages"].values()) == sizes["total"]
 
 
+@pytest.mark.slow
 def test_with_no_runs_and_no_ops_it_builds_and_says_what_is_not_proven(tmp_path):
     project = Project(tmp_path)
     project.write("hello.py", "print('hello')")

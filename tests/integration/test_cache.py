@@ -173,6 +173,7 @@ def test_an_interrupted_build(cold, name):
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_kill_before_any_one_write_leaves_a_whole_pack(cold):
     cold.cli("prebuild")
     killer = (

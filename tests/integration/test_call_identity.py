@@ -5,7 +5,7 @@ import os
 import time
 
 import pytest
-from support import from_pack, linux_only, results
+from support import from_pack, linux_only, results, slow_after
 
 pytestmark = linux_only
 
@@ -38,7 +38,7 @@ def values(project, *numbers):
     return [results(from_pack(project, "app.py", arguments=[str(number)]).stdout) for number in numbers]
 
 
-@pytest.mark.parametrize("way", WAYS_TO_WRITE)
+@pytest.mark.parametrize("way", slow_after(1, WAYS_TO_WRITE))
 def test_calls_that_differ_in_a_header_that_the_app_writes(tiny, way):
     header, code = WAYS_TO_WRITE[way]
     for name, text in {"tiny.h": header, "gen/v.def": "#define BASE 10\n", "sub/x": "", "app.py": START + code}.items():

@@ -1,4 +1,4 @@
-"""One real freeze of a DeepSpeed app with traced packages, run in the clean room in many ways."""
+"""One real, pruned freeze of a DeepSpeed app with traced packages, run in the clean room in many ways."""
 
 import math
 import os
@@ -15,7 +15,10 @@ from support import (
     hazard_project,
     linux_only,
     results,
+    slow_after,
 )
+
+from freeze_ops.installed import require_torch
 
 pytestmark = linux_only
 PACK = "/app/_internal/freeze_ops_pack/ops"
@@ -31,7 +34,7 @@ def app(tmp_path_factory):
     # As a package that was built on this machine would bring it in.
     systems = finished(["c++", "-print-file-name=libgomp.so.1"]).stdout.strip()
     added = [f"--add-binary={path}:." for path in (systems, os.path.realpath(systems))]
-    project.log = project.freeze("trainer.py", "--exclude-module=pytest", *added).output
+    project.log = project.freeze("trainer.py", "--exclude-module=pytest", *added, FREEZE_OPS_PRUNE="true").output
     project.bundle = project.root / "dist" / "trainer"
     return project
 
@@ -70,17 +73,25 @@ def test_optimizers_load_from_the_bundle_and_give_the_same_numbers(app):
     ]
 
 
+def test_prune_dropped_what_no_app_runs(app):
+    bundled = app.bundle / "_internal/torch"
+    assert not (bundled / "test").exists()
+    assert {path.name for path in (bundled / "bin").iterdir()} <= {"torch_shm_manager", "ptxas"}
+    library = "lib/libtorch_cpu.so"
+    assert (bundled / library).stat().st_size < (require_torch().folder / library).stat().st_size
+
+
 def test_the_only_libgomp_is_torchs(app):
     files = {path.resolve().relative_to(app.bundle).parent.as_posix() for path in app.bundle.rglob("libgomp.so*")}
     assert files == {"_internal/torch/lib"} and len(list(app.bundle.glob("_internal/libgomp.so*"))) == 2
 
 
-@pytest.mark.parametrize("stage", ["2", "3"])
+@pytest.mark.parametrize("stage", slow_after(1, ["3", "2"]))
 def test_zero_with_a_checkpoint(app, stage):
     assert results(frozen(app, "zero", stage).stdout) == unfrozen(app, "zero", stage) != []
 
 
-@pytest.mark.parametrize(("cpu", "level"), [("Nehalem", "v2"), ("Haswell", "v3")])
+@pytest.mark.parametrize(("cpu", "level"), slow_after(1, [("Nehalem", "v2"), ("Haswell", "v3")]))
 def test_an_older_cpu_gets_its_own_level(app, cpu, level):
     output = frozen(app, "optimizers", cpu=cpu).stdout
     assert f"{PACK}/cpu_adam.x86-64-{level}." in output and f"{PACK}/fused_adam.x86-64-{level}." in output
@@ -101,11 +112,12 @@ def two_ranks(app):
     return sorted(unfrozen(app, "spawn"))
 
 
-@pytest.mark.parametrize("launcher", ["spawn", "by_deepspeed", "by_torchrun"])
+@pytest.mark.parametrize("launcher", slow_after(2, ["spawn", "by_deepspeed", "by_torchrun"]))
 def test_two_ranks(app, two_ranks, launcher):
     assert sorted(results(frozen(app, launcher).stdout)) == two_ranks and len(two_ranks) == 3
 
 
+@pytest.mark.slow
 def test_as_a_rank_of_an_outside_launcher(app, two_ranks):
     launch = [
         "-m",
@@ -132,7 +144,7 @@ def test_torchscript_works_and_torch_compile_runs_eagerly_after_one_warning(app)
     assert output.stderr.count("runs eagerly") == 1
 
 
-@pytest.mark.parametrize(("rows", "threads"), [("64", "1"), ("1000", "2")])
+@pytest.mark.parametrize(("rows", "threads"), slow_after(1, [("1000", "2"), ("64", "1")]))
 def test_traced_kernels_run_forward_and_backward(app, rows, threads):
     output = frozen(app, "fused", rows, OMP_NUM_THREADS=threads)
     assert results(output.stdout) == [f"{gradient_of_fused(int(rows)):.3f}"]

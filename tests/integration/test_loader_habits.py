@@ -57,6 +57,7 @@ def test_binaries_that_a_customer_will_not_have_are_warned_of_until_silenced(tmp
     assert "warning" not in project.cli("trace", "app.py").stderr
 
 
+@pytest.mark.slow
 def test_flags_chosen_by_this_cpu_are_warned_of_until_each_level_is_traced(tiny):
     tiny.settings('[tool.freeze-ops]\ncpu = ["v2", "v3"]')
     tiny.write(

@@ -23,6 +23,7 @@ def test_cx_freeze_keeps_the_users_options_and_init_script(tiny):
     assert (tiny.root / "out/tiny.h").exists() and "loaded  project:tiny" in tiny.cli("verify", "out").stdout
 
 
+@pytest.mark.slow
 def test_nuitka_standalone_and_onefile(tiny):
     pytest.importorskip("nuitka")
     need("patchelf")

@@ -78,6 +78,7 @@ def test_a_rebuild_without_clean_is_never_stale_and_else_is_quick(tiny):
 
 
 @linux_only
+@pytest.mark.slow
 def test_the_last_prebuild_then_a_spec_file_then_off(tiny):
     tiny.settings(TINY + 'cflags = "-march=native"')
     tiny.cli("prebuild", "--cpu", "v2,armv8-a")
@@ -105,6 +106,7 @@ def test_onefile_from_a_prebuilt_pack_with_no_compiler(tiny):
 
 
 @linux_only
+@pytest.mark.slow
 def test_the_glibc_setting_covers_python_too(tiny):
     tiny.settings('[tool.freeze-ops]\nglibc = "2.12"\n' + TINY)
     assert "need a newer one" in tiny.freeze("app.py", status=1).output
@@ -151,6 +153,7 @@ class TestInspectAndVerify:
         harm(min(copy.glob("_internal/freeze_ops_pack/ops/*")))
         assert "failed  project:tiny" in frozen.cli("verify", copy, status=1).stdout
 
+    @pytest.mark.slow
     def test_a_missing_library_fails(self, tiny):
         source = tiny.write("helper.cpp", '#include <string>\nint helper() { return std::stoi("7"); }')
         finished(["c++", "-shared", "-fPIC", source, "-o", source.with_name("libhelper.so")])

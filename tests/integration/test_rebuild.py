@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from PyInstaller.archive.readers import CArchiveReader
-from support import TINY, Project, clean_room, posix_only, results, snapshot
+from support import TINY, Project, clean_room, posix_only, results, slow_after, snapshot
 
 APP = """
 import freeze_ops
@@ -20,15 +20,19 @@ ARGUMENTS = ["--add-data", "data:data", "app.py"]
 QUICK = "the last analysis still holds"
 
 
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("rebuild"), "tiny")
+def frozen_once(root):
+    project = Project(root, "tiny")
     project.settings(TINY)
     project.write("app.py", APP)
     project.write("helper.py", "def word():\n    return 'one'\n")
     project.write("data/first.txt", "1")
     project.freeze(*ARGUMENTS)
     return project
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return frozen_once(tmp_path_factory.mktemp("rebuild"))
 
 
 def replace(project, name, old, new):
@@ -65,33 +69,37 @@ def rebuild_and_compare(project):
     return log, results(clean_room(project.root / "dist/app", "app").stdout)[0]
 
 
-# These build on one another.
+# These build on one another: the file, its old and new text, whether the rebuild is quick, and what the app prints.
 EDITS = {
     "op": ("tiny.cpp", "(BASE", "(100 + BASE", True, "142 one first"),
-    "header": ("tiny.h", "40", "50", True, "152 one first"),
-    "function body": ("helper.py", "'one'", "'two'", True, "152 two first"),
-    "script": ("app.py", "first", "again", True, "152 two again"),
-    "an op's settings": ("pyproject.toml", "sources", 'cflags = "-DEXTRA=5"\nsources', True, "155 two again"),
-    "new import": (
-        "helper.py",
-        "return 'two'",
-        "import colorsys; return colorsys.__name__",
-        False,
-        "155 colorsys again",
-    ),
-    "settings": ("pyproject.toml", "[tool", "[tool.freeze-ops]\nprune = true\n[tool", False, "155 colorsys again"),
+    "function body": ("helper.py", "'one'", "'two'", True, "142 two first"),
+    "new import": ("helper.py", "return 'two'", "import wave; return wave.__name__", False, "142 wave first"),
+    "header": ("tiny.h", "40", "50", True, "152 wave first"),
+    "script": ("app.py", "first", "again", True, "152 wave again"),
+    "an op's settings": ("pyproject.toml", "sources", 'cflags = "-DEXTRA=5"\nsources', True, "155 wave again"),
+    "settings": ("pyproject.toml", "[tool", "[tool.freeze-ops]\nprune = true\n[tool", False, "155 wave again"),
 }
 
 
-@pytest.mark.parametrize("edit", EDITS)
-def test_a_rebuild_equals_a_clean_build(project, edit):
-    name, old, new, is_quick, printed = EDITS[edit]
-    replace(project, name, old, new)
-    log, result = rebuild_and_compare(project)
-    assert result == printed
-    assert (QUICK in log, "Running Analysis" in log) == (is_quick, not is_quick)
+def check_edits(project, edits):
+    for edit in edits:
+        name, old, new, is_quick, printed = EDITS[edit]
+        replace(project, name, old, new)
+        log, result = rebuild_and_compare(project)
+        assert result == printed, edit
+        assert (QUICK in log, "Running Analysis" in log) == (is_quick, not is_quick), edit
 
 
+def test_a_rebuild_equals_a_clean_build(project):
+    check_edits(project, ["op", "function body", "new import"])
+
+
+@pytest.mark.slow
+def test_so_does_each_of_a_longer_series(tmp_path):
+    check_edits(frozen_once(tmp_path), EDITS)
+
+
+@pytest.mark.slow
 def test_a_new_data_file_is_bundled(project):
     project.write("data/second.txt", "2")
     rebuild_and_compare(project)
@@ -99,7 +107,9 @@ def test_a_new_data_file_is_bundled(project):
 
 
 @posix_only
-@pytest.mark.parametrize("moment", [QUICK, "Building PYZ because", "Building PKG because", "Building COLLECT"])
+@pytest.mark.parametrize(
+    "moment", slow_after(2, [QUICK, "Building PYZ because", "Building PKG because", "Building COLLECT"])
+)
 def test_a_killed_rebuild_leaves_nothing_stale(project, moment):
     project.write("app.py", APP.replace("first", moment))
     command = [sys.executable, "-m", "PyInstaller", "-y", *ARGUMENTS]

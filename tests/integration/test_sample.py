@@ -6,9 +6,7 @@ import sys
 import zipfile
 
 import pytest
-from support import CHECKOUT, Project, clean_room, clone_environment, finished, linux_only, pip_into
-
-from freeze_ops.installed import require_torch
+from support import CHECKOUT, Project, clean_room, clone_environment, finished, pip_into
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +20,7 @@ def wheel(tmp_path_factory):
 def sample(tmp_path_factory, wheel):
     python = clone_environment(tmp_path_factory.mktemp("venv"), without=("deepspeed", "pytest", "_pytest"))
     pip_into(python, "install", "--no-deps", wheel)
-    project = Project(tmp_path_factory.mktemp("sample"), python=python, FREEZE_OPS_PRUNE="true")
+    project = Project(tmp_path_factory.mktemp("sample"), python=python)
     for name in ("sample_app", "hooks"):
         shutil.copytree(CHECKOUT / name, project.root / name)
     assert "builtin:cpu_adam" in project.cli("prebuild", "--ops", "cpu_adam,fused_adam").stdout
@@ -36,6 +34,7 @@ def test_the_wheel_has_one_top_level_package(wheel):
     assert {"freeze_ops/csrc/adam.h", "freeze_ops/hooks/hook-deepspeed.py"} <= set(names)
 
 
+@pytest.mark.slow
 def test_the_sample_trains_in_the_clean_room(sample):
     assert "builtin:fused_adam (in the last prebuild)" in sample.log and "compiling" not in sample.log
     output = clean_room(sample.root / "dist/app", "app").stdout
@@ -43,17 +42,6 @@ def test_the_sample_trains_in_the_clean_room(sample):
     assert len(re.findall(r"loaded builtin:\w+ \(.+\) from .*freeze_ops_pack", output)) == 2
 
 
+@pytest.mark.slow
 def test_verify_passes_it(sample):
     assert sample.cli("verify", "dist/app", "--").stdout.count("loaded  builtin:") == 2
-
-
-@linux_only
-def test_prune_dropped_what_no_app_runs(sample):
-    bundled = sample.root / "dist/app/_internal/torch"
-    assert not (bundled / "test").exists() and {path.name for path in (bundled / "bin").iterdir()} <= {
-        "torch_shm_manager",
-        "ptxas",
-    }
-    assert (bundled / "lib/libtorch_cpu.so").stat().st_size < (
-        require_torch().folder / "lib/libtorch_cpu.so"
-    ).stat().st_size

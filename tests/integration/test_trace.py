@@ -7,7 +7,7 @@ import sys
 import textwrap
 
 import pytest
-from support import FIXTURES, HAZARD_RESULTS, finished, from_pack, hazard_project, posix_only, results
+from support import FIXTURES, HAZARD_RESULTS, finished, from_pack, hazard_project, posix_only, results, slow_after
 
 pytestmark = posix_only
 LOAD = "from torch.utils.cpp_extension import load\n"
@@ -113,7 +113,7 @@ HERE, load, say = os.path.dirname(__file__), ext.load, lambda op: print("RESULT"
 """
 
 
-@pytest.mark.parametrize("kind", CALLS)
+@pytest.mark.parametrize("kind", slow_after(2, CALLS))
 def test_each_call_gets_its_own_binary(tiny, kind):
     tiny.settings("")
     tiny.write("helper.h", "int helper();\n#define EXTRA helper()")

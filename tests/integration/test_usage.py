@@ -140,6 +140,7 @@ def test_changes_since_the_trace_are_heard_of_and_a_setting_leaves_a_file_out(tm
     assert (bundle / "mine/plugins/added.txt").exists()
 
 
+@pytest.mark.slow
 def test_an_app_with_no_record_is_left_alone_until_it_has_one(tmp_path):
     project = Project(tmp_path)
     project.settings("[tool.freeze-ops]")
