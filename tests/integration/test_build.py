@@ -90,6 +90,7 @@ def test_a_hang_is_ended_with_all_its_processes(built, bundle, tmp_path):
     assert subprocess.run(["pgrep", "-f", f"sleep {tmp_path.name}"]).returncode == 1
 
 
+@pytest.mark.slow
 def test_so_is_one_under_qemu(built, tmp_path):
     need("qemu-x86_64-static")
     arguments = ("--cpu", "v2", "--timeout", "6", "--", "hang", tmp_path.name)
@@ -154,6 +155,7 @@ def test_words_reach_the_app_as_they_were_typed(built):
     assert ascii([words, "a=$b 'c'"]) in printed
 
 
+@pytest.mark.slow
 def test_a_flood_of_output_does_not_fill_the_memory(built):
     code = "import sys; from freeze_ops.cli import main; status = main(sys.argv[1:])\n"
     code += "print(status, open('/proc/self/status').read().split('VmHWM:')[1].split()[0], file=sys.stderr)"

@@ -5,7 +5,7 @@ import random
 import shutil
 
 import pytest
-from support import TINY, finished, linux_only, need, snapshot
+from support import TINY, finished, linux_only, need, slow_after, snapshot
 
 pytestmark = linux_only
 
@@ -200,7 +200,7 @@ def change_at_random(project, chance):
             path.symlink_to(f"../last/{name}")
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", slow_after(1, [1, 2]))
 def test_random_changes_give_what_an_empty_cache_gives(cold, command, monkeypatch, tmp_path, torch_answers, seed):
     need("ld.gold")
     chance = random.Random(seed)

@@ -89,6 +89,7 @@ def test_flags_give_the_text_that_torch_gives(tiny):
     assert values(tiny, 0) == [expected]
 
 
+@pytest.mark.slow
 def test_a_flag_that_the_shell_expands_is_refused_and_a_path_in_a_macro_is_warned_of(tiny):
     tiny.settings("")
     tiny.write("app.py", START + "run(extra_cflags=[sys.argv[2].format(here)])")

@@ -34,7 +34,9 @@ def app(tmp_path_factory):
     # As a package that was built on this machine would bring it in.
     systems = finished(["c++", "-print-file-name=libgomp.so.1"]).stdout.strip()
     added = [f"--add-binary={path}:." for path in (systems, os.path.realpath(systems))]
-    project.log = project.freeze("trainer.py", "--exclude-module=pytest", *added, FREEZE_OPS_PRUNE="true").output
+    # Tools of this environment that the analysis would follow optional imports into.
+    excluded = [f"--exclude-module={name}" for name in ("pytest", "_pytest", "hypothesis", "pygments", "rich")]
+    project.log = project.freeze("trainer.py", *excluded, *added, FREEZE_OPS_PRUNE="true").output
     project.bundle = project.root / "dist" / "trainer"
     return project
 
@@ -91,7 +93,8 @@ def test_zero_with_a_checkpoint(app, stage):
     assert results(frozen(app, "zero", stage).stdout) == unfrozen(app, "zero", stage) != []
 
 
-@pytest.mark.parametrize(("cpu", "level"), slow_after(1, [("Nehalem", "v2"), ("Haswell", "v3")]))
+@pytest.mark.parametrize(("cpu", "level"), [("Nehalem", "v2"), ("Haswell", "v3")])
+@pytest.mark.slow
 def test_an_older_cpu_gets_its_own_level(app, cpu, level):
     output = frozen(app, "optimizers", cpu=cpu).stdout
     assert f"{PACK}/cpu_adam.x86-64-{level}." in output and f"{PACK}/fused_adam.x86-64-{level}." in output
@@ -152,6 +155,7 @@ def test_traced_kernels_run_forward_and_backward(app, rows, threads):
     assert "HITS 2" in output.stdout
 
 
+@pytest.mark.slow
 def test_inductors_compile_workers_start(app):
     assert results(frozen(app, "compile_workers").stdout) == ["True"]
 

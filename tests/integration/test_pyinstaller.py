@@ -63,6 +63,7 @@ def test_a_launchers_command_line_typed_by_a_user_stays_the_apps(frozen):
     assert run(frozen, *words) == [f"arguments {words}"]
 
 
+@pytest.mark.slow
 def test_a_rebuild_without_clean_is_never_stale_and_else_is_quick(tiny):
     assert "Running Analysis" in tiny.freeze("app.py").output
     assert "Running Analysis" not in tiny.freeze("app.py").output
@@ -94,6 +95,7 @@ def test_the_last_prebuild_then_a_spec_file_then_off(tiny):
 
 
 @linux_only
+@pytest.mark.slow
 def test_onefile_from_a_prebuilt_pack_with_no_compiler(tiny):
     tiny.cli("prebuild", "--out", "made")
     (tiny.root / "tiny.cpp").unlink()

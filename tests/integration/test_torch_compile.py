@@ -9,7 +9,7 @@ from support import CHECKOUT, Project, clone_environment, from_pack, linux_only,
 from freeze_ops.pack import read_archive
 from freeze_ops.runtime.systems import SYSTEM
 
-pytestmark = [linux_only, pytest.mark.skipif("avx2" not in SYSTEM.cpu_features, reason="needs AVX2")]
+pytestmark = [pytest.mark.slow, linux_only, pytest.mark.skipif("avx2" not in SYSTEM.cpu_features, reason="needs AVX2")]
 
 
 @pytest.fixture(scope="module")

@@ -33,6 +33,7 @@ def test_a_record_works_in_another_checkout_and_venv(tmp_path):
     assert "same_name [5, 6, 3, 4, 5]" in results(from_pack(second, "hazards.py", arguments=["main"]).stdout)
 
 
+@pytest.mark.slow
 def test_children_modules_further_runs_and_a_failing_app(tiny):
     tiny.settings("")
     tiny.write("child.py", LOAD + "import sys; load(sys.argv[1], ['tiny.cpp'])")

@@ -87,6 +87,7 @@ def test_starting_python_imports_next_to_nothing(user):
     assert not {"json", "typing", "dataclasses", "torch"} & set(names) and "_freeze_ops_my_app_ops.runtime" in names
 
 
+@pytest.mark.slow
 def test_beside_freeze_ops_and_a_second_wheel(project, user, tmp_path):
     second = Project(tmp_path, "tiny")
     second.write("loads.py", LOADS)
