@@ -31,6 +31,20 @@ def test_a_format_1_record_opens_whole(tmp_path):
     assert json.loads((tmp_path / "again").read_text()) == {**RECORD, "format": 2}
 
 
+def test_a_format_2_manifest_opens_whole():
+    example = json.loads((FORMATS / "manifest-2.json").read_text())
+    manifest = parse(example)
+    assert manifest.archive.path.endswith(".zip") and not manifest.eager_fallback
+    assert json.loads(dump_manifest(manifest)) == example
+
+
+def test_a_format_2_record_opens_whole(tmp_path):
+    record = read_record(FORMATS / "trace-2.json")
+    assert "pkg.plugins.second" in record.used.modules and record.runs[0].name == "train"
+    write_record(tmp_path / "again", merge([record, record]))
+    assert json.loads((tmp_path / "again").read_text()) == json.loads((FORMATS / "trace-2.json").read_text())
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_record_survives_an_editor(tmp_path, encoding):
     (tmp_path / "r").write_bytes(json.dumps(RECORD, indent=1).replace("\n", "\r\n").encode(encoding))
