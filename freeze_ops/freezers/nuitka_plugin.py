@@ -34,6 +34,13 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
     plugin_name = "freeze-ops"
     plugin_desc = "Bundle precompiled ops, and answer the libraries' loaders from them."
 
+    def onModuleDiscovered(self, module: Any) -> None:
+        """Add the app's own folders before the script's imports are looked up, since Nuitka remembers a miss."""
+        if not module.isMainModule():
+            return
+        for folder in sorted(self._plan.contents.search_path):
+            Importing.addMainScriptDirectory(str(folder))
+
     def createPreModuleLoadCode(self, module: Any) -> tuple[str, str] | None:
         """Start the runtime before the script."""
         if not module.isMainModule() or self._plan.pack is None:
@@ -44,8 +51,6 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         """Name the plan's modules as the script's own imports, since Nuitka's rules keep some libraries' out."""
         if not module.isMainModule():
             return
-        for folder in sorted(self._plan.contents.search_path):
-            Importing.addMainScriptDirectory(str(folder))
         # The user may keep Nuitka away from a package, as when torch is copied in whole.
         avoided = tuple(f"{name}." for name in Options.getShallFollowInNoCase())
         for name in sorted(self._plan.contents.modules):
