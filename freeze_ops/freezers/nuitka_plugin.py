@@ -5,6 +5,7 @@ Nuitka loads it by path, so its imports are absolute.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -45,7 +46,10 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         """Start the runtime before the script."""
         if not module.isMainModule() or self._plan.pack is None:
             return None
-        return "import freeze_ops.runtime\n" + self._plan.start_code("sys.prefix", compiled=True), "freeze-ops"
+        code = "import freeze_ops.runtime\n"
+        code += f"for name in {self._dropped_imports()!a}: __import__(name)\n"
+        code += self._plan.start_code("sys.prefix", compiled=True)
+        return code, "freeze-ops"
 
     def getImplicitImports(self, module: Any) -> Iterator[str]:
         """Name the plan's modules as the script's own imports, since Nuitka's rules keep some libraries' out."""
@@ -74,6 +78,20 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
             complete_folder(self._plan, self._modules, Path(dist_dir), Path(dist_dir))
         except FreezeOpsError as error:
             self.sysexit(str(error))
+
+    def _dropped_imports(self) -> list[str]:
+        """Return the traced submodules whose import statements Nuitka leaves out.
+
+        It takes `import importlib.metadata` to do nothing, and `importlib` then has no such attribute.
+        """
+        from nuitka import HardImportRegistry  # which cannot be imported until Nuitka has read its options
+
+        names = []
+        for name in sorted(self._plan.contents.modules):
+            package, _, submodule = name.partition(".")
+            if submodule and package in sys.stdlib_module_names and HardImportRegistry.isHardModule(name):
+                names.append(name)
+        return names
 
     @cached_property
     def _scripts(self) -> list[Path]:
