@@ -85,7 +85,7 @@ class Dependencies:
             return
         elif not lookup.mode:
             self._add(facts.PRESENCE, self._outermost_absent(name), "")
-        elif self._is_temporary(lookup, name):
+        elif self._is_temporary(lookup, name, path):
             return
         elif lookup.kind == watcher.LISTED:
             self._add_checked(facts.NAMES, name, lookup)
@@ -96,9 +96,8 @@ class Dependencies:
         elif not name.startswith(_VERSIONED):
             self._add(facts.PRESENCE, name, facts.presence_of(lookup.mode))
 
-    def _is_temporary(self, lookup: Lookup, name: str) -> bool:
+    def _is_temporary(self, lookup: Lookup, name: str, path: str) -> bool:
         """Whether this is a tool's temporary file, or the folder of such files, which nvcc lists to tidy up."""
-        path = self._step.links.absolute(name)
         if _is_temporary_folder(path):
             return True
         came_and_went = lookup.changed_ns >= self._started_ns and not os.path.exists(path)
