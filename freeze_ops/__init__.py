@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
-    from .runtime import LoadedOp
+    from .runtime import LoadedOp, Session
 
 __all__ = [
     "BuildError",
@@ -29,6 +29,9 @@ __all__ = [
     "load",
     "loaded",
 ]
+
+# A wheel carries its own copy of the runtime, which may be of another release.
+_ASKED_OF_WHEELS = ("load_named", "can_load")
 
 
 def install(pack: "str | os.PathLike[str] | None" = None) -> None:
@@ -46,9 +49,9 @@ def load(name: str) -> "Any":
     """Return an op's module. Unfrozen and with no pack installed, build it into the cache first."""
     if _runtime.is_started():
         return _runtime.current().load_named(name)
-    for wheel_runtime in _runtime.imports.other_runtimes():
-        if wheel_runtime.current().holds(name):
-            return wheel_runtime.current().load_named(name)
+    wheel = _wheel_holding(name)
+    if wheel is not None:
+        return wheel.load_named(name)
     tracer = _runtime.adapters.tracer()
     if tracer is not None:
         return tracer.load_named(name)
@@ -61,10 +64,9 @@ def available(name: str) -> bool:
         return _runtime.current().can_load(name)
     if _runtime.is_frozen():
         return False
-    for wheel_runtime in _runtime.imports.other_runtimes():
-        session = wheel_runtime.current()
-        if session.holds(name):  # a wheel of the first release can say no more than that
-            return bool(getattr(session, "can_load", session.holds)(name))
+    wheel = _wheel_holding(name)
+    if wheel is not None:
+        return wheel.can_load(name)
     tracer = _runtime.adapters.tracer()
     if tracer is not None:
         return tracer.can_build(name)
@@ -94,6 +96,21 @@ def build_pack(
     """
     folder: Path = _build_side().prebuild_from_python(project, {"ops": ops, **settings})
     return folder
+
+
+def _wheel_holding(name: str) -> "Session | None":
+    """Return the open pack of the installed ops wheel that has an op, if one does."""
+    for wheel_runtime in _runtime.imports.other_runtimes():
+        session: Session = wheel_runtime.current()
+        if not session.holds(name):
+            continue
+        if not all(hasattr(session, method) for method in _ASKED_OF_WHEELS):
+            raise PackError(
+                f"the ops wheel that has '{name}', in {session.folder}, was made by another release of freeze-ops.\n"
+                "Build it again with `freeze-ops wheel`, and install that."
+            )
+        return session
+    return None
 
 
 def _build_side() -> "Any":

@@ -14,9 +14,9 @@ from .errors import BuildError, FreezeOpsError, SettingsError
 from .integrations import open_context
 from .pack import Op, fold_name
 from .prebuild import (
+    BuildContext,
     BuiltPack,
     Catalog,
-    Context,
     OpPlan,
     Unbuildable,
     build_named_op,
@@ -130,7 +130,7 @@ def conclude_trace(result: TraceResult, reporter: Reporter) -> None:
         raise FreezeOpsError("\n".join(result.problems))
 
 
-def _build_project(context: Context, folder: Path | None) -> BuiltPack:
+def _build_project(context: BuildContext, folder: Path | None) -> BuiltPack:
     if context.settings.is_off:
         raise SettingsError("ops is empty, which turns freeze-ops off.\nName some ops, or remove the setting.")
     record = _record_of(context.settings)
@@ -158,7 +158,7 @@ def _ops_to_remember(settings: Settings, flags: Mapping[str, object], pack: Buil
     return ops
 
 
-def _list_row(context: Context, provider: str, name: str, plan_op: Callable[[], OpPlan]) -> dict[str, Any]:
+def _list_row(context: BuildContext, provider: str, name: str, plan_op: Callable[[], OpPlan]) -> dict[str, Any]:
     targets = []
     reason = ""
     try:

@@ -51,10 +51,10 @@ def build(
 def _only_program(settings: Settings) -> Program:
     names = list(console_scripts(settings.root))
     if len(names) == 1:
-        return find_program(names[0], settings.home, settings.home)
+        return find_program(names[0], settings.folder, settings.folder)
     if names:
         raise SettingsError(f"the project has {len(names)} console scripts.\nName one of them: {', '.join(names)}.")
-    programs = {resolve_run(run, settings.home, settings.root)[0] for run in settings.runs}
+    programs = {resolve_run(run, settings.folder, settings.root)[0] for run in settings.runs}
     if len(programs) != 1:
         raise SettingsError(
             "the project has no console script under [project.scripts].\nName the script or the spec file to build."

@@ -9,7 +9,7 @@ from ..errors import BuildError
 from ..files import write_atomically
 from ..installed import distributions_of, package_file, version_of
 from ..pack import Manifest
-from ..prebuild import MAIN, App, AppFindings, BundleContents, Context
+from ..prebuild import MAIN, App, AppFindings, BuildContext, BundleContents
 from ..record import PortablePaths
 from ..toolchain import shared_libraries
 from .modules import run_side_modules
@@ -19,7 +19,7 @@ _FOLDER_MARKER = ".keep"
 
 
 def add_needs_of_ops(
-    contents: BundleContents, context: Context, app: App, findings: AppFindings, manifest: Manifest
+    contents: BundleContents, context: BuildContext, app: App, findings: AppFindings, manifest: Manifest
 ) -> None:
     """Add what the runtime, the integrations, the traced calls and the ops' binaries need."""
     contents.modules.update(run_side_modules())
@@ -69,7 +69,7 @@ def _add_files_of_traced_calls(contents: BundleContents, app: App) -> None:
             contents.files[file.place] = source
 
 
-def _add_ops_libraries(contents: BundleContents, context: Context, manifest: Manifest) -> None:
+def _add_ops_libraries(contents: BundleContents, context: BuildContext, manifest: Manifest) -> None:
     for variant in manifest.variants:
         for place in variant.package_libraries:
             path = package_file(place)

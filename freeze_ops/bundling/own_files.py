@@ -24,11 +24,11 @@ def included_files(settings: Settings) -> list[Path]:
     files: list[Path] = []
     for pattern in settings.include_files:
         pattern = pattern.replace("\\", "/")
-        matches = [pattern] if (settings.home / pattern).exists() else _glob(settings.home, pattern)
+        matches = [pattern] if (settings.folder / pattern).exists() else _glob(settings.folder, pattern)
         if not matches:
-            raise SettingsError(f"include-files has {pattern}, which matches nothing in {settings.home}.")
+            raise SettingsError(f"include-files has {pattern}, which matches nothing in {settings.folder}.")
         for match in matches:
-            path = Path(os.path.normpath(settings.home / match))
+            path = Path(os.path.normpath(settings.folder / match))
             if path.is_dir():
                 files += map(path.joinpath, _glob(path, "**/*"))
             else:
@@ -42,7 +42,7 @@ def add_included_files(contents: BundleContents, settings: Settings, app: App, u
     roots.sort(key=lambda root: -len(root.parts))
     for path in included_files(settings):
         # Above the script's folder there is no such place, so it keeps its place in the project.
-        root = next(filter(path.is_relative_to, [*roots, settings.root, settings.home]), None)
+        root = next(filter(path.is_relative_to, [*roots, settings.root, settings.folder]), None)
         if root is None:
             raise SettingsError(f"include-files names {path}, which is outside the project.\nCopy it in.")
         contents.files[path.relative_to(root).as_posix()] = path
@@ -118,7 +118,7 @@ def _glob(folder: Path, pattern: str) -> list[str]:
 
 def _project_name(settings: Settings, path: Path) -> str:
     """Return a file's name as the settings would give it."""
-    return _name_under(settings.home, path)
+    return _name_under(settings.folder, path)
 
 
 def _name_under(folder: Path, path: Path) -> str:

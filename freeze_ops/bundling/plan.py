@@ -12,9 +12,9 @@ from ..pack import BUNDLED_PACK, MANIFEST, Manifest, fold_name, split_name
 from ..prebuild import (
     App,
     AppFindings,
+    BuildContext,
     BuiltPack,
     BundleContents,
-    Context,
     Want,
     build_pack,
     empty_pack,
@@ -118,9 +118,9 @@ def plan_freeze(
 
     # Before the compiles, which can take minutes.
     warn_if_narrowed(context)
-    if settings.settings_above and (settings.home / TRACE_RECORD).is_file():
+    if settings.settings_above and (settings.folder / TRACE_RECORD).is_file():
         reporter.warn(
-            f"this app has the record {root / TRACE_RECORD}, and so not the one in {settings.home}. "
+            f"this app has the record {root / TRACE_RECORD}, and so not the one in {settings.folder}. "
             "To keep only that one, delete this and trace the app again."
         )
     warn_of_changes(record.used, locator, traced_modules, reporter)
@@ -148,7 +148,9 @@ def plan_freeze(
     return plan
 
 
-def _build_for_app(context: Context, app: App, findings: AppFindings, stated: list[Want], folder: Path) -> BuiltPack:
+def _build_for_app(
+    context: BuildContext, app: App, findings: AppFindings, stated: list[Want], folder: Path
+) -> BuiltPack:
     wants = list(stated)
     for integration in context.integrations:
         wants += integration.implied_wants(app, findings)

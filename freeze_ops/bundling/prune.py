@@ -47,7 +47,7 @@ def stripped_copy(place: str, source: Path) -> Path:
 
 
 def strip_in_place(place: str, path: Path) -> None:
-    """Do that to a copy that a freezer has made, and may have changed."""
+    """Strip a library that is already in the bundle."""
     strip = shutil.which("strip")
     if strip is not None and is_stripped(place):
         output_of([strip, "--strip-unneeded", str(path)])

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..integrations import libraries
-from ..prebuild import App, AppFindings, Context, Module
+from ..prebuild import App, AppFindings, BuildContext, Module
 from ..record import Record
 from .modules import is_own_module
 
@@ -31,7 +31,7 @@ def describe_app(root: Path, scripts: Sequence[Path], modules: Mapping[str, Path
     return app
 
 
-def scan_app(context: Context, app: App) -> AppFindings:
+def scan_app(context: BuildContext, app: App) -> AppFindings:
     """Return what the integrations find in an app's code."""
     findings = AppFindings()
     for integration in context.integrations:

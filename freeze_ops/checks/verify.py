@@ -102,8 +102,8 @@ class _Verification:
         settings = self._settings()
         trials = []
         for run in settings.runs:
-            program, arguments = resolve_run(run, settings.home, self._root)
-            trials.append(Trial(run, arguments, settings.home, Unfrozen(settings, program)))
+            program, arguments = resolve_run(run, settings.folder, self._root)
+            trials.append(Trial(run, arguments, settings.folder, Unfrozen(settings, program)))
         return trials
 
     def _single_trial(self, run: Run) -> Trial:

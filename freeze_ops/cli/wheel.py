@@ -32,7 +32,7 @@ def run(options: argparse.Namespace) -> int:
     from ..freezers import name_wheel, write_wheel
 
     settings = load_settings(find_root(), settings_in(options), after_prebuild=options.ops is None)
-    name = name_wheel(settings.home, options.name, options.version)
+    name = name_wheel(settings.folder, options.name, options.version)
     if options.out.exists() and not options.out.is_dir():
         raise SettingsError(f"{options.out} is a file.\nGive --out a folder.")
     if options.python or options.torch:

@@ -54,7 +54,7 @@ def read_last_prebuild(root: Path) -> LastPrebuild:
 
 def write_last_prebuild(settings: Settings, ops: list[str], flags: Mapping[str, object]) -> None:
     """Remember a prebuild's ops, and those of its flags that the table of settings marks as remembered."""
-    table = read_our_table(settings.home)
+    table = read_our_table(settings.folder)
     remembered = []
     for key, setting in SETTINGS.items():
         if setting.is_remembered and key in flags:
@@ -69,6 +69,6 @@ def _as_text(settings: Settings, key: str, given: object) -> str:
     if not SETTINGS[key].is_path:
         return ",".join(values.words(given))
     path: Path = getattr(settings, key.replace("-", "_"))
-    if path.is_relative_to(settings.home):  # the project may be moved
-        return str(path.relative_to(settings.home))
+    if path.is_relative_to(settings.folder):  # the project may be moved
+        return str(path.relative_to(settings.folder))
     return str(path)

@@ -29,10 +29,10 @@ def load_settings(
 
     Flags beat the environment, which beats the last prebuild (with `after_prebuild`), which beats the file.
     """
-    home = settings_folder(root)
-    table = read_our_table(home)
+    folder = settings_folder(root)
+    table = read_our_table(folder)
     fields: dict[str, Any] = {"out": root / Settings.out}
-    fields |= parse_table(table, _PARSERS, f"[tool.freeze-ops] of {home / PYPROJECT}")
+    fields |= parse_table(table, _PARSERS, f"[tool.freeze-ops] of {folder / PYPROJECT}")
 
     last = read_last_prebuild(root) if after_prebuild else LastPrebuild()
     fields |= parse_table(last.flags_that_stand(table), _PARSERS, str(root / LAST_PREBUILD))
@@ -44,8 +44,8 @@ def load_settings(
 
     for name, value in fields.items():
         if SETTINGS[name.replace("_", "-")].is_path:
-            fields[name] = _under(home, value)
-    return Settings(root=root, settings_above=None if home == root else home, last_prebuild_ops=last.ops, **fields)
+            fields[name] = _under(folder, value)
+    return Settings(root=root, settings_above=None if folder == root else folder, last_prebuild_ops=last.ops, **fields)
 
 
 def _from_environment() -> dict[str, Any]:

@@ -112,7 +112,7 @@ class Settings:
     strict: bool = row(False, values.switch, Flag(("wheel",), "make a missing op an error, not a JIT compile"))
 
     @property
-    def home(self) -> Path:
+    def folder(self) -> Path:
         """The folder that the paths in the settings are relative to."""
         return self.settings_above or self.root
 

@@ -8,7 +8,7 @@ import importlib
 from ..config import Settings
 from ..installed import Library, version_of
 from ..pack import Op
-from ..prebuild import Context, Integration
+from ..prebuild import BuildContext, Integration
 from ..reporter import Reporter
 from .torch import ask_flags
 
@@ -34,9 +34,9 @@ def integration_classes() -> list[type[Integration]]:
     return classes
 
 
-def open_context(settings: Settings, reporter: Reporter) -> Context:
-    """Return the Context for one build, with every integration in it."""
-    return Context(settings, reporter, integration_classes(), ask_flags)
+def open_context(settings: Settings, reporter: Reporter) -> BuildContext:
+    """Return the BuildContext for one build, with every integration in it."""
+    return BuildContext(settings, reporter, integration_classes(), ask_flags)
 
 
 def is_optional(op: Op) -> bool:

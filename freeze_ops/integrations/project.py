@@ -24,7 +24,7 @@ class ProjectIntegration(Integration):
         return list(self._declared())
 
     def plan_op(self, name: str) -> OpPlan:
-        root = self.context.settings.home
+        root = self.context.settings.folder
         extension = self._declared()[name]
         sources = _find_sources(root, extension)
         includes = []

@@ -78,7 +78,7 @@ class Matrix:
 def _project_requirements(settings: Settings) -> list[str]:
     """Return the project's dependencies, and the releases installed here of the packages whose ops it may have."""
     requirements = []
-    for line in table_at(read_pyproject(settings.home), "project").get("dependencies", ()):
+    for line in table_at(read_pyproject(settings.folder), "project").get("dependencies", ()):
         try:
             if Requirement(line).name.lower() not in ("torch", "freeze-ops", "freeze_ops"):
                 requirements.append(line)

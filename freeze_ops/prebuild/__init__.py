@@ -1,11 +1,12 @@
 """From a selection of ops to a pack. build.py tells the story.
 
-This package knows the libraries only as `Integration`s, which the `Context` is given.
+This package knows the libraries only as `Integration`s, which the `BuildContext` is given.
 """
 
 from .app import MAIN, App, AppFindings, BundleContents, Module
 from .audit import AuditError
 from .build import BuiltPack, build_named_op, build_pack, empty_pack
+from .build_context import BuildContext, stated_wants
 from .catalog import Catalog
 from .context import FLAG_MARKERS, Context
 from .integration import Integration, Switches
@@ -13,7 +14,7 @@ from .narrowing import warn_if_narrowed
 from .output import LIBRARIES, CompileError, open_prebuilt
 from .probe import run_probe
 from .recipe import OpPlan, Recipe, Shortcut, Target, Unbuildable, VariantPlan
-from .wants import Need, Want, stated_wants, with_stated_provider
+from .wants import Need, Want, with_stated_provider
 
 __all__ = [
     "FLAG_MARKERS",
@@ -22,6 +23,7 @@ __all__ = [
     "App",
     "AppFindings",
     "AuditError",
+    "BuildContext",
     "BuiltPack",
     "BundleContents",
     "Catalog",

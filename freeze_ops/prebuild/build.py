@@ -11,8 +11,8 @@ from ..config import TRACE_RECORD
 from ..errors import BuildError
 from ..pack import BuiltFor, Manifest, Op, fold_name
 from ..record import Record, read_record
+from .build_context import BuildContext
 from .compile import Binary, Failed, Pool, compile_all
-from .context import Context
 from .output import Assembler, cached_pack_folder, check_writable, open_prebuilt, write_pack
 from .recipe import VariantPlan
 from .selection import Chosen, Selection, select
@@ -48,7 +48,7 @@ class BuiltPack:
         return lines
 
 
-def build_pack(context: Context, wants: Iterable[Want], record: Record, folder: Path | None) -> BuiltPack:
+def build_pack(context: BuildContext, wants: Iterable[Want], record: Record, folder: Path | None) -> BuiltPack:
     """Build the wanted ops and the record's loads into `folder`, or with None into the cache."""
     try:
         return _build(context, wants, record, folder)
@@ -57,7 +57,7 @@ def build_pack(context: Context, wants: Iterable[Want], record: Record, folder: 
         raise BuildError(f"{where}{error.strerror or error}.\nThe previous pack, if any, is as it was.") from error
 
 
-def build_named_op(context: Context, name: str) -> Path:
+def build_named_op(context: BuildContext, name: str) -> Path:
     """Return a pack with the op that `freeze_ops.load` is asked for: the `prebuilt` one, or one in the cache.
 
     It has every variant, so that a freeze finds them compiled.
@@ -73,14 +73,14 @@ def build_named_op(context: Context, name: str) -> Path:
     return build_pack(context, [want], Record(loads=loads), None).folder
 
 
-def empty_pack(context: Context, folder: Path) -> BuiltPack:
+def empty_pack(context: BuildContext, folder: Path) -> BuiltPack:
     """Write a pack with no ops. With it the runtime still reports misses, and keeps libraries from compiling."""
     manifest = Manifest(context.built_for, eager_fallback=context.settings.eager_fallback)
     write_pack(folder, manifest, {})
     return BuiltPack(folder, manifest)
 
 
-def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path | None) -> BuiltPack:
+def _build(context: BuildContext, wants: Iterable[Want], record: Record, folder: Path | None) -> BuiltPack:
     if folder is not None:
         check_writable(folder)
     context.check_targets()
@@ -111,7 +111,7 @@ def _build(context: Context, wants: Iterable[Want], record: Record, folder: Path
     return BuiltPack(folder, manifest, reasons, selection.left_out, pool.steps_run, binaries)
 
 
-def _compile(context: Context, pool: Pool, selection: Selection) -> dict[VariantPlan, Binary | Failed]:
+def _compile(context: BuildContext, pool: Pool, selection: Selection) -> dict[VariantPlan, Binary | Failed]:
     """Compile the ops that the app may well never load last, so that an error in any other is heard of first."""
     results: dict[VariantPlan, Binary | Failed] = {}
     vital = selection.vital_variants()
@@ -136,7 +136,7 @@ def _why_inferred(group: list[Chosen]) -> dict[str, str]:
     return notes
 
 
-def _leave_out_all_if_no_compiler(context: Context, selection: Selection) -> None:
+def _leave_out_all_if_no_compiler(context: BuildContext, selection: Selection) -> None:
     """Spare an app that only might need ops from needing a compiler."""
     if not selection.chosen or not selection.is_all_optional():
         return

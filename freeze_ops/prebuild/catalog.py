@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..errors import SettingsError
 from ..pack import fold_name, provider_rank, split_name
 from ..record import TracedLoad
-from .context import Context
+from .build_context import BuildContext
 from .integration import Integration
 from .recipe import OpPlan
 from .wants import Need, Want
@@ -30,7 +30,7 @@ class Offer(NamedTuple):
 class Catalog:
     """An integration is asked for its ops only when they matter, because that can take seconds."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: BuildContext) -> None:
         self._integrations = sorted(context.integrations, key=lambda integration: provider_rank(integration.name))
         self._offers_by_provider: dict[str, dict[str, Offer]] = {}
 

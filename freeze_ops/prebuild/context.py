@@ -6,7 +6,7 @@ import contextlib
 import errno
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,10 @@ from ..cache import Cache
 from ..config import TRACE_RECORD, Settings
 from ..errors import BuildError
 from ..installed import Package, python_include, require_torch
-from ..pack import Archive, BuiltFor
+from ..pack import Archive
 from ..record import read_generated
 from ..reporter import Reporter
 from ..toolchain import Compiler, Platform, find_compiler, this_platform
-from .integration import Integration
 from .targets import Targets
 
 # torch is asked for its flags once, with these words where an op's own values go.
@@ -32,20 +31,15 @@ FLAG_MARKERS = {
 
 
 class Context:
-    """`integrations.open_context` makes one."""
+    """What an integration is given. `integrations.open_context` makes one."""
 
     def __init__(
-        self,
-        settings: Settings,
-        reporter: Reporter,
-        integrations: Sequence[type[Integration]],
-        ask_torch_flags: Callable[[Context], dict[str, Any]],
+        self, settings: Settings, reporter: Reporter, ask_torch_flags: Callable[[Context], dict[str, Any]]
     ) -> None:
         self.settings = settings
         self.reporter = reporter
         self.cache = Cache()
-        self.targets = Targets(self)
-        self.integrations = [integration(self) for integration in integrations]
+        self.targets = Targets(settings, reporter, self)
         self._ask_torch_flags = ask_torch_flags
         self._can_link_to: dict[Path, bool] = {}
 
@@ -78,16 +72,10 @@ class Context:
     def platform(self) -> Platform:
         return this_platform()
 
-    @cached_property
-    def built_for(self) -> BuiltFor:
-        """This platform and Python, and the version of each integration's library that is installed."""
-        versions = []
-        for integration in self.integrations:
-            package = integration.library and integration.library.find()
-            if package and package.version:
-                versions.append((package.library.name, package.version))
-        python = sys.implementation.cache_tag + getattr(sys, "abiflags", "")
-        return BuiltFor(self.platform.system, self.platform.machine, python, tuple(versions))
+    @property
+    def python_tag(self) -> str:
+        """Which Python a binary fits, such as "cpython-311"."""
+        return sys.implementation.cache_tag + getattr(sys, "abiflags", "")
 
     @cached_property
     def torch(self) -> Package:

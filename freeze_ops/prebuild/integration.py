@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..installed import Library
 from ..pack import Manifest
 from ..record import Record, TracedLoad
 from .app import App, AppFindings, BundleContents
+from .context import Context
 from .recipe import OpPlan
 from .wants import Want
-
-if TYPE_CHECKING:
-    from .context import Context
 
 
 class Switches(NamedTuple):

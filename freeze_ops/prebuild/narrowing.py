@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..config import LAST_PREBUILD, Settings, load_settings
 from ..pack import ACCELERATORS, NATIVE, levels_of
-from .context import Context
+from .build_context import BuildContext
 
 
-def warn_if_narrowed(context: Context) -> None:
+def warn_if_narrowed(context: BuildContext) -> None:
     settings = context.settings
     if settings.prebuilt or not (settings.root / LAST_PREBUILD).is_file():
         return
@@ -24,7 +24,7 @@ def warn_if_narrowed(context: Context) -> None:
             )
 
 
-def _losses(context: Context, stated: Settings, remembered: Settings) -> dict[str, str]:
+def _losses(context: BuildContext, stated: Settings, remembered: Settings) -> dict[str, str]:
     """Return, for each setting, where the app runs as stated and not as remembered, or ""."""
     losses = {"cpu": _lost_cpus(context.platform.machine, stated.cpu, remembered.cpu)}
     usable = set(ACCELERATORS) if context.torch.states("cuda") else {"cpu"}

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ..errors import BuildError, FreezeOpsError
 from ..pack import fold_name, split_name
 from ..record import Record, TracedLoad
+from .build_context import BuildContext
 from .catalog import Catalog
-from .context import Context
 from .recipe import OpPlan, Unbuildable, VariantPlan
 from .wants import IN_LAST_PREBUILD, Need, Want
 
@@ -50,7 +50,7 @@ class Selection:
         self.chosen = []
 
 
-def select(context: Context, wants: Iterable[Want], record: Record) -> Selection:
+def select(context: BuildContext, wants: Iterable[Want], record: Record) -> Selection:
     """Plan each wanted op, the ops that it loads, and the record's loads, less those that are excluded."""
     selector = _Selector(context, record)
     wants = list(wants)
@@ -80,7 +80,7 @@ def select(context: Context, wants: Iterable[Want], record: Record) -> Selection
 
 
 class _Selector:
-    def __init__(self, context: Context, record: Record) -> None:
+    def __init__(self, context: BuildContext, record: Record) -> None:
         self.catalog = Catalog(context)
         self.selection = Selection()
         self.excluded = set(context.settings.exclude)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from ..config import ArchRequest, values
+from ..config import ArchRequest, Settings, values
 from ..errors import BuildError, SettingsError
+from ..installed import Package
 from ..pack import ACCELERATORS, NATIVE, flags, levels_of
-from ..toolchain import CudaToolkit, find_toolkit
+from ..reporter import Reporter
+from ..toolchain import CudaToolkit, Platform, find_toolkit
 from .recipe import Recipe, Target, Unbuildable, VariantPlan
-
-if TYPE_CHECKING:
-    from .context import Context
 
 _TOOLKIT_ADVICE = "Install the CUDA toolkit, or point CUDA_HOME at it"
 
@@ -25,10 +24,27 @@ class Cuda(NamedTuple):
     archs: tuple[ArchRequest, ...]
 
 
+class BuildMachine(Protocol):
+    """What Targets need to know about this machine. Each fact is slow to find, so it is asked for only when needed."""
+
+    @property
+    def platform(self) -> Platform: ...
+
+    @property
+    def torch(self) -> Package: ...
+
+    @property
+    def torch_flags(self) -> dict[str, Any]: ...
+
+    @property
+    def host_compiler(self) -> str: ...
+
+
 class Targets:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._settings = context.settings
+    def __init__(self, settings: Settings, reporter: Reporter, machine: BuildMachine) -> None:
+        self._settings = settings
+        self._reporter = reporter
+        self._machine = machine
 
     def variants_of(self, recipe: Recipe) -> tuple[VariantPlan, ...]:
         """Return a Recipe's variants: one for each CPU level if it asks for the build machine's CPU, else one."""
@@ -45,7 +61,7 @@ class Targets:
     @cached_property
     def cpus(self) -> tuple[str, ...]:
         """The CPU levels to build for."""
-        levels = levels_of(self._context.platform.machine)
+        levels = levels_of(self._machine.platform.machine)
         # One pyproject.toml can serve several kinds of machine, so another kind's levels are no error.
         stated = tuple(level for level in self._settings.cpu if level in (*levels, NATIVE))
         return stated or levels
@@ -60,15 +76,15 @@ class Targets:
         """How to build for the GPU, or None where `why_no_cuda` says why not."""
         if self._settings.accelerator == ("cpu",):
             return None
-        torch = self._context.torch
+        torch = self._machine.torch
         if torch.states("cuda"):
-            toolkit = find_toolkit(torch.states("cuda"), self._context.host_compiler)
+            toolkit = find_toolkit(torch.states("cuda"), self._machine.host_compiler)
             if toolkit is not None:
                 return Cuda(toolkit, self._archs_known_to(toolkit))
         if "cuda" in self._settings.accelerator:
             raise BuildError(f"accelerator includes cuda, but {self.why_no_cuda}.")
         if torch.states("cuda"):
-            self._context.reporter.warn(
+            self._reporter.warn(
                 f"torch {torch.version} can use a GPU, but no CUDA toolkit was found, so ops are built for "
                 "the CPU only. On a machine with a GPU the app will lack every CUDA op, such as DeepSpeed's "
                 f'fused_adam. {_TOOLKIT_ADVICE}; accelerator = "cpu" silences this.'
@@ -77,7 +93,7 @@ class Targets:
 
     @property
     def why_no_cuda(self) -> str:
-        torch = self._context.torch
+        torch = self._machine.torch
         if not torch.states("cuda"):
             return f"torch {torch.version} is a CPU-only build. Install a CUDA build of torch"
         if self._settings.accelerator == ("cpu",):
@@ -97,7 +113,7 @@ class Targets:
             offered = ", ".join(map(str, sorted(toolkit.archs)))
             raise SettingsError(f"{nvcc} knows none of cuda-arch {', '.join(unknown)}.\nChoose among {offered}.")
         if unknown:
-            self._context.reporter.warn(f"left out cuda-arch {', '.join(unknown)}, which {nvcc} does not know.")
+            self._reporter.warn(f"left out cuda-arch {', '.join(unknown)}, which {nvcc} does not know.")
         if self._settings.cuda_arch:
             return tuple(known)
         # By default the newest, and only it, gets PTX, for GPUs that are newer still.
@@ -107,7 +123,7 @@ class Targets:
     def torchs_archs(self) -> tuple[ArchRequest, ...]:
         listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "").strip()
         if not listed:
-            return values.cuda_archs(self._context.torch_flags["archs"])
+            return values.cuda_archs(self._machine.torch_flags["archs"])
         try:
             return values.cuda_archs(listed)
         except ValueError as error:

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..config import Settings
 from ..pack import fold_name, split_name
-from ..record import Record
-
-if TYPE_CHECKING:
-    from .context import Context
 
 IN_LAST_PREBUILD = "in the last prebuild"
 
@@ -38,26 +34,6 @@ class Want(NamedTuple):
     @property
     def is_optional(self) -> bool:
         return self.need is Need.BEST_EFFORT
-
-
-def stated_wants(context: Context, record: Record) -> list[Want]:
-    """Return what the settings, the last prebuild and the trace record ask for.
-
-    Where two ask for one op, the earlier gives the reason.
-    """
-    settings = context.settings
-    wants = []
-    for name in settings.ops or ():
-        wants.append(Want(name, "named in ops"))
-    for extension in settings.extensions:
-        wants.append(Want(f"project:{extension.name}", "declared"))
-    for name in settings.last_prebuild_ops:
-        wants.append(Want(name, IN_LAST_PREBUILD))
-    for name in record.ops:
-        wants.append(Want(name, "traced"))
-    for integration in context.integrations:
-        wants += integration.stated_wants(record)
-    return wants
 
 
 def with_stated_provider(name: str, settings: Settings) -> str:

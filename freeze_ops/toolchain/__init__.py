@@ -4,7 +4,7 @@ from . import shared_libraries
 from .capacity import default_jobs
 from .compiler import LAUNCHERS, Compiler, find_compiler, instruction_flags
 from .cuda_toolkit import CudaToolkit, find_toolkit, nvcc_candidates
-from .platforms import Platform, this_platform
+from .platforms import Platform, platform_with, this_platform
 from .programs import output_of
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "instruction_flags",
     "nvcc_candidates",
     "output_of",
+    "platform_with",
     "shared_libraries",
     "this_platform",
 ]

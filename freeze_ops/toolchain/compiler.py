@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..cache import key_of
 from ..errors import BuildError
 from ..files import file_digest
-from .platforms import Platform
+from .platforms import Platform, platform_with
 from .programs import output_of
 
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache")
@@ -64,7 +64,7 @@ def find_compiler(platform: Platform, launcher: Sequence[str] = ()) -> Compiler:
     located_launcher = _locate_launcher(launcher)
 
     command = (os.path.abspath(path), *own_flags)
-    version = output_of([*command, *platform.driving(command).version_arguments])
+    version = output_of([*command, *platform_with(command, platform).version_arguments])
     variables = list(map(os.environ.get, _COMPILER_VARIABLES))
     return Compiler(command, located_launcher, key_of(version, file_digest(path), own_flags, variables))
 

@@ -42,11 +42,11 @@ def trace_command(command: Sequence[str], reporter: Reporter, *, fresh: bool = F
 
 def trace_runs(settings: Settings, runs: Sequence[Run], reporter: Reporter, *, fresh: bool = False) -> TraceResult:
     """Do the same for declared runs, in the project's folder. The first that fails is the last."""
-    commands = [resolve_run(run, settings.home, settings.root) for run in runs]
+    commands = [resolve_run(run, settings.folder, settings.root) for run in runs]
     recorder = _Recorder(settings, reporter, fresh)
     for run, (program, arguments) in zip(runs, commands, strict=True):
         reporter.note(f"tracing the run {run.name}")
-        if not recorder.record(run, program, arguments, settings.home):
+        if not recorder.record(run, program, arguments, settings.folder):
             break
     return recorder.finish()
 

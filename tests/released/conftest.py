@@ -7,7 +7,7 @@ import tarfile
 import pytest
 from support import CHECKOUT, Project
 
-RELEASES = ["529e5e69867966ac353dd48ec977b6b3f6c4c87a"]
+RELEASES = ["529e5e69867966ac353dd48ec977b6b3f6c4c87a", "db1a78932eb696b6add5f47ff0b4be09528c8d2e"]
 
 
 class Release:

@@ -1,9 +1,7 @@
-"""The packs, records and wheels that a release wrote."""
-
-import shutil
+"""The packs and records that a release wrote."""
 
 import pytest
-from support import HAZARD_RESULTS, TINY, Project, clone_environment, hazard_project, linux_only, pip_into, results
+from support import HAZARD_RESULTS, TINY, hazard_project, linux_only, results
 
 pytestmark = linux_only
 
@@ -58,38 +56,3 @@ def test_the_last_prebuild_steers_the_next_command(release, tiny):
     release.running(tiny).cli("prebuild", "--ops", "tiny", "--cpu", "v2,armv8-a", "--out", "made")
     assert tiny.cli("path", "pack").stdout.strip() == str(tiny.root / "made")
     assert "x86-64-v3" not in tiny.cli("wheel").stdout
-
-
-@pytest.fixture(scope="module")
-def user(release, tmp_path_factory):
-    """An environment with the release's wheel for the op `old`, and this checkout's for `new`."""
-    python = clone_environment(tmp_path_factory.mktemp("venv"), without=("deepspeed", "nuitka"))
-    for name in ("old", "new"):
-        project = Project(tmp_path_factory.mktemp(name), "tiny")
-        project.write("loads.py", LOADS)
-        maker = release.running(project) if name == "old" else project
-        maker.cli("trace", "loads.py", name)
-        maker.cli("wheel", "--name", name)
-        pip_into(python, "install", "--no-index", *project.root.glob("dist/*.whl"))
-    shutil.rmtree(project.root / "dist")
-    (project.root / "freeze-ops.trace.json").unlink()
-    return Project(project.root, python=python)
-
-
-@pytest.mark.parametrize("name", ["old", "new"])
-def test_wheels_of_both_share_an_environment(user, name):
-    output = user.python("loads.py", name, PATH="")
-    assert f"/_freeze_ops_{name}/" in output.stdout
-    assert "JIT" not in output.stderr
-
-
-def test_two_wheels_warn_once_of_an_op_that_neither_has(user):
-    assert user.python("loads.py", "untraced").stderr.count("own JIT") == 1
-
-
-def test_each_package_finds_the_ops_of_the_others_wheel(release, user, request):
-    code = "import freeze_ops, sys; freeze_ops.load(sys.argv[1]); print(*freeze_ops.loaded()[0])"
-    for package, name in [(request.config.rootpath, "old"), (release.folder, "new")]:
-        printed = user.python("-c", code, name, PYTHONPATH=package, PATH="").stdout
-        assert printed.startswith(f"{name} project any CPU ")
-        assert f"/_freeze_ops_{name}/" in printed

@@ -12,7 +12,7 @@ from pathlib import Path
 from ...cache import Output, key_of
 from ...installed import python_include
 from ...pack import NATIVE, flags
-from ...toolchain import CudaToolkit, instruction_flags, shared_libraries
+from ...toolchain import CudaToolkit, instruction_flags, platform_with, shared_libraries
 from ..context import Context
 from ..recipe import Recipe, Target
 from .base_flags import with_base_flags
@@ -29,7 +29,7 @@ class Commands:
         self.recipe = recipe
         self.target = target
         self._context = context
-        self._platform = context.platform.driving(context.compiler.command)
+        self._platform = platform_with(context.compiler.command, context.platform)
         self._platform.check_sources(recipe.name, recipe.sources, recipe.includes)
         self.toolkit: CudaToolkit | None = None
         if recipe.with_cuda and context.targets.cuda:
@@ -94,7 +94,7 @@ class Commands:
     @cached_property
     def _versions(self) -> str:
         context = self._context
-        python = (context.built_for.python, context.built_for.machine, sys.version_info[:3])
+        python = (context.python_tag, context.platform.machine, sys.version_info[:3])
         toolkit = self.toolkit and self.toolkit.identity
         return key_of(context.compiler.identity, python, context.torch.version_text, self.recipe.origin, toolkit)
 

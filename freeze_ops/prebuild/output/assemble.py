@@ -15,8 +15,8 @@ from ...installed import python_include
 from ...pack import File, Input, Op, Signature, Variant, digests, dump_archive, features_of, is_inside
 from ...runtime import place_of
 from ..audit import Auditor
+from ..build_context import BuildContext
 from ..compile import Binary, Failed
-from ..context import Context
 from ..recipe import OpPlan, Target, VariantPlan
 from .pack_folder import LIBRARIES, variant_file
 
@@ -31,7 +31,9 @@ class CompileError(BuildError):
 
 
 class Assembler:
-    def __init__(self, context: Context, results: Mapping[VariantPlan, Binary | Failed], plans: list[OpPlan]) -> None:
+    def __init__(
+        self, context: BuildContext, results: Mapping[VariantPlan, Binary | Failed], plans: list[OpPlan]
+    ) -> None:
         # Where each of the pack's files is now.
         self.sources: dict[File, Path] = {}
         self._context = context

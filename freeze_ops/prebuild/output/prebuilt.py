@@ -8,11 +8,11 @@ from ...binaries import check_glibc
 from ...errors import BuildError, PackError
 from ...installed import package_file
 from ...pack import Manifest, read_manifest
-from ..context import Context
+from ..build_context import BuildContext
 from .pack_folder import damaged_files
 
 
-def open_prebuilt(context: Context, folder: Path) -> Manifest:
+def open_prebuilt(context: BuildContext, folder: Path) -> Manifest:
     """Return a pack's manifest, once the pack is known to be whole and to fit this environment."""
     manifest = read_manifest(folder)
     damaged = damaged_files(folder, manifest)

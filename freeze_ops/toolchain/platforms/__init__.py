@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 import sys
 import sysconfig
+from collections.abc import Sequence
 
 from ...errors import BuildError
 from ...pack import canonical_machine, levels_of
@@ -12,8 +13,9 @@ from .base import Platform
 from .linux import Linux
 from .macos import MacOS
 from .windows import Windows
+from .windows_compilers import windows_with
 
-__all__ = ["Platform", "platform_for", "this_platform"]
+__all__ = ["Platform", "platform_for", "platform_with", "this_platform"]
 
 _PLATFORMS: dict[str, type[Platform]] = {"linux": Linux, "darwin": MacOS, "win32": Windows}
 
@@ -34,3 +36,10 @@ def platform_for(system: str, machine: str) -> Platform:
             "freeze-ops builds on Linux, Windows and macOS, for x86-64 and 64-bit Arm."
         )
     return _PLATFORMS[system](system, machine)
+
+
+def platform_with(compiler: Sequence[str], usual: Platform) -> Platform:
+    """Return the platform whose command lines suit a compiler. Only on Windows do compilers differ in that."""
+    if isinstance(usual, Windows):
+        return windows_with(usual.machine, compiler)
+    return usual

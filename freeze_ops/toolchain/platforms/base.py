@@ -45,10 +45,6 @@ class Platform(ABC):
 
     # The compiler's command line.
 
-    def driving(self, compiler: Sequence[str]) -> Platform:
-        """Return the platform whose command lines suit a compiler, where compilers differ in that."""
-        return self
-
     def check_sources(self, op: str, sources: Sequence[str], includes: Sequence[str]) -> None:  # noqa: B027
         """Raise BuildError if this kind of compiler cannot build an op."""
 

@@ -34,11 +34,6 @@ class Windows(Platform):
         super().__init__(system, machine)
         self.module_link_flags = ("/DLL", f"/LIBPATH:{python_include().parent / 'libs'}")
 
-    def driving(self, compiler: Sequence[str]) -> Platform:
-        from .windows_compilers import windows_with
-
-        return windows_with(self.machine, compiler)
-
     def cpu_flags(self, level: str) -> list[str]:
         if level == NATIVE:
             raise BuildError('on Windows there is no cpu = "native".\nName a level, such as x86-64-v3.')

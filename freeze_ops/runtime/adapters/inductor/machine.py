@@ -73,7 +73,7 @@ def _pin_vector_set(module: Any) -> None:
 
 
 def _pin_compiler_kind(module: Any) -> None:
-    """It asks in order to choose its pragmas."""
+    """Answer Inductor's question of which compiler this is, without running one."""
     module.is_gcc = functools.partial(bool, sys.platform == "linux")
     module.is_clang = functools.partial(bool, sys.platform == "darwin")
     module.is_msvc_cl = functools.partial(bool, sys.platform == "win32")
