@@ -1,9 +1,10 @@
-"""Hashing files, and writing them so that a kill at any moment leaves the old one or the new."""
+"""Hashing, writing and removing files. A kill at any moment of a write leaves the old file or the new."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 from pathlib import Path
 
 TEMPORARY_PREFIX = ".freeze-ops-tmp-"
@@ -39,3 +40,32 @@ def write_atomically(path: Path, content: bytes, *, executable: bool = False) ->
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_tree(top: Path) -> None:
+    """Remove a folder of ours, if it is there, even where a run has made part of it read-only."""
+    for parent, folders, _ in os.walk(top):
+        for name in folders:
+            folder = Path(parent, name)
+            if not folder.is_symlink() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                folder.chmod(0o700)
+    shutil.rmtree(top, ignore_errors=True)
+
+
+def write_if_changed(path: Path, content: bytes) -> None:
+    """Write a file unless it holds this already. A freezer takes a newer date for a change."""
+    if not path.is_file() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
+def file_states(top: Path) -> dict[str, str]:
+    """Return what tells whether each file or link under a folder has changed. A single file is under the name "."."""
+    paths = [top] if os.path.lexists(top) and not top.is_dir() else []
+    for parent, folders, names in os.walk(top):
+        paths += [Path(parent, name) for name in names]
+        paths += filter(Path.is_symlink, (Path(parent, name) for name in folders))
+    states = {}
+    for path in sorted(paths):
+        status = path.lstat()
+        states[path.relative_to(top).as_posix()] = f"{status.st_size} {status.st_mtime_ns}"
+    return states

@@ -1,28 +1,39 @@
-"""What an app needs in its bundle, whichever freezer asks. plan.py tells the story.
+"""What goes into a bundle, whichever freezer asks. It knows the libraries only as integrations.
 
-This package knows the libraries only as `Integration`s.
+inventory.py has the list, and each pass adds to it or drops from it. plan.py runs the passes that come before the
+freezer's own analysis, and finish.py those that come after. finished/ reads a bundle that has been made.
 """
 
-from .final_check import check_bundle, displacing_libraries, is_driver_file, links_by_name
-from .folder import complete_folder
+from ..integrations import Entry, Kind
+from .final_check import check_bundle
+from .finish import finish_inventory
+from .finished.bundle import Bundle, find_executable, open_app, open_bundle
+from .finished.inspect import inspect_bundle
+from .inventory import Inventory
+from .locator import Locator
 from .modules import reachable_modules, run_side_modules
 from .own_files import included_files, warn_of_files_not_bundled
 from .plan import Plan, plan_freeze
-from .prune import is_stripped, is_unused, stripped_copy
+from .prune import strip_in_place, stripped_copy
 
 __all__ = [
+    "Bundle",
+    "Entry",
+    "Inventory",
+    "Kind",
+    "Locator",
     "Plan",
     "check_bundle",
-    "complete_folder",
-    "displacing_libraries",
+    "find_executable",
+    "finish_inventory",
     "included_files",
-    "is_driver_file",
-    "is_stripped",
-    "is_unused",
-    "links_by_name",
+    "inspect_bundle",
+    "open_app",
+    "open_bundle",
     "plan_freeze",
     "reachable_modules",
     "run_side_modules",
+    "strip_in_place",
     "stripped_copy",
     "warn_of_files_not_bundled",
 ]

@@ -1,54 +1,16 @@
-"""Checks that need the bundle's whole list of files."""
+"""Checking a bundle's binaries against the `glibc` setting and against what its ops need."""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..binaries import check_glibc, read_elf
 from ..errors import BuildError
-from ..integrations import integration_classes
 from ..pack import Variant
 from ..toolchain import shared_libraries, this_platform
 from .plan import Plan
-from .prune import matches_any
-
-
-def is_driver_file(place: str) -> bool:
-    """Return whether a file is the NVIDIA driver's, which must never be bundled."""
-    return shared_libraries.is_driver(os.path.basename(place))
-
-
-def displacing_libraries(places: Collection[str]) -> dict[str, str]:
-    """Return the libraries at the top of a bundle that would be loaded instead of a package's own, each with that."""
-    if not this_platform().has_symlinks:
-        return {}
-    packaged = {}
-    for integration in integration_classes():
-        for place in places:
-            if matches_any(place, integration.own_libraries):
-                packaged[os.path.basename(place)] = place
-    displacing = {}
-    for place in places:
-        # libgomp.so.1.0.0 calls itself libgomp.so.1, and once loaded would answer for torch's too.
-        soname = re.sub(r"(\.so\.\d+)(\.\d+)+$", r"\1", place)
-        if soname in packaged:
-            displacing[place] = packaged[soname]
-    return displacing
-
-
-def links_by_name(plan: Plan, taken: Collection[str]) -> dict[str, str]:
-    """Return the links to put at the top of a bundle, each with its target, so that dlopen finds a bare name."""
-    links: dict[str, str] = {}
-    if this_platform().has_symlinks:
-        for place in (*plan.contents.late_libraries, *plan.contents.opened_libraries):
-            name = os.path.basename(place)
-            is_barred = any(matches_any(place, each.unlinked_libraries) for each in integration_classes())
-            if name not in taken and name != place and not is_barred:
-                links.setdefault(name, place)
-    return links
 
 
 def check_bundle(plan: Plan, binaries: Mapping[str, Path]) -> None:

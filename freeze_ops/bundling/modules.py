@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..installed import package_folders, package_modules, site_folders
-from ..integrations import libraries
-from ..prebuild import Module
+from ..integrations import Module, libraries
 
 _RUN_SIDE = ("freeze_ops.runtime", "freeze_ops.pack", "freeze_ops.errors")
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from ..config import Settings
 from ..errors import SettingsError
-from ..prebuild import App, BundleContents
+from ..integrations import App, Entry, Kind
 from ..record import FROM_WORKING_FOLDER, Usage
 from ..reporter import Reporter
+from .inventory import Inventory
 from .locator import Locator
 
 # A folder with more of the app's files than this is announced as a whole.
@@ -36,34 +37,36 @@ def included_files(settings: Settings) -> list[Path]:
     return [path for path in files if path.is_file() and "__pycache__" not in path.parts]
 
 
-def add_included_files(contents: BundleContents, settings: Settings, app: App, used: Usage) -> None:
-    """Put each where the app's code finds it from __file__, and have it found from the working folder if it was."""
-    roots = [*(script.parent for script in app.scripts), *contents.search_path]
-    roots.sort(key=lambda root: -len(root.parts))
+def add_included_files(inventory: Inventory, settings: Settings, code_roots: Iterable[Path]) -> None:
+    """Put each where the app's code finds it from __file__. `code_roots` are the folders that its code is in."""
+    roots = sorted(code_roots, key=lambda root: -len(root.parts))
     for path in included_files(settings):
         # Above the script's folder there is no such place, so it keeps its place in the project.
         root = next(filter(path.is_relative_to, [*roots, settings.root, settings.folder]), None)
         if root is None:
             raise SettingsError(f"include-files names {path}, which is outside the project.\nCopy it in.")
-        contents.files[path.relative_to(root).as_posix()] = path
+        inventory.add(Entry(Kind.FILE, path.relative_to(root).as_posix(), "include-files names it", path))
 
+
+def drop_excluded_files(inventory: Inventory, settings: Settings) -> None:
+    """Leave out what `exclude-files` names, by its path in the project or by its place in the bundle."""
+    for entry in inventory.of(Kind.FILE, Kind.OPENED_LIBRARY, Kind.NAME_ONLY):
+        names = [entry.name, _project_name(settings, entry.path or Path())]
+        if any(is_excluded(settings, name) for name in names):
+            inventory.drop(entry.name, "exclude-files names it")
+
+
+def working_files_of(inventory: Inventory, root: Path, used: Usage) -> dict[str, str]:
+    """Return the place of each file that the app opens by a path relative to its working folder, by that path."""
     opened_relatively = tuple(
         name.removeprefix(FROM_WORKING_FOLDER) for name in used.not_bundled if name.startswith(FROM_WORKING_FOLDER)
     )
-    for place, path in contents.files.items():
-        name = _name_under(settings.root, path)
+    working_files = {}
+    for place, path in inventory.paths_of(Kind.FILE).items() if opened_relatively else ():
+        name = _name_under(root, path)
         if name and _is_covered(name, opened_relatively):
-            contents.working_files[name] = place
-
-
-def remove_excluded_files(contents: BundleContents, settings: Settings) -> None:
-    """Leave out what `exclude-files` names, by its path in the project or by its place in the bundle."""
-    for files in (contents.files, contents.opened_libraries):
-        for place, path in list(files.items()):
-            if is_excluded(settings, place) or is_excluded(settings, _project_name(settings, path)):
-                del files[place]
-    contents.empty_files = {place for place in contents.empty_files if not is_excluded(settings, place)}
-    contents.working_files = {name: place for name, place in contents.working_files.items() if place in contents.files}
+            working_files[name] = place
+    return working_files
 
 
 def is_excluded(settings: Settings, name: str) -> bool:
@@ -74,15 +77,16 @@ def is_excluded(settings: Settings, name: str) -> bool:
     return False
 
 
-def announce_own_files(contents: BundleContents, app: App, locator: Locator, reporter: Reporter) -> None:
+def announce_own_files(inventory: Inventory, app: App, locator: Locator, reporter: Reporter) -> None:
     """Name every file and source of the author's that we add to the bundle."""
     places = []
-    for place, path in (contents.files | contents.opened_libraries).items():
-        if not locator.is_installed(path):
+    for place, path in inventory.paths_of(Kind.FILE, Kind.OPENED_LIBRARY).items():
+        is_metadata = place.partition("/")[0].endswith((".dist-info", ".egg-info"))
+        if not is_metadata and not locator.is_installed(path):
             places.append(place)
     sources = [place for place in places if place.endswith(".py")]
     for module in app.own_modules:
-        if module.name in contents.sources or module.package in contents.sources:
+        if module.name in inventory.sources or module.package in inventory.sources:
             sources.append(
                 module.name.replace(".", "/") + ("/__init__.py" if module.path.stem == "__init__" else ".py")
             )

@@ -10,8 +10,21 @@ from pathlib import Path
 
 from ..cache import Cache, key_of
 from ..files import file_digest
-from ..integrations import integration_classes
+from ..integrations import Kind, integration_classes
 from ..toolchain import output_of
+from .inventory import Inventory
+
+
+def prune(inventory: Inventory) -> None:
+    """Drop what no app runs, other than a library that a traced run opened, and mark what is to be stripped."""
+    for entry in list(inventory.files.values()):
+        if is_unused(entry.name) and entry.kind is not Kind.OPENED_LIBRARY:
+            inventory.drop(entry.name, "prune: no app runs it")
+        elif is_stripped(entry.name) and entry.kind is not Kind.LINK:
+            inventory.add(entry._replace(is_stripped=True))
+    for place, target in inventory.paths_of(Kind.LINK).items():
+        if target.as_posix() in inventory.left_out:
+            inventory.drop(place, "prune: it leads to what no app runs")
 
 
 def is_unused(place: str) -> bool:
@@ -27,10 +40,10 @@ def is_stripped(place: str) -> bool:
     return any(matches_any(place, integration.stripped_files) for integration in integration_classes())
 
 
-def stripped_copy(place: str, source: Path) -> Path:
+def stripped_copy(source: Path) -> Path:
     """Return the cache's copy of a library without its table of internal symbols, or else `source` itself."""
     strip = shutil.which("strip")
-    if strip is None or not is_stripped(place):
+    if strip is None:
         return source
     cache = Cache()
     status = source.stat()
@@ -46,10 +59,10 @@ def stripped_copy(place: str, source: Path) -> Path:
     return folder / source.name
 
 
-def strip_in_place(place: str, path: Path) -> None:
+def strip_in_place(path: Path) -> None:
     """Strip a library that is already in the bundle."""
     strip = shutil.which("strip")
-    if strip is not None and is_stripped(place):
+    if strip is not None:
         output_of([strip, "--strip-unneeded", str(path)])
 
 

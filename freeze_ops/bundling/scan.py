@@ -6,19 +6,19 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..integrations import libraries
-from ..prebuild import App, AppFindings, BuildContext, Module
-from ..record import Record
+from ..integrations import App, AppFindings, Module, integrations_of, libraries
+from ..prebuild import BuildContext
+from ..record import Evidence
 from .modules import is_own_module
 
 # These mention the loaders and compilers without using them for an app.
 _BUILD_TOOLS = ("functorch", "torchgen", "freeze_ops", "setuptools", "PyInstaller")
 
 
-def describe_app(root: Path, scripts: Sequence[Path], modules: Mapping[str, Path], record: Record) -> App:
+def describe_app(root: Path, scripts: Sequence[Path], modules: Mapping[str, Path], evidence: Evidence) -> App:
     """Sort the modules that a freezer collects into the app's own and its libraries'."""
     not_scanned = {*_BUILD_TOOLS, *(library.name for library in libraries())}
-    app = App(root, list(scripts), record)
+    app = App(root, list(scripts), evidence)
     for name, path in modules.items():
         module = Module(name, path)
         app.packages.add(module.package)
@@ -34,6 +34,6 @@ def describe_app(root: Path, scripts: Sequence[Path], modules: Mapping[str, Path
 def scan_app(context: BuildContext, app: App) -> AppFindings:
     """Return what the integrations find in an app's code."""
     findings = AppFindings()
-    for integration in context.integrations:
+    for integration in integrations_of(context):
         integration.scan(app, findings)
     return findings

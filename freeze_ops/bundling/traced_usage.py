@@ -1,4 +1,4 @@
-"""What a bundle needs because a traced run used it: modules, files, metadata and shared libraries."""
+"""The pass that adds what the traced runs used: modules, files, metadata and shared libraries."""
 
 from __future__ import annotations
 
@@ -7,18 +7,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..installed import version_of
+from ..integrations import Entry, Kind, entries_of
 from ..pack import digests
-from ..prebuild import BundleContents
 from ..record import AND_BELOW, Usage
 from ..reporter import Reporter
+from .inventory import Inventory
 from .locator import Locator
 
+_LISTED = "a traced run listed its folder"
 _TRACE_AGAIN = "Run `freeze-ops trace --fresh` on the app."
 
 
 def find_traced_modules(used: Usage, locator: Locator) -> dict[str, Path]:
     """Return the recorded modules that are here, with every module in a folder that was listed."""
-    names = set(used.modules)
+    names = set(used.found_modules)
     for place, path in _listed_paths(used, locator).items():
         parts = _module_parts(place)
         if path.suffix == ".py" and all(map(str.isidentifier, parts)) and parts[-1] != "__main__":
@@ -31,28 +33,39 @@ def find_traced_modules(used: Usage, locator: Locator) -> dict[str, Path]:
     return modules
 
 
-def add_traced_usage(contents: BundleContents, used: Usage, locator: Locator, modules: dict[str, Path]) -> None:
-    """Add all that the record names. `modules` is what `find_traced_modules` returned."""
-    contents.modules.update(modules)
+def own_import_roots(modules: dict[str, Path], locator: Locator) -> set[Path]:
+    """Return the folders that the app's own modules among these are imported from."""
+    roots = set()
     for name, file in modules.items():
         if name.partition(".")[0] not in sys.stdlib_module_names and not locator.is_installed(file):
             depth = name.count(".") + file.name.startswith("__init__.")
-            contents.search_path.add(file.parents[depth])
-    contents.distributions.update(used.versions)
+            roots.add(file.parents[depth])
+    return roots
 
-    looked_at = _listed_paths(used, locator) | _found(used.tested, locator)
-    for place, path in looked_at.items():
-        module = ".".join(_module_parts(place))
-        is_module = path.suffix == ".py" and module in modules
-        is_source = is_module or path.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)
-        if path.is_dir():
-            contents.folders.add(place)
-        elif is_source and not locator.is_installed(path):  # the app's own source stays its secret
-            contents.empty_files.add(place)
+
+def add_traced_usage(inventory: Inventory, used: Usage, locator: Locator, modules: dict[str, Path]) -> None:
+    """Add all that the record names. `modules` is what `find_traced_modules` returned."""
+    reasons = dict.fromkeys(used.probed, "a traced run asked whether it exists")
+    reasons |= dict.fromkeys(used.modules, "a traced run imported it")
+    for name, path in modules.items():
+        inventory.add(Entry(Kind.MODULE, name, reasons.get(name, _LISTED), path))
+    for name in used.versions:
+        inventory.add(Entry(Kind.METADATA, name, "a traced run used its distribution"))
+
+    looked_at = entries_of(Kind.FILE, _listed_paths(used, locator), _LISTED)
+    looked_at += entries_of(Kind.FILE, _found(used.tested, locator), "a traced run looked for it")
+    for entry in looked_at:
+        assert entry.path is not None
+        is_module = entry.path.suffix == ".py" and ".".join(_module_parts(entry.name)) in modules
+        is_source = is_module or entry.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)
+        if entry.path.is_dir():
+            inventory.add(entry._replace(kind=Kind.FOLDER))
+        elif is_source and not locator.is_installed(entry.path):  # the app's own source stays its secret
+            inventory.add(entry._replace(kind=Kind.NAME_ONLY))
         else:
-            contents.files[place] = path
-    contents.files |= _found(used.read, locator)
-    contents.opened_libraries |= _found(used.libraries, locator)
+            inventory.add(entry)
+    inventory.add_all(entries_of(Kind.FILE, _found(used.read, locator), "a traced run read it"))
+    inventory.add_all(entries_of(Kind.OPENED_LIBRARY, _found(used.libraries, locator), "a traced run opened it"))
 
 
 def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], reporter: Reporter) -> None:
@@ -70,7 +83,7 @@ def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], rep
 
     places = [*used.read, *used.tested, *used.libraries, *(place.removesuffix(AND_BELOW) for place in used.listed)]
     gone = [place for place in places if not locator.paths(place)]
-    for name in used.modules:
+    for name in used.found_modules:
         # The standard library differs between releases of Python.
         if name not in modules and name.partition(".")[0] not in sys.stdlib_module_names:
             gone.append(f"the module {name}")

@@ -6,39 +6,32 @@ import argparse
 import os
 from pathlib import Path
 
-from .options import add_setting_flags, settings_in, split_at_dashes
+from .options import add_proof_flag, add_setting_flags, settings_in, split_at_dashes
 from .output import Terminal, print_finding
 
 split_arguments = split_at_dashes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [--no-prune] [SCRIPT | SPEC | CONSOLE_SCRIPT] [-- PYINSTALLER_ARGS]"
+    parser.usage = "%(prog)s [--no-prune] [--require-proof] [SCRIPT | SPEC | CONSOLE_SCRIPT] [-- PYINSTALLER_ARGS]"
     parser.add_argument("target", nargs="?", help="what to build (default: the project's only console script)")
+    add_proof_flag(parser)
     add_setting_flags(parser, "build")
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..building import build
+    from ..api import building
 
     with Terminal() as terminal:
-        results = build(options.target, options.passed_on or [], settings_in(options), terminal)
-    has_failed = False
-    for result in results:
-        for finding in result.findings:
+        apps = building.build(options.target, options.passed_on or [], settings_in(options), terminal)
+    status = 0
+    for app in apps:
+        for finding in app.findings:
             print_finding(finding)
-        summary = f"{_shown(result.executable)} ({result.size / 1e6:,.0f} MB)"
-        if any(finding.is_failure for finding in result.findings):
-            has_failed = True
-            print(f"built {summary}, and it FAILED its proof. Do not ship it.")
-        elif result.proven_runs:
-            print(f"built {summary}, proven on: {', '.join(result.proven_runs)}")
-        else:
-            print(
-                f"built {summary}. Not proven: that the app runs, and gives its unfrozen results. "
-                "No run of it is declared; add one under [tool.freeze-ops.runs.NAME]."
-            )
-    return 1 if has_failed else 0
+        separator = ", " if app.verdict.is_proven else ", and "
+        print(f"built {_shown(app.executable)} ({app.size / 1e6:,.0f} MB){separator}{app.verdict}")
+        status |= app.verdict.exit_status(requires_proof=options.require_proof)
+    return status
 
 
 def _shown(path: Path) -> Path:

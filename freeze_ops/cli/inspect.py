@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..checks import inspect_bundle, open_bundle
+    from ..bundling import inspect_bundle, open_bundle
 
     report = inspect_bundle(open_bundle(options.path))
     if options.json:

@@ -1,4 +1,4 @@
-"""The flags that are settings too. They follow from the table of settings."""
+"""The flags that several commands have. Those that are settings too follow from the table of settings."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ def add_setting_flags(parser: argparse.ArgumentParser, command: str) -> None:
         elif not flag.metavar:
             kind = {"action": argparse.BooleanOptionalAction}
         parser.add_argument(*filter(None, [flag.short, f"--{key}"]), help=flag.help, **kind)
+
+
+def add_proof_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--require-proof", action="store_true", help="exit with 1 unless the bundle is proven")
 
 
 def settings_in(options: argparse.Namespace) -> dict[str, object]:

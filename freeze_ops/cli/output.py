@@ -11,8 +11,8 @@ from ..reporter import Reporter
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from ..checks import Finding
     from ..prebuild import BuiltPack
+    from ..proof import Finding
 
 
 class Terminal(Reporter):

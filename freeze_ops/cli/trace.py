@@ -12,7 +12,7 @@ from .output import Terminal
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [--fresh] [(SCRIPT | CONSOLE_SCRIPT | -m MODULE) [ARGS]]"
     parser.epilog = "With no command, every run under [tool.freeze-ops.runs] is traced."
-    parser.add_argument("--fresh", action="store_true", help="replace the record instead of adding to it")
+    parser.add_argument("--fresh", action="store_true", help="drop all that the record has from earlier traces")
 
 
 def split_arguments(arguments: list[str]) -> tuple[list[str], list[str] | None]:
@@ -26,7 +26,8 @@ def split_arguments(arguments: list[str]) -> tuple[list[str], list[str] | None]:
 
 
 def run(options: argparse.Namespace) -> int:
-    from .. import api, tracing
+    from .. import tracing
+    from ..api import building
 
     terminal = Terminal()  # on standard error, because standard output is the app's
     if options.passed_on == ["-m"]:
@@ -41,5 +42,5 @@ def run(options: argparse.Namespace) -> int:
                 "Give one, or declare a run under [tool.freeze-ops.runs.NAME]."
             )
         result = tracing.trace_runs(settings, settings.runs, terminal, fresh=options.fresh)
-    api.conclude_trace(result, terminal)
+    building.conclude_trace(result, terminal)
     return 0

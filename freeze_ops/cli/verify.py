@@ -1,4 +1,4 @@
-"""Run a bundle as on a machine with no toolchain, and compare it with the unfrozen app."""
+"""Run a bundle as on a machine with no toolchain, and compare it with the plain app."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 
 from ..config import Run, parse_run_flags, values
 from ..errors import SettingsError
-from .options import split_at_dashes
+from .options import add_proof_flag, split_at_dashes
 from .output import Terminal, print_finding
 
 split_arguments = split_at_dashes
@@ -34,9 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timeout", metavar="SECONDS", help="end a run, with all its processes, after this long")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save what the app wrote in a new or empty folder")
     parser.add_argument("--json", action="store_true", help="print JSON, and send all else to standard error")
+    add_proof_flag(parser)
 
     single = parser.add_argument_group("for a single run").add_argument
-    single("--input", dest="inputs", action="append", metavar="PATH", help="show the app this too, read-only")
+    single(
+        "--input", dest="inputs", action="append", metavar="PATH", help="show the app this too; it is left as it was"
+    )
     single("--env", action="append", metavar="NAME=VALUE", help="set a variable for the app")
     single("--against", metavar="SCRIPT", help="compare with this script or console script, unfrozen")
     single("--match", metavar="REGEX", help="compare these lines, instead of all of standard output")
@@ -45,7 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..checks import Request, verify
+    from ..proof import Request, Verification
 
     limits = parse_run_flags({"timeout": options.timeout})
     request = Request(
@@ -57,15 +60,18 @@ def run(options: argparse.Namespace) -> int:
         keep=options.keep,
         echo=functools.partial(_echo, all_to_stderr=options.json),
     )
-    findings = []
-    for finding in verify(request, Terminal() if options.json else _Transcript()):
-        findings.append(finding)
-        if not options.json:
-            print_finding(finding)
-    has_passed = not any(finding.is_failure for finding in findings)
+    verification = Verification(request, Terminal() if options.json else _Transcript())
+    verdict = verification.verdict
     if options.json:
-        print(json.dumps({"passed": has_passed, "findings": [finding._asdict() for finding in findings]}, indent=2))
-    return 0 if has_passed else 1
+        findings = [finding._asdict() for finding in verification.findings()]
+        print(
+            json.dumps({"passed": not verdict.has_failed, "verdict": verdict.to_json(), "findings": findings}, indent=2)
+        )
+    else:
+        for finding in verification.findings():
+            print_finding(finding)
+        print(f"{options.bundle}: {verdict}")
+    return verdict.exit_status(requires_proof=options.require_proof)
 
 
 class _Transcript(Terminal):

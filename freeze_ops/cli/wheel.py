@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _build_matrix(options: argparse.Namespace, settings: Settings, name: WheelName) -> int:
-    from ..matrix import Matrix, combinations_of, write_index
+    from ..freezers import Matrix, combinations_of, write_index
 
     combinations = combinations_of(options.python, options.torch)
     matrix = Matrix(settings, name, setting_flags_in(options), options.index)

@@ -1,6 +1,7 @@
 """pyproject.toml, the environment and flags, read into one Settings value. settings.py has the table."""
 
 from . import values
+from .evidence import current_record, traced_evidence
 from .last_prebuild import write_last_prebuild
 from .loading import load_settings
 from .project import LAST_PREBUILD, PYPROJECT, TRACE_RECORD, find_root, root_candidates
@@ -20,6 +21,7 @@ __all__ = [
     "Setting",
     "Settings",
     "console_scripts",
+    "current_record",
     "find_root",
     "load_settings",
     "parse_run_flags",
@@ -28,6 +30,7 @@ __all__ = [
     "root_candidates",
     "settings_folder",
     "table_at",
+    "traced_evidence",
     "values",
     "write_last_prebuild",
 ]

@@ -1,9 +1,21 @@
-"""Front ends. Each only carries out a plan from `bundling`: it places a pack and starts the runtime.
+"""Front ends. Each only carries out an Inventory from `bundling`, and starts the runtime.
 
 Each of the others needs its own freezer installed, and is imported by that freezer or its user.
 """
 
-from .pyinstaller.command import run_pyinstaller
+from .dist import Dist
+from .matrix import Matrix, combinations_of, write_index
+from .pyinstaller.command import run_pyinstaller, split_distpath
 from .wheel import WheelName, name_wheel, write_wheel
 
-__all__ = ["WheelName", "name_wheel", "run_pyinstaller", "write_wheel"]
+__all__ = [
+    "Dist",
+    "Matrix",
+    "WheelName",
+    "combinations_of",
+    "name_wheel",
+    "run_pyinstaller",
+    "split_distpath",
+    "write_index",
+    "write_wheel",
+]

@@ -9,11 +9,12 @@ from typing import Any
 
 import cx_Freeze
 
-from ..bundling import Plan, complete_folder, plan_freeze, reachable_modules
+from ..bundling import Entry, Kind, Plan, plan_freeze, reachable_modules
 from ..errors import FreezeOpsError
 from ..files import write_atomically
 from ..installed import package_modules
 from ..reporter import Reporter
+from .folder import complete_folder
 
 __all__ = ["setup"]
 
@@ -67,20 +68,19 @@ class _BuildWithOps:
 
 
 def _extend_options(command: Any, plan: Plan) -> None:
-    contents = plan.contents
+    inventory = plan.inventory
     if "torch" in plan.packages:
         _take_all_of_torch(plan)
 
-    command.path = [*(command.path or sys.path), *map(str, sorted(contents.search_path))]
+    command.path = [*(command.path or sys.path), *map(str, sorted(plan.search_path))]
     excluded = tuple(f"{name}." for name in command.excludes)
-    for name in sorted(contents.modules):
+    for name in sorted(inventory.modules):
         if not f"{name}.".startswith(excluded):
             command.includes.append(name)
 
     # A package with sources or data files beside its code cannot be in the zip file.
-    on_disk = {name.partition(".")[0] for name in contents.sources}
-    on_disk.update(place.partition("/")[0] for place in (*contents.files, *plan.empty_files))
-    on_disk.update(place.partition("/")[0] for place in contents.opened_libraries)
+    on_disk = {name.partition(".")[0] for name in inventory.sources}
+    on_disk.update(place.partition("/")[0] for place in inventory.files)
     on_disk &= plan.packages
     command.zip_include_packages = [name for name in command.zip_include_packages if name not in on_disk]
     command.zip_exclude_packages = [*command.zip_exclude_packages, *sorted(on_disk)]
@@ -90,19 +90,19 @@ def _extend_options(command: Any, plan: Plan) -> None:
         command.no_compress = True
         command.zip_filename = None
 
-    if plan.script.name in contents.files:  # linecache finds a relative file name along sys.path
+    if plan.script.name in inventory.files:  # linecache finds a relative file name along sys.path
         command.replace_paths = [*command.replace_paths, ("*", "")]
     # cx_Freeze leaves out whatever is in /usr/lib, and a bare machine need not have these.
-    for name in contents.system_libraries:
+    for name in inventory.paths_of(Kind.SYSTEM_LIBRARY):
         command.bin_includes.append(f"{name}*")
 
 
 def _take_all_of_torch(plan: Plan) -> None:
-    """Do what PyInstaller's own hook does. torch imports much of itself by name, and reads its own source."""
-    for name in package_modules("torch"):
+    """Do what PyInstaller's own hook does."""
+    for name, path in package_modules("torch").items():
         if not name.startswith("torch.testing._internal"):
-            plan.contents.modules.add(name)
-    plan.contents.sources.add("torch")
+            plan.inventory.add(Entry(Kind.MODULE, name, "torch imports much of itself by name", path))
+    plan.inventory.add(Entry(Kind.SOURCE, "torch", "torch reads its own source"))
     # cx_Freeze follows imports by recursion, and torch's go deeper than Python's default allows.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
 

@@ -15,8 +15,9 @@ from nuitka.importing import Importing
 from nuitka.options import Options
 from nuitka.plugins import PluginBase
 
-from freeze_ops.bundling import Plan, complete_folder, plan_freeze, reachable_modules
+from freeze_ops.bundling import Kind, Plan, plan_freeze, reachable_modules
 from freeze_ops.errors import FreezeOpsError
+from freeze_ops.freezers.folder import complete_folder
 from freeze_ops.reporter import Reporter
 
 
@@ -39,7 +40,7 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         """Add the app's own folders before the script's imports are looked up, since Nuitka remembers a miss."""
         if not module.isMainModule():
             return
-        for folder in sorted(self._plan.contents.search_path):
+        for folder in sorted(self._plan.search_path):
             Importing.addMainScriptDirectory(str(folder))
 
     def createPreModuleLoadCode(self, module: Any) -> tuple[str, str] | None:
@@ -57,19 +58,20 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
             return
         # The user may keep Nuitka away from a package, as when torch is copied in whole.
         avoided = tuple(f"{name}." for name in Options.getShallFollowInNoCase())
-        for name in sorted(self._plan.contents.modules):
+        for name in sorted(self._plan.inventory.modules):
             if not f"{name}.".startswith(avoided):
                 yield name
 
     def decideCompilation(self, module_name: Any) -> str | None:
         """Keep as bytecode the packages whose frames or source are read as the app runs."""
         package = str(module_name).partition(".")[0]
-        contents = self._plan.contents
-        if package in contents.kept_as_bytecode or package in contents.sources:
+        if package in self._plan.kept_as_bytecode or package in self._plan.inventory.sources:
             return "bytecode"
         stem = str(module_name).replace(".", "/")
-        if f"{stem}.py" in contents.files or f"{stem}/__init__.py" in contents.files:
-            return "bytecode"
+        for place in (f"{stem}.py", f"{stem}/__init__.py"):
+            entry = self._plan.inventory.files.get(place)
+            if entry is not None and entry.kind is Kind.FILE:
+                return "bytecode"
         return None
 
     def onStandaloneDistributionFinished(self, dist_dir: str) -> None:
@@ -87,7 +89,7 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         from nuitka import HardImportRegistry  # which cannot be imported until Nuitka has read its options
 
         names = []
-        for name in sorted(self._plan.contents.modules):
+        for name in sorted(self._plan.inventory.modules):
             package, _, submodule = name.partition(".")
             if submodule and package in sys.stdlib_module_names and HardImportRegistry.isHardModule(name):
                 names.append(name)

@@ -21,8 +21,10 @@ from ..config import read_pyproject, table_at
 from ..errors import SettingsError
 from ..files import write_atomically
 from ..installed import distributions_of, own_folder, version_of
+from ..integrations import MAIN
 from ..pack import MANIFEST, Manifest
-from ..prebuild import MAIN, BuiltPack
+from ..prebuild import BuiltPack
+from ..runtime import PLAIN_VARIABLE
 from ..toolchain import this_platform
 
 # Nothing here may raise or be slow: it runs before every Python program in the environment.
@@ -32,6 +34,8 @@ _PACKAGE_INIT = '''"""Precompiled ops, made by freeze-ops. FREEZE_OPS_STRICT=1 m
 def start():
     import os
 
+    if os.environ.get({plain!r}):
+        return
     from . import runtime
 
     strict = os.environ.get("FREEZE_OPS_STRICT", {strict!r}).lower() not in ("", "0", "false", "no", "off")
@@ -99,7 +103,9 @@ def _package_files(package: str, pack: BuiltPack, strict: bool) -> dict[str, byt
     replayed = [replay.package.replace(MAIN, "torch") for replay in pack.manifest.replays]
     files = {
         f"{package}.pth": _PTH.format(package=package).encode(),
-        f"{package}/__init__.py": _PACKAGE_INIT.format(strict=str(int(strict)), packages=replayed).encode(),
+        f"{package}/__init__.py": _PACKAGE_INIT.format(
+            strict=str(int(strict)), packages=replayed, plain=PLAIN_VARIABLE
+        ).encode(),
     }
     for path in run_side_modules().values():
         files[f"{package}/{path.resolve().relative_to(own_folder()).as_posix()}"] = path.read_bytes()

@@ -13,6 +13,7 @@ from .folders import (
     site_folders,
 )
 from .libraries import TORCH, Library, Package, require_torch
+from .origins import origins_of
 
 __all__ = [
     "TORCH",
@@ -23,6 +24,7 @@ __all__ = [
     "import_root",
     "installed_console_scripts",
     "metadata_files",
+    "origins_of",
     "own_folder",
     "package_data",
     "package_file",

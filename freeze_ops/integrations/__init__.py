@@ -8,11 +8,28 @@ import importlib
 from ..config import Settings
 from ..installed import Library, version_of
 from ..pack import Op
-from ..prebuild import BuildContext, Integration
+from ..prebuild import BuildContext
 from ..reporter import Reporter
+from .app import MAIN, App, AppFindings, Entry, Kind, Module, entries_of
+from .base import AppIntegration
 from .torch import ask_flags
 
-__all__ = ["integration_classes", "is_optional", "libraries", "open_context", "requirements_for"]
+__all__ = [
+    "MAIN",
+    "App",
+    "AppFindings",
+    "AppIntegration",
+    "Entry",
+    "Kind",
+    "Module",
+    "entries_of",
+    "integration_classes",
+    "integrations_of",
+    "is_optional",
+    "libraries",
+    "open_context",
+    "requirements_for",
+]
 
 # The table of integrations: each one's module here, and its class. A library comes before those that it imports.
 INTEGRATIONS = {
@@ -26,7 +43,7 @@ INTEGRATIONS = {
 
 
 @functools.cache
-def integration_classes() -> list[type[Integration]]:
+def integration_classes() -> list[type[AppIntegration]]:
     """Import the classes in the table."""
     classes = []
     for module, class_name in INTEGRATIONS.items():
@@ -37,6 +54,11 @@ def integration_classes() -> list[type[Integration]]:
 def open_context(settings: Settings, reporter: Reporter) -> BuildContext:
     """Return the BuildContext for one build, with every integration in it."""
     return BuildContext(settings, reporter, integration_classes(), ask_flags)
+
+
+def integrations_of(context: BuildContext) -> list[AppIntegration]:
+    """Return the integrations of a context that `open_context` made."""
+    return [integration for integration in context.integrations if isinstance(integration, AppIntegration)]
 
 
 def is_optional(op: Op) -> bool:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..installed import data_folder
-from ..prebuild import Integration, OpPlan, Recipe
+from ..prebuild import OpPlan, Recipe
+from .base import AppIntegration
 
 
-class BuiltinIntegration(Integration):
+class BuiltinIntegration(AppIntegration):
     name = "builtin"
 
     def op_names(self) -> list[str]:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import posixpath
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from ..config import TRACE_RECORD
 from ..errors import PackError
 from ..pack import NATIVE, Manifest, features_of, flags, vector_set_of
-from ..prebuild import App, AppFindings, BundleContents, Integration, OpPlan, Recipe, Target, VariantPlan, Want
-from ..record import GENERATED, Record, generated_file
+from ..prebuild import OpPlan, Recipe, Target, VariantPlan, Want
+from ..record import GENERATED, Evidence, generated_file
+from .app import App, AppFindings, Entry, Kind
+from .base import AppIntegration
 from .syntax import uses_any
 
 _OLDEST_SUPPORTED = (2, 11)
@@ -21,9 +24,10 @@ _TRACE_AGAIN = "Run `freeze-ops trace` on the app."
 _NOT_THE_KERNELS = re.compile(r"-shared|-fPIC|-Wall|-pedantic|/DLL|/LD|-undefined|dynamic_lookup")
 
 
-class InductorIntegration(Integration):
+class InductorIntegration(AppIntegration):
     name = "inductor"
     ops_are_parts = True
+    cache_variables = ("TORCHINDUCTOR_CACHE_DIR",)
 
     # Its ops.
 
@@ -49,8 +53,8 @@ class InductorIntegration(Integration):
         )
         return OpPlan(name, self.name, tuple(VariantPlan(recipe, Target(cpu=level)) for level in levels))
 
-    def stated_wants(self, record: Record) -> list[Want]:
-        if not record.uses_torch_compile or not self._is_supported():
+    def stated_wants(self, evidence: Evidence) -> list[Want]:
+        if not evidence.uses_torch_compile or not self._is_supported():
             return []
         self._warn_of_gaps()
         return [Want("inductor:all", "traced")]
@@ -113,7 +117,7 @@ class InductorIntegration(Integration):
 
     def scan(self, app: App, findings: AppFindings) -> None:
         is_in_code = any(uses_any(module, ("torch.compile",)) for module in app.own_modules)
-        if not is_in_code and not app.record.uses_torch_compile:
+        if not is_in_code and not app.evidence.uses_torch_compile:
             return
         findings.needs_runtime = True
         findings.compiles_kernels = True
@@ -124,12 +128,12 @@ class InductorIntegration(Integration):
                 f"with torch {self.context.torch.version}, torch.compile's code for the CPU will run eagerly. "
                 "Its kernels can be bundled from torch 2.11."
             )
-        elif not app.record.uses_torch_compile:
+        elif not app.evidence.uses_torch_compile:
             self.context.reporter.warn(
                 "the app uses torch.compile, and no traced run did, so its code for the CPU will run eagerly, and "
                 f'its code for the GPU will start cold. {_TRACE_AGAIN} To accept that, add "torch" to ignore-warnings.'
             )
 
-    def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:
+    def bundle_entries(self, app: App, manifest: Manifest) -> Iterator[Entry]:
         if "torch" in app.packages:
-            contents.modules.add(_WORKER)
+            yield Entry(Kind.MODULE, _WORKER, "torch.compile starts it as a worker")

@@ -10,14 +10,16 @@ from pathlib import Path
 from ..config import Extension
 from ..errors import SettingsError
 from ..pack import digests, flags
-from ..prebuild import App, AppFindings, Integration, Module, OpPlan, Recipe, Want, with_stated_provider
+from ..prebuild import OpPlan, Recipe, Want, with_stated_provider
+from .app import App, AppFindings, Module
+from .base import AppIntegration
 from .syntax import constant_of, imported_names, last_name
 
 # The word after one of these is never a path.
 _OPTIONS_WITH_TEXT = ("-D", "-U", "-l", "-x", "-z", "-soname", "-u")
 
 
-class ProjectIntegration(Integration):
+class ProjectIntegration(AppIntegration):
     name = "project"
 
     def op_names(self) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ..prebuild import Module
+from .app import Module
 
 
 def last_name(node: ast.AST) -> str:

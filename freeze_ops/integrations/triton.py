@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..installed import Library, Package, data_folder, package_folders, package_modules
 from ..pack import Manifest
-from ..prebuild import (
-    App,
-    AppFindings,
-    BundleContents,
-    Integration,
-    Module,
-    Need,
-    OpPlan,
-    Recipe,
-    Target,
-    Unbuildable,
-    VariantPlan,
-    Want,
-)
-from ..record import Record
+from ..prebuild import Need, OpPlan, Recipe, Target, Unbuildable, VariantPlan, Want
+from ..record import Evidence
+from .app import App, AppFindings, Entry, Kind, Module
+from .base import AppIntegration
 from .syntax import uses_any
 
 TRITON = Library("triton", "__init__.py", oldest=(3, 2), newest=(3, 8))
@@ -27,10 +18,13 @@ _KERNEL_DECORATORS = ("triton.jit", "triton.runtime.jit", "gluon.jit")
 _STUB_SOURCES = "backends/*/driver.c"
 
 
-class TritonIntegration(Integration):
+class TritonIntegration(AppIntegration):
     name = "triton"
     library = TRITON
     ops_are_parts = True
+    is_kept_as_bytecode = True
+    cache_variables = ("TRITON_HOME", "TRITON_CACHE_DIR")
+    caches_at_home = (".triton",)
 
     # What only a C compiler or linker reads, and its own tests' tools.
     unused_files = (
@@ -79,8 +73,8 @@ class TritonIntegration(Integration):
             return {}
         return self.context.generated.entries(f"triton/{triton.version}/")
 
-    def stated_wants(self, record: Record) -> list[Want]:
-        if record.uses_triton:
+    def stated_wants(self, evidence: Evidence) -> list[Want]:
+        if evidence.uses_triton:
             return [Want("triton:all", "traced")]
         return []
 
@@ -101,19 +95,20 @@ class TritonIntegration(Integration):
             return [Want("triton:all", "a library may use Triton", Need.BEST_EFFORT, is_inferred=True)]
         return []
 
-    def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:
-        contents.kept_as_bytecode.add("triton")
+    def bundle_entries(self, app: App, manifest: Manifest) -> Iterator[Entry]:
         has_stubs = any(op.provider == self.name for op in manifest.ops)
         if has_stubs or "triton" in app.packages:
-            contents.distributions.add("triton")  # it finds its back ends by entry point
-        if has_stubs:
-            contents.sources.add("triton")  # it hashes its own source
-            for folder in package_folders("triton"):
-                for source in folder.glob(_STUB_SOURCES):
-                    contents.files[source.relative_to(folder.parent).as_posix()] = source
-            for name in package_modules("triton"):
-                if not name.startswith("triton.tools."):
-                    contents.modules.add(name)
+            yield Entry(Kind.METADATA, "triton", "Triton finds its back ends by entry point")
+        if not has_stubs:
+            return
+        yield Entry(Kind.SOURCE, "triton", "Triton hashes its own source")
+        for folder in package_folders("triton"):
+            for source in folder.glob(_STUB_SOURCES):
+                place = source.relative_to(folder.parent).as_posix()
+                yield Entry(Kind.FILE, place, "Triton reads it before it asks for a stub", source)
+        for name in package_modules("triton"):
+            if not name.startswith("triton.tools."):
+                yield Entry(Kind.MODULE, name, "Triton imports its parts by name")
 
     def _usable_triton(self) -> Package | None:
         if not self.context.torch.states("cuda"):

@@ -24,22 +24,23 @@ T = TypeVar("T")
 MAX_BYTES = 16 * 1024 * 1024
 
 
-# Changes a document in place, where the file's layout is not simply the dataclass's.
-Rearrange = Callable[[dict[str, Any]], None]
-
-
-def dumps(value: Any, version: int, after_encoding: Rearrange | None = None) -> bytes:
-    """Return the content of a file that holds a dataclass and its format's number."""
-    document = {"format": version, **encode(value)}
-    if after_encoding is not None:
-        after_encoding(document)
-    return (json.dumps(document, indent=2) + "\n").encode()
+def dumps(value: Any, version: int) -> bytes:
+    """Return the content of a file that holds a dataclass, or plain JSON data, and its format's number."""
+    return (json.dumps({"format": version, **encode(value)}, indent=2) + "\n").encode()
 
 
 def loads(
-    kind: type[T], content: bytes, version: int, source: object, remedy: str, before_decoding: Rearrange | None = None
+    kind: type[T],
+    content: bytes,
+    version: int,
+    source: object,
+    remedy: str,
+    interpret: Callable[[dict[str, Any], int], T] | None = None,
 ) -> T:
-    """Parse what `dumps` wrote, or raise a PackError that names `source` and ends with `remedy`."""
+    """Parse what `dumps` wrote, or raise a PackError that names `source` and ends with `remedy`.
+
+    Where the file's layout is not simply the dataclass's, `interpret` is given the document and its format's number.
+    """
     if len(content) > MAX_BYTES:
         raise PackError(f"{source} is larger than the limit of {MAX_BYTES >> 20} MiB.\n{remedy}")
     try:
@@ -49,8 +50,8 @@ def loads(
             raise PackError(
                 f"{source} has format {found}, and this freeze-ops reads formats up to {version}.\nUpgrade freeze-ops."
             )
-        if before_decoding is not None:
-            before_decoding(document)
+        if interpret is not None:
+            return interpret(document, found)
         return decode(kind, document)
     except (ValueError, RecursionError) as error:
         raise PackError(f"{source} is malformed: {error}.\n{remedy}") from None

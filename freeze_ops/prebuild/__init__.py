@@ -3,7 +3,6 @@
 This package knows the libraries only as `Integration`s, which the `BuildContext` is given.
 """
 
-from .app import MAIN, App, AppFindings, BundleContents, Module
 from .audit import AuditError
 from .build import BuiltPack, build_named_op, build_pack, empty_pack
 from .build_context import BuildContext, stated_wants
@@ -19,18 +18,13 @@ from .wants import Need, Want, with_stated_provider
 __all__ = [
     "FLAG_MARKERS",
     "LIBRARIES",
-    "MAIN",
-    "App",
-    "AppFindings",
     "AuditError",
     "BuildContext",
     "BuiltPack",
-    "BundleContents",
     "Catalog",
     "CompileError",
     "Context",
     "Integration",
-    "Module",
     "Need",
     "OpPlan",
     "Recipe",

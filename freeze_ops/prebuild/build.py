@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..binaries import check_glibc
-from ..config import TRACE_RECORD
+from ..config import traced_evidence
 from ..errors import BuildError
 from ..pack import BuiltFor, Manifest, Op, fold_name
-from ..record import Record, read_record
+from ..record import Evidence
 from .build_context import BuildContext
 from .compile import Binary, Failed, Pool, compile_all
 from .output import Assembler, cached_pack_folder, check_writable, open_prebuilt, write_pack
@@ -48,10 +48,10 @@ class BuiltPack:
         return lines
 
 
-def build_pack(context: BuildContext, wants: Iterable[Want], record: Record, folder: Path | None) -> BuiltPack:
+def build_pack(context: BuildContext, wants: Iterable[Want], evidence: Evidence, folder: Path | None) -> BuiltPack:
     """Build the wanted ops and the record's loads into `folder`, or with None into the cache."""
     try:
-        return _build(context, wants, record, folder)
+        return _build(context, wants, evidence, folder)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         raise BuildError(f"{where}{error.strerror or error}.\nThe previous pack, if any, is as it was.") from error
@@ -66,11 +66,11 @@ def build_named_op(context: BuildContext, name: str) -> Path:
     if settings.prebuilt:
         open_prebuilt(context, settings.prebuilt)
         return settings.prebuilt
-    recorded = read_record(settings.root / TRACE_RECORD).loads
+    recorded = traced_evidence(settings).loads
     loads = tuple(load for load in recorded if fold_name(load.name) == fold_name(name))
     want = Want(with_stated_provider(name, settings), "freeze_ops.load")
     context.settings = replace(settings, ops=(name,), exclude=())  # so that nothing else is added or refused
-    return build_pack(context, [want], Record(loads=loads), None).folder
+    return build_pack(context, [want], Evidence(loads=loads), None).folder
 
 
 def empty_pack(context: BuildContext, folder: Path) -> BuiltPack:
@@ -80,12 +80,12 @@ def empty_pack(context: BuildContext, folder: Path) -> BuiltPack:
     return BuiltPack(folder, manifest)
 
 
-def _build(context: BuildContext, wants: Iterable[Want], record: Record, folder: Path | None) -> BuiltPack:
+def _build(context: BuildContext, wants: Iterable[Want], evidence: Evidence, folder: Path | None) -> BuiltPack:
     if folder is not None:
         check_writable(folder)
     context.check_targets()
 
-    selection = select(context, wants, record)
+    selection = select(context, wants, evidence)
     _leave_out_all_if_no_compiler(context, selection)
     for chosen in selection.chosen:
         for note in chosen.plan.notes:
@@ -96,9 +96,9 @@ def _build(context: BuildContext, wants: Iterable[Want], record: Record, folder:
 
     assembler = Assembler(context, results, [chosen.plan for chosen in selection.chosen])
     ops = _audit_all(assembler, selection)
-    archive = assembler.archive() if record.has_archive else None
+    archive = assembler.archive() if evidence.has_archive else None
     built_for = _tied_to_used_libraries(context.built_for, ops)
-    manifest = Manifest(built_for, tuple(ops), record.replays, archive, context.settings.eager_fallback)
+    manifest = Manifest(built_for, tuple(ops), evidence.replays, archive, context.settings.eager_fallback)
     check_glibc(context.settings.glibc, {file.path: assembler.sources[file] for file in manifest.files})
 
     if folder is None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..config import Settings
 from ..pack import BuiltFor
-from ..record import Record
+from ..record import Evidence
 from ..reporter import Reporter
 from .context import Context
 from .integration import Integration
@@ -37,7 +37,7 @@ class BuildContext(Context):
         return BuiltFor(self.platform.system, self.platform.machine, self.python_tag, tuple(versions))
 
 
-def stated_wants(context: BuildContext, record: Record) -> list[Want]:
+def stated_wants(context: BuildContext, evidence: Evidence) -> list[Want]:
     """Return what the settings, the last prebuild and the trace record ask for.
 
     Where two ask for one op, the earlier gives the reason.
@@ -50,8 +50,8 @@ def stated_wants(context: BuildContext, record: Record) -> list[Want]:
         wants.append(Want(f"project:{extension.name}", "declared"))
     for name in settings.last_prebuild_ops:
         wants.append(Want(name, IN_LAST_PREBUILD))
-    for name in record.ops:
+    for name in evidence.ops:
         wants.append(Want(name, "traced"))
     for integration in context.integrations:
-        wants += integration.stated_wants(record)
+        wants += integration.stated_wants(evidence)
     return wants

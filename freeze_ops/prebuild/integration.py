@@ -1,14 +1,11 @@
-"""The protocol by which the build side knows a library. docs/architecture.md has a worked example."""
+"""The protocol by which a build knows a library's ops. docs/architecture.md has a worked example."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import NamedTuple
 
 from ..installed import Library
-from ..pack import Manifest
-from ..record import Record, TracedLoad
-from .app import App, AppFindings, BundleContents
+from ..record import Evidence, TracedLoad
 from .context import Context
 from .recipe import OpPlan
 from .wants import Want
@@ -22,7 +19,7 @@ class Switches(NamedTuple):
 
 
 class Integration:
-    """All that the build side knows about one library. Override only what the library needs."""
+    """What building a pack must know about one library. Override only what the library needs."""
 
     # What its ops' full names start with. Its adapter has the same name.
     name = ""
@@ -36,15 +33,6 @@ class Integration:
     optional_ops: tuple[str, ...] = ()
     # Whether its library has to be installed by name, and does not come with torch.
     is_installed_apart = False
-
-    # Patterns of places in a bundle: what `prune` drops, what it keeps even so, and what it strips.
-    unused_files: tuple[str, ...] = ()
-    kept_files: tuple[str, ...] = ()
-    stripped_files: tuple[str, ...] = ()
-    # Patterns of its shared libraries, which no other copy in a bundle may displace.
-    own_libraries: tuple[str, ...] = ()
-    # Patterns of those that find things from their own path, and so must not be opened through a link.
-    unlinked_libraries: tuple[str, ...] = ()
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -69,7 +57,7 @@ class Integration:
 
     # Which ops are wanted.
 
-    def stated_wants(self, record: Record) -> list[Want]:
+    def stated_wants(self, evidence: Evidence) -> list[Want]:
         """Return the ops that its own settings and its own part of the record ask for."""
         return []
 
@@ -80,22 +68,3 @@ class Integration:
     def default_wants(self) -> list[Want]:
         """Return the ops for a prebuild that was asked for nothing at all."""
         return []
-
-    # Freezing an app. Each method is called for every integration before the next method is.
-
-    def scan(self, app: App, findings: AppFindings) -> None:
-        """Add to `findings` what the app's code shows about its use of the library."""
-
-    def late_libraries(self, app: App) -> dict[str, Path]:
-        """Return, by place, the shared libraries that the library opens as it runs. Any app that has it gets them."""
-        return {}
-
-    def check_app(self, app: App) -> None:
-        """Raise BuildError if the app's release of the library cannot be patched."""
-
-    def implied_wants(self, app: App, findings: AppFindings) -> list[Want]:
-        """Return the ops that the app's code implies."""
-        return []
-
-    def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:
-        """Add to `contents` what the library needs in a bundle, and a freezer would not find."""

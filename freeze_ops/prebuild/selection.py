@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..errors import BuildError, FreezeOpsError
 from ..pack import fold_name, split_name
-from ..record import Record, TracedLoad
+from ..record import Evidence, TracedLoad
 from .build_context import BuildContext
 from .catalog import Catalog
 from .recipe import OpPlan, Unbuildable, VariantPlan
@@ -50,9 +50,9 @@ class Selection:
         self.chosen = []
 
 
-def select(context: BuildContext, wants: Iterable[Want], record: Record) -> Selection:
+def select(context: BuildContext, wants: Iterable[Want], evidence: Evidence) -> Selection:
     """Plan each wanted op, the ops that it loads, and the record's loads, less those that are excluded."""
-    selector = _Selector(context, record)
+    selector = _Selector(context, evidence)
     wants = list(wants)
     for integration in context.integrations:
         switches = integration.switches()
@@ -73,19 +73,19 @@ def select(context: BuildContext, wants: Iterable[Want], record: Record) -> Sele
                 raise
             selector.selection.left_out[want.name] = str(error)
 
-    for load in record.loads_to_build():
+    for load in evidence.loads_to_build():
         selector.add_load(load)
     selector.warn_of_unknown_exclusions()
     return selector.selection
 
 
 class _Selector:
-    def __init__(self, context: BuildContext, record: Record) -> None:
+    def __init__(self, context: BuildContext, evidence: Evidence) -> None:
         self.catalog = Catalog(context)
         self.selection = Selection()
         self.excluded = set(context.settings.exclude)
         self._context = context
-        self._traced_names = [fold_name(load.name) for load in record.loads]
+        self._traced_names = [fold_name(load.name) for load in evidence.loads]
         self._added: set[str] = set()
 
     def add_op(self, want: Want) -> list[Want]:

@@ -1,24 +1,30 @@
-"""The trace record: what the traced runs of an app used. It is committed, so it holds no path of one machine."""
+"""The trace record: what each traced run of an app used. It is committed, so it holds no path of one machine."""
 
+from .evidence import Dependencies, Evidence, GeneratedFile, KeptText, NeededFile, TracedLoad
 from .file import read_record, write_record
 from .generated import generated_file, read_generated, write_generated
 from .merging import merge
-from .model import GeneratedFile, KeptText, NeededFile, Record, TracedLoad, TracedRun
+from .model import COMMAND_LINE, DECLARED, OLDER_FORMAT, Record, RecordedRun
 from .portable_paths import GENERATED, GENERATED_PLACEHOLDER, PortablePaths
 from .usage import AND_BELOW, FROM_WORKING_FOLDER, Usage, distribution_entries, is_module_name
 
 __all__ = [
     "AND_BELOW",
+    "COMMAND_LINE",
+    "DECLARED",
     "FROM_WORKING_FOLDER",
     "GENERATED",
     "GENERATED_PLACEHOLDER",
+    "OLDER_FORMAT",
+    "Dependencies",
+    "Evidence",
     "GeneratedFile",
     "KeptText",
     "NeededFile",
     "PortablePaths",
     "Record",
+    "RecordedRun",
     "TracedLoad",
-    "TracedRun",
     "Usage",
     "distribution_entries",
     "generated_file",

@@ -1,52 +1,62 @@
-"""Adding records together, in an order that does not depend on the order of the runs."""
+"""Adding the evidence of several runs, or of several processes, together."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..pack import Replay
-from .model import NeededFile, Record, TracedLoad
+from .evidence import Dependencies, Evidence, NeededFile, TracedLoad
 from .usage import Usage
 
 T = TypeVar("T")
 
 
-def merge(records: Iterable[Record]) -> Record:
-    """Return everything that is in any of the records. Where two have the same load, the later one holds."""
+def merge(parts: Iterable[Evidence]) -> Evidence:
+    """Return everything that is in any of the parts, sorted. Where two have the same load, the later one holds."""
     ops: set[str] = set()
+    archive: set[str] = set()
     loads: dict[object, TracedLoad] = {}
-    runs = {}
     files: dict[str, NeededFile] = {}
     replays: dict[str, Replay] = {}
     uses_triton = uses_torch_compile = False
+    depends_on = Dependencies()
     used = Usage()
-    for record in records:
-        used = used.merged_with(record.used)
-        ops.update(record.ops)
-        for load in record.loads:
+    for part in parts:
+        used = used.merged_with(part.used)
+        depends_on = _merge_dependencies(depends_on, part.depends_on)
+        ops.update(part.ops)
+        archive.update(part.archive)
+        for load in part.loads:
             rewritten = {*load.rewritten, *loads.get(load.identity, load).rewritten}
             loads[load.identity] = replace(load, rewritten=tuple(sorted(rewritten)))
-        for run in record.runs:
-            runs[run.name] = run
-        for file in record.files:
+        for file in part.files:
             if file.is_read or not files.get(file.place, file).is_read:
                 files[file.place] = file
-        for replay in record.replays:
+        for replay in part.replays:
             replays[replay.package] = _merge_replays(replays.get(replay.package, replay), replay)
-        uses_triton |= record.uses_triton
-        uses_torch_compile |= record.uses_torch_compile
-    return Record(
+        uses_triton |= part.uses_triton
+        uses_torch_compile |= part.uses_torch_compile
+    return Evidence(
         ops=tuple(sorted(ops)),
         loads=_in_key_order(loads),
         files=_in_key_order(files),
         replays=_in_key_order(replays),
         uses_triton=uses_triton,
         uses_torch_compile=uses_torch_compile,
-        runs=_in_key_order(runs),
+        archive=tuple(sorted(archive)),
+        depends_on=depends_on,
         used=used,
     )
+
+
+def _merge_dependencies(old: Dependencies, new: Dependencies) -> Dependencies:
+    fields = {}
+    for field in dataclasses.fields(old):
+        fields[field.name] = tuple(sorted({*getattr(old, field.name), *getattr(new, field.name)}))
+    return Dependencies(**fields)
 
 
 def _merge_replays(old: Replay, new: Replay) -> Replay:

@@ -1,145 +1,76 @@
-"""What a record says. docs/formats.md describes the fields; their names and defaults are the format."""
+"""A record: the evidence of each run, on each kind of machine."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from ..pack import Failure, Replay, Signature, check_inside, check_name
-from .usage import Usage
+from .evidence import Evidence
+from .merging import merge
+
+# Where a run comes from. Where two runs disagree, the one that is later in this list holds.
+OLDER_FORMAT = "older format"
+COMMAND_LINE = "command line"
+DECLARED = "declared"
+_KINDS = (OLDER_FORMAT, COMMAND_LINE, DECLARED)
 
 
 @dataclass(frozen=True)
-class GeneratedFile:
-    """A source or header that the app wrote as it ran. It is kept as lines, which read well in a diff."""
+class RecordedRun:
+    """One declared run, all the traces from the command line, or all that a record of format 1 or 2 held."""
 
-    path: str
-    lines: tuple[str, ...]
+    kind: str = DECLARED
+    # Only a declared run has one.
+    name: str = ""
+    # The kind of machine that it was traced on, such as "linux x86_64, x86-64-v3, no GPU".
+    machine: str = ""
+    # The kinds of thing that the trace could see. Of any other kind, the evidence says nothing.
+    watched: tuple[str, ...] = ()
+    # A digest of all that decides what a declared run uses, or "" if it was not traced to its end.
+    fingerprint: str = ""
+    evidence: Evidence = field(default=Evidence())
 
     def __post_init__(self) -> None:
-        check_inside(self.path)
-
-
-@dataclass(frozen=True)
-class KeptText:
-    """What a source or header on disk held at the time of a call, where the app wrote that file or read it."""
-
-    path: str
-    place: str
-    lines: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class TracedLoad:
-    """One call to torch's loader. Paths start with a placeholder such as {project}; see portable_paths.py."""
-
-    name: str
-    # The top-level package that made the call.
-    package: str
-    sources: tuple[str, ...]
-    # For each source, its place in the signature.
-    places: tuple[str, ...]
-    signature: Signature
-    includes: tuple[str, ...] = ()
-    cflags: tuple[str, ...] = ()
-    cuda_cflags: tuple[str, ...] = ()
-    ldflags: tuple[str, ...] = ()
-    generated: tuple[GeneratedFile, ...] = ()
-    is_python_module: bool = True
-    is_standalone: bool = False
-    failure: Failure | None = None
-    # The folder that the calling package was imported from.
-    import_root: str = ""
-    texts: tuple[KeptText, ...] = ()
-    # The places of the call's files that the app wrote.
-    rewritten: tuple[str, ...] = ()
-    # Where it has texts, every header of its own that the compiler read, and each folder on the way to one.
-    headers: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        check_name(self.name)
-        signed_places = {source.place for source in self.signature.sources}
-        if len(self.places) != len(self.sources) or not signed_places <= set(self.places):
-            raise ValueError(f"the sources and places of {self.name} do not correspond")
+        if self.kind not in _KINDS:
+            raise ValueError(f"{self.kind[:80]!r} is not a kind of run")
 
     @property
-    def identity(self) -> tuple[str, str, bool, bool, str]:
-        """A value that is equal for two calls exactly when a bundle would give them the same binary."""
-        return self.name, repr(self.signature), self.is_python_module, self.is_standalone, repr(self.texts)
-
-
-@dataclass(frozen=True)
-class NeededFile:
-    """A file that a package looks at before it calls the loader, and where a bundle must have it."""
-
-    source: str
-    place: str
-    # Otherwise only its name matters, and the bundle gets an empty file.
-    is_read: bool = False
-
-    def __post_init__(self) -> None:
-        check_inside(self.place)
-
-
-@dataclass(frozen=True)
-class TracedRun:
-    """A declared run that was traced to its end, and what tells whether it must be traced again."""
-
-    name: str
-    # A digest of its settings, its inputs, these files of the project, and these distributions' versions.
-    fingerprint: str
-    files: tuple[str, ...] = ()
-    # With spaces between them.
-    distributions: str = ""
-
-    def __post_init__(self) -> None:
-        for file in self.files:
-            check_inside(file)
+    def key(self) -> tuple[int, str, str]:
+        """What tells it from the record's other runs, and gives its position among them."""
+        return _KINDS.index(self.kind), self.name, self.machine
 
 
 @dataclass(frozen=True)
 class Record:
-    """What one or more runs used."""
+    runs: tuple[RecordedRun, ...] = ()
 
-    # Ops that were asked for by name, as the `ops` setting takes them.
-    ops: tuple[str, ...] = ()
-    loads: tuple[TracedLoad, ...] = ()
-    files: tuple[NeededFile, ...] = ()
-    replays: tuple[Replay, ...] = field(default=(), metadata={"key": "habits"})
-    uses_triton: bool = False
-    uses_torch_compile: bool = False
-    runs: tuple[TracedRun, ...] = ()
-    used: Usage = field(default=Usage())
+    def evidence(self) -> Evidence:
+        """Return what all the runs used. A load that worked in any of them counts as one that works."""
+        working = []
+        for run in self.runs:
+            working += [load for load in run.evidence.loads if load.failure is None]
+        return merge([*(run.evidence for run in self.runs), Evidence(loads=tuple(working))])
 
-    @property
-    def has_archive(self) -> bool:
-        """Whether the runs generated what is kept in an archive beside the record."""
-        return self.uses_triton or self.uses_torch_compile
+    def find(self, name: str, machine: str) -> RecordedRun | None:
+        """Return a declared run as it was traced on a kind of machine."""
+        for run in self.runs:
+            if (run.kind, run.name, run.machine) == (DECLARED, name, machine):
+                return run
+        return None
 
-    def loads_to_build(self) -> list[TracedLoad]:
-        """Return the distinct loads, less the texts of files that no run wrote. Those are compiled as they are now."""
-        rewritten: set[str] = set()
-        for load in self.loads:
-            rewritten.update(load.rewritten)
-        loads = {}
-        for load in self.loads:
-            settled = replace(load, texts=tuple(text for text in load.texts if text.place in rewritten))
-            loads[settled.identity] = settled
-        return list(loads.values())
+    def replacing(self, new: RecordedRun) -> Record:
+        """Return the record with this run in the place of its earlier trace on the same kind of machine."""
+        runs = {run.key: run for run in (*self.runs, new)}
+        return Record(tuple(runs[key] for key in sorted(runs)))
 
-    def summary(self) -> list[str]:
-        """Return the names of the ops and compilers that were used, and how much else was."""
-        names = list(self.ops)
-        for load in self.loads:
-            names.append(f"{load.name} (failed)" if load.failure else load.name)
-        if self.uses_triton:
-            names.append("Triton")
-        if self.uses_torch_compile:
-            names.append("torch.compile")
-        used = self.used
-        files = len(used.read) + len(used.tested) + len(used.listed)
-        return [
-            *names,
-            f"{len(used.modules)} modules",
-            f"{files} files and folders",
-            f"{len(used.libraries)} libraries",
-        ]
+    def adding(self, new: RecordedRun) -> Record:
+        """Return the record with this run's evidence added to that of its earlier trace."""
+        for run in self.runs:
+            if run.key == new.key:
+                watched = tuple(kind for kind in new.watched if kind in run.watched)
+                new = replace(new, watched=watched, evidence=merge([run.evidence, new.evidence]))
+        return self.replacing(new)
+
+    def with_only_declared(self, names: Collection[str]) -> Record:
+        """Return the record without the declared runs that have other names."""
+        return Record(tuple(run for run in self.runs if run.kind != DECLARED or run.name in names))

@@ -32,14 +32,21 @@ class Usage:
     # Files of the project that were read and are not bundled by default, relative to the project.
     # One that ends in / stands for many in that folder.
     not_bundled: tuple[str, ...] = ()
+    # Modules that were imported, and modules that were only asked about, as with importlib.util.find_spec.
     modules: tuple[str, ...] = ()
+    probed: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for place in (*self.read, *self.tested, *self.listed, *self.libraries):
             check_inside(place)
-        for name in self.modules:
+        for name in self.found_modules:
             if not is_module_name(name):
                 raise ValueError(f"{name[:200]!r} is not a module name")
+
+    @property
+    def found_modules(self) -> tuple[str, ...]:
+        """The modules that a bundle must have for the run to go the same way."""
+        return (*self.modules, *self.probed)
 
     @property
     def versions(self) -> dict[str, str]:
@@ -56,6 +63,7 @@ class Usage:
         for field in dataclasses.fields(self):
             fields[field.name] = tuple(sorted({*getattr(self, field.name), *getattr(later, field.name)}))
         fields["distributions"] = distribution_entries(self.versions | later.versions)
+        fields["probed"] = tuple(sorted(set(fields["probed"]) - set(fields["modules"])))
         return Usage(**fields)
 
 

@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from .processes import SELFCHECK_VARIABLE
     from .session import LoadedOp, Session
     from .state import holding
+    from .systems import SYSTEM
     from .truncation import is_whole_binary
-    from .verify.report import REPORT_VARIABLE
+    from .verify.report import PLAIN_VARIABLE, REPORT_VARIABLE
 
 # What the build side uses, with the module that is imported when it is first asked for.
 _ON_DEMAND = {
@@ -36,15 +37,19 @@ _ON_DEMAND = {
     "visible_gpu": "gpu",
     "LoadedOp": "session",
     "Session": "session",
+    "SYSTEM": "systems",
     "Tracer": "adapters.base",
     "holding": "state",
     "is_whole_binary": "truncation",
+    "PLAIN_VARIABLE": "verify.report",
     "REPORT_VARIABLE": "verify.report",
     "SELFCHECK_VARIABLE": "processes",
 }
 __all__ = [
+    "PLAIN_VARIABLE",
     "REPORT_VARIABLE",
     "SELFCHECK_VARIABLE",
+    "SYSTEM",
     "Call",
     "LoadedOp",
     "NoForks",

@@ -1,4 +1,4 @@
-"""`freeze-ops trace`. run.py starts the app, and process/ runs inside each of its Python processes.
+"""Watching a run, and sorting what it touched into Evidence. inside/ runs in each of the app's Python processes.
 
 Every traced process imports this file, so it leaves importing the build side until a name is asked for.
 """
@@ -9,34 +9,20 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .declared import check_inputs, resolve_run, why_out_of_date
-    from .launch import Launch
-    from .program import Program, find_program
-    from .run import TraceResult, trace_command, trace_runs
+    from .freshness import why_out_of_date
+    from .launch import TracedRun
+    from .recorder import TraceResult, drop_deleted_runs, trace_command, trace_runs
 
 # The module that has each name.
 _ON_DEMAND = {
-    "check_inputs": "declared",
-    "resolve_run": "declared",
-    "why_out_of_date": "declared",
-    "Launch": "launch",
-    "Program": "program",
-    "find_program": "program",
-    "TraceResult": "run",
-    "trace_command": "run",
-    "trace_runs": "run",
+    "why_out_of_date": "freshness",
+    "TracedRun": "launch",
+    "TraceResult": "recorder",
+    "drop_deleted_runs": "recorder",
+    "trace_command": "recorder",
+    "trace_runs": "recorder",
 }
-__all__ = [
-    "Launch",
-    "Program",
-    "TraceResult",
-    "check_inputs",
-    "find_program",
-    "resolve_run",
-    "trace_command",
-    "trace_runs",
-    "why_out_of_date",
-]
+__all__ = ["TraceResult", "TracedRun", "drop_deleted_runs", "trace_command", "trace_runs", "why_out_of_date"]
 
 if not TYPE_CHECKING:
 

@@ -1,4 +1,4 @@
-"""The process that compiles an op for a traced one. process/build_request.py is the other end."""
+"""The process that compiles an op for a traced one. inside/build_request.py is the other end."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from ..errors import FreezeOpsError
 from ..integrations import open_context
 from ..pack import NATIVE
 from ..prebuild import AuditError, CompileError, Want, build_named_op, build_pack
-from ..record import Record, TracedLoad
+from ..record import Evidence, TracedLoad
 from ..reporter import Reporter
-from .process.build_request import BuildFailed, BuildRequest, BuildResult, say, warn
+from .inside.build_request import BuildFailed, BuildRequest, BuildResult, say, warn
 
 
 class _ChildReporter(Reporter):
@@ -52,13 +52,13 @@ def _build(request: BuildRequest) -> BuildResult:
         settings = replace(settings, cpu=(NATIVE,), cuda_arch=archs, accelerator=())
     context = open_context(settings, _ChildReporter())
     if request.load is None:
-        return BuildResult(build_pack(context, [Want(request.op, "traced")], Record(), None).folder)
+        return BuildResult(build_pack(context, [Want(request.op, "traced")], Evidence(), None).folder)
 
     load: TracedLoad = request.load
     if load.signature.with_cuda and context.targets.cuda is None:
         raise BuildFailed(f"'{load.name}' needs CUDA, and {context.targets.why_no_cuda}.", "OSError")
     try:
-        pack = build_pack(context, [], Record(loads=(load,)), None)
+        pack = build_pack(context, [], Evidence(loads=(load,)), None)
     except CompileError as error:
         warn(str(error))
         raise BuildFailed(f"Error building extension '{load.name}':\n{error.first_errors}", "RuntimeError") from None

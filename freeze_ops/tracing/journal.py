@@ -1,4 +1,4 @@
-"""What traced processes write down as they run, for run.py to read afterwards.
+"""What traced processes write down as they run, for observe.py to read afterwards.
 
 Each line is added at once, so that a process that is killed, or ends with os._exit, loses nothing.
 """
@@ -13,6 +13,8 @@ from pathlib import Path
 
 # Each kind of entry, with what follows it on its line.
 MODULE = "module"  # its name, and its file or, for a namespace package, one of its folders
+PROBED = "probed"  # the same, for a module that was only asked about
+NOT_FOUND = "not found"  # the name of a module that was looked for
 READ = "read"  # a path, and the relative path that it was opened by, if it was
 TESTED = "tested"  # a path
 LISTED = "listed"  # a path
@@ -48,7 +50,7 @@ class Journal:
             self._append(json.dumps(entry) + "\n")
 
     def announce_process(self) -> None:
-        """Make the file, whose name tells run.py that this process is one to watch."""
+        """Make the file, whose name says that this process is one to watch."""
         self._append("")
 
     def _append(self, text: str) -> None:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from ..installed import import_root, own_folder, package_folders, site_folders
 from ..record import is_module_name
-from .journal import ENTRY_POINT, MODULE, Entries
-from .task import Task
+from .journal import ENTRY_POINT, MODULE, PROBED, Entries
 
 
 class Placed(NamedTuple):
@@ -27,9 +26,9 @@ class Placed(NamedTuple):
 class Layout:
     """Sorts a run's modules by where they were found."""
 
-    def __init__(self, task: Task, entries: Entries) -> None:
-        self.project = Path(task.root)
-        self.script_folder = Path(task.script_folder)
+    def __init__(self, project: Path, script_folder: Path, entries: Entries) -> None:
+        self.project = project
+        self.script_folder = script_folder
         # The names to import in a bundle, and the top-level packages among them that are installed.
         self.modules: set[str] = set()
         self.installed_packages: set[str] = set()
@@ -43,7 +42,9 @@ class Layout:
         self._sites = site_folders()
         self._own_packages: set[Path] = set()
         self._ours = own_folder()
-        found = [(name, Path(os.path.abspath(location))) for name, location in sorted(entries[MODULE])]
+        found = [
+            (name, Path(os.path.abspath(location))) for name, location in sorted(entries[MODULE] | entries[PROBED])
+        ]
         # Outer folders first, so that a package is known before any folder inside it that is on sys.path.
         for name, path in sorted(found, key=lambda module: len(module[1].parts) - module[0].count(".")):
             if is_module_name(name) and name.partition(".")[0] != "freeze_ops":

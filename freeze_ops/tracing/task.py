@@ -20,8 +20,8 @@ class Task(NamedTuple):
     spool: str
     # When the run began, by the file system's clock.
     started_ns: int
-    # For a run in a scratch folder, the folder that the app is usually run in.
-    usual_folder: str = ""
+    # False in a run that is only to be compared with a bundle's.
+    is_recording: bool = True
     cpu_levels: Sequence[str] = ()
     # The record whose archive has caches to start from, or "".
     earlier_record: str = ""

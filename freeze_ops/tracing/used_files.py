@@ -20,13 +20,18 @@ _METADATA = (".dist-info", ".egg-info", ".egg-link", ".pth")
 class RunFiles:
     """Tells a run's inputs and outputs, which are never bundled, from the app's own files."""
 
-    def __init__(self, entries: Entries, inputs: Iterable[Path], started_ns: int) -> None:
+    def __init__(self, entries: Entries, inputs: Iterable[Path], written: Iterable[Path], started_ns: int) -> None:
+        """`written` is what a shelter saw the run write. A run in place is judged by its files' dates."""
         self._inputs = set(inputs)
-        self._written = {Path(path) for (path,) in entries[WROTE]}
+        self._written = {Path(path) for (path,) in entries[WROTE]}.union(written)
         self._started_ns = started_ns
 
     def is_input(self, path: Path) -> bool:
         return not self._inputs.isdisjoint((path, *path.parents))
+
+    def was_written(self, path: Path) -> bool:
+        """Return whether the run is known to have written a file or made a folder, even one that is gone again."""
+        return path in self._written
 
     def is_output(self, path: Path) -> bool:
         """Return whether the run wrote a file, from Python or not."""

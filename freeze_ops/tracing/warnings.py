@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ..cache import cache_folder
 from ..errors import BuildError
+from ..integrations import MAIN
 from ..pack import CPU_LEVELS, features_of, flags
-from ..prebuild import MAIN, Context
-from ..record import Record, TracedLoad
+from ..prebuild import Context
+from ..record import Evidence, TracedLoad
 from ..toolchain import instruction_flags
 from .journal import COMPILED, OPENED_BINARY, Entries
 from .layout import Layout
@@ -50,7 +51,7 @@ def binary_warnings(layout: Layout, run: RunFiles, entries: Entries) -> Iterator
             )
 
 
-def cpu_flag_warnings(context: Context, seen: Record, whole: Record) -> Iterator[PackageWarning]:
+def cpu_flag_warnings(context: Context, seen: Evidence, whole: Evidence) -> Iterator[PackageWarning]:
     """Yield a warning for each op that this run built with -m flags, until the record covers the CPUs in `cpu`."""
     for load in {load.name: load for load in seen.loads if _instruction_flags(load)}.values():
         try:

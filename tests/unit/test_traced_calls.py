@@ -15,9 +15,9 @@ from freeze_ops.pack import Op
 from freeze_ops.reporter import Reporter
 from freeze_ops.runtime import Call
 from freeze_ops.runtime.matching import Candidates, Matcher
-from freeze_ops.tracing.process.activity import Activities
-from freeze_ops.tracing.process.call_site import CallSite
-from freeze_ops.tracing.process.describe import describe_call
+from freeze_ops.tracing.inside.activity import Activities
+from freeze_ops.tracing.inside.call_site import CallSite
+from freeze_ops.tracing.inside.describe import describe_call
 
 pytestmark = posix_only
 

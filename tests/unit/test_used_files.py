@@ -16,10 +16,10 @@ from freeze_ops.prebuild import BundleContents
 from freeze_ops.record import Usage
 from freeze_ops.runtime import replay
 from freeze_ops.runtime.replay.questions import question_of
+from freeze_ops.tracing.inside.activity import Activities
+from freeze_ops.tracing.inside.watch_files import FileWatcher
 from freeze_ops.tracing.journal import MODULE, Journal, read_journals
 from freeze_ops.tracing.layout import Layout
-from freeze_ops.tracing.process.activity import Activities
-from freeze_ops.tracing.process.watch_files import FileWatcher
 from freeze_ops.tracing.task import Task
 from freeze_ops.tracing.used_files import RunFiles, UsedFiles
 

@@ -2,9 +2,10 @@
 
 hook.py         what the hooks call
 early.py        compiling the known ops beside the analysis
-analysis.py     carrying out a plan in an analysis
+analysis.py     carrying out an Inventory in an analysis
 rebuild.py      deciding whether a rebuild needs a new analysis, and doing it without one
 code_shape.py   what of a module's code an analysis depends on
 staleness.py    making an app with no ops be analysed again once it may have some
+messages.py     speaking in PyInstaller's log, and to `freeze-ops build`
 command.py      starting PyInstaller for `freeze-ops build`
 """

@@ -1,4 +1,4 @@
-"""Carrying out a Plan in one of PyInstaller's Analysis objects."""
+"""Carrying out an Inventory in one of PyInstaller's Analysis objects."""
 
 from __future__ import annotations
 
@@ -8,29 +8,25 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from PyInstaller import log
 from PyInstaller.config import CONF
 
-from ...bundling import (
-    Plan,
-    check_bundle,
-    displacing_libraries,
-    is_driver_file,
-    links_by_name,
-    plan_freeze,
-    stripped_copy,
-)
+from ...bundling import Entry, Kind, Plan, check_bundle, finish_inventory, plan_freeze, stripped_copy
 from ...errors import FreezeOpsError
-from ...files import write_atomically
-from ...installed import metadata_files
-from ...pack import BUNDLED_PACK
+from ...files import write_if_changed
 from ...reporter import Reporter
+from .messages import REPORTER, FreezeEnded
 
-REPORTER = Reporter(log.getLogger(__name__))
 _START_SCRIPT = "freeze_ops_start"
+# PyInstaller's code for each kind of file, with what it is to us and why PyInstaller has one.
+_FOUND = {
+    "DATA": (Kind.FILE, "a hook, an option or the spec file names it"),
+    "EXTENSION": (Kind.LIBRARY, "an import leads to it"),
+    "BINARY": (Kind.LIBRARY, "another binary is linked to it, or a hook names it"),
+    "SYMLINK": (Kind.LINK, "another binary looks for a library there"),
+}
 
-# An item of PyInstaller's lists: its place in the bundle, its source or a link's target, and its kind.
-Entry = tuple[str, str, str]
+# An item of PyInstaller's lists: its place in the bundle, its source or a link's target, and its code.
+Item = tuple[str, str, str]
 
 
 @contextlib.contextmanager
@@ -38,7 +34,7 @@ def errors_end_the_build() -> Iterator[None]:
     try:
         yield
     except (FreezeOpsError, OSError) as error:
-        raise SystemExit(f"ERROR: freeze-ops: {error}") from None
+        raise FreezeEnded(str(error)) from None
 
 
 def scripts_of(analysis: Any) -> list[Path]:
@@ -59,103 +55,64 @@ def hook_folders(analysis: Any) -> list[str]:
 
 def plan_for(analysis: Any, modules: Mapping[str, Path], reporter: Reporter = REPORTER) -> Plan:
     """Choose and build the app's ops. `modules` are those that its imports lead to."""
+    work = Path(CONF["workpath"], f"freeze-ops-{analysis.invcnum}")
     with errors_end_the_build():
-        return plan_freeze(scripts_of(analysis), modules, _work_folder(analysis), reporter, overrides_of(analysis))
+        return plan_freeze(scripts_of(analysis), modules, work, reporter, overrides_of(analysis))
 
 
 def collect(hook_api: Any, plan: Plan) -> None:
     """Name what PyInstaller should collect and follow."""
-    contents = plan.contents
-    for folder in map(str, sorted(contents.search_path)):
+    inventory = plan.inventory
+    for folder in map(str, sorted(plan.search_path)):
         if folder not in hook_api.module_graph.path:
             hook_api.module_graph.path.append(folder)
-    hook_api.add_imports(*sorted(contents.modules))
-    for name in contents.sources:
+    hook_api.add_imports(*sorted(inventory.modules))
+    for name in inventory.sources:
         hook_api.set_module_collection_mode(name, "pyz+py")
-    files = dict(contents.files)
-    for name in contents.distributions:
-        files |= metadata_files(name)
     # As triples, because pairs are taken for glob patterns.
-    hook_api.add_datas(_entries(files, "DATA"))
-    libraries = contents.libraries | contents.opened_libraries | contents.system_libraries
-    hook_api.add_binaries(_entries(libraries, "BINARY"))
+    hook_api.add_datas([_item_of(entry, "DATA") for entry in inventory.of(Kind.FILE)])
+    libraries = inventory.of(Kind.LIBRARY, Kind.OPENED_LIBRARY, Kind.SYSTEM_LIBRARY)
+    hook_api.add_binaries([_item_of(entry, "BINARY") for entry in libraries])
 
 
 def finish_analysis(analysis: Any, plan: Plan) -> None:
-    """Edit the lists of a complete analysis."""
+    """Make the lists of a complete analysis those of the bundle's Inventory, and check the bundle."""
     if plan.pack:
-        _remove_unwanted_libraries(analysis)
-        start_script = _work_folder(analysis) / f"{_START_SCRIPT}.py"
-        write_atomically(start_script, plan.start_code("sys._MEIPASS").encode())
-        analysis.scripts.insert(0, (_START_SCRIPT, str(start_script), "PYSOURCE"))
-    _add_what_is_still_missing(analysis, plan)
-    if plan.settings.prune:
-        analysis.datas = _pruned(analysis.datas, plan)
-        analysis.binaries = _pruned(analysis.binaries, plan)
-    put_pack(analysis, plan)
+        start_script = plan.work / f"{_START_SCRIPT}.py"
+        write_if_changed(start_script, plan.start_code("sys._MEIPASS").encode())
+        analysis.scripts = [(_START_SCRIPT, str(start_script), "PYSOURCE"), *analysis.scripts]
 
-
-def put_pack(analysis: Any, plan: Plan) -> None:
-    """Give a complete analysis the plan's pack, in the place of any other, and check the bundle.
-
-    Only now, or PyInstaller would look up the ops' libraries by itself, and find the system's libgomp and
-    libcudart, which would then displace torch's.
-    """
-    if plan.pack:
-        analysis.datas = [entry for entry in analysis.datas if not is_in_pack(entry)]
-        analysis.binaries = [entry for entry in analysis.binaries if not is_in_pack(entry)]
-    for place, path in plan.pack_files.items():
-        if path.suffix in (".json", ".zip"):
-            analysis.datas += _entries({place: path}, "DATA")
-        else:
-            analysis.binaries += _entries({place: path}, "BINARY")
+    items = [*analysis.datas, *analysis.binaries]
+    codes = {Path(place).as_posix(): code for place, _, code in items}
+    inventory = finish_inventory(plan, _found_by(analysis))
+    analysis.datas, analysis.binaries = [], []
+    for entry in inventory.files.values():
+        code = _code_for(entry, codes.get(entry.name))
+        (analysis.binaries if code in ("BINARY", "EXTENSION") else analysis.datas).append(_item_of(entry, code))
     check_bundle(plan, {place: Path(path) for place, path, _ in analysis.binaries})
 
 
-def is_in_pack(entry: Entry) -> bool:
-    return entry[0].startswith(BUNDLED_PACK + os.sep)
+def _found_by(analysis: Any) -> Iterator[Entry]:
+    for name, path, _ in analysis.scripts:
+        yield Entry(Kind.MODULE, name, "it runs as the app starts", Path(path))
+    for name, path, _ in analysis.pure:
+        is_namespace = path in (None, "-")
+        yield Entry(Kind.MODULE, name, "an import leads to it", None if is_namespace else Path(path))
+    for place, path, code in (*analysis.datas, *analysis.binaries):
+        kind, reason = _FOUND.get(code, _FOUND["DATA"])
+        yield Entry(kind, Path(place).as_posix(), reason, Path(path))
 
 
-def _work_folder(analysis: Any) -> Path:
-    return Path(CONF["workpath"], f"freeze-ops-{analysis.invcnum}")
+def _code_for(entry: Entry, pyinstallers_code: str | None) -> str:
+    if entry.kind is Kind.LINK:
+        return "SYMLINK"
+    if pyinstallers_code is not None:
+        return pyinstallers_code
+    is_op = entry.kind is Kind.PACK and not entry.name.endswith((".json", ".zip"))
+    return "BINARY" if is_op or entry.kind is Kind.LATE_LIBRARY else "DATA"
 
 
-def _entries(files: dict[str, Path], kind: str) -> list[Entry]:
-    return [(os.path.normpath(place), str(path), kind) for place, path in files.items()]
-
-
-def _add_what_is_still_missing(analysis: Any, plan: Plan) -> None:
-    """Add the empty files, the libraries that are opened late, and links to those, where the bundle has nothing."""
-    taken = {Path(place).as_posix() for place, _, _ in analysis.binaries + analysis.datas}
-    for place, path in plan.empty_files.items():
-        if place not in taken:
-            analysis.datas += _entries({place: path}, "DATA")
-    for place, path in plan.contents.late_libraries.items():
-        if place not in taken:
-            analysis.binaries += _entries({place: path}, "BINARY")
-    for name, place in links_by_name(plan, taken).items():
-        analysis.datas.append((name, place, "SYMLINK"))
-
-
-def _remove_unwanted_libraries(analysis: Any) -> None:
-    """Drop the driver, and turn each second copy of a package's library into a link to the package's own."""
-    # Another package's binary, or a ctypes call that PyInstaller saw, can bring those in.
-    links = displacing_libraries([place for place, _, _ in analysis.binaries])
-    kept = []
-    for place, path, kind in analysis.binaries:
-        if place in links:
-            analysis.datas.append((place, links[place], "SYMLINK"))
-        elif not is_driver_file(place):
-            kept.append((place, path, kind))
-    analysis.binaries = kept
-
-
-def _pruned(entries: list[Entry], plan: Plan) -> list[Entry]:
-    kept = []
-    for place, source, kind in entries:
-        if plan.prunes(place) or (kind == "SYMLINK" and plan.prunes(source)):
-            continue
-        if kind != "SYMLINK":
-            source = str(stripped_copy(place, Path(source)))
-        kept.append((place, source, kind))
-    return kept
+def _item_of(entry: Entry, code: str) -> Item:
+    assert entry.path is not None
+    source = stripped_copy(entry.path) if entry.is_stripped else entry.path
+    return os.path.normpath(entry.name), str(source), code

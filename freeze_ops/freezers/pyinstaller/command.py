@@ -2,54 +2,52 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 import os
-import re
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any
 
 from ...errors import BuildError
-from ...files import write_atomically
+from ...files import write_if_changed
 from ...reporter import Reporter
+from ...runs import Program
 from ...toolchain import this_platform
-from ...tracing import Program
 
 # Under the project. It is not the project's own folder, where a spec file of the author's may have the same name.
 _GENERATED = "build/freeze-ops-specs"
 _CHILD = Path(__file__).with_name("command_child.py")
 # PyInstaller takes these options' paths as relative to the spec file, and the user means the current folder.
 _PATH_OPTIONS = ("--add-data", "--add-binary", "--icon", "-i", "--splash", "--version-file", "--manifest")
-_OUR_LINE = re.compile(r"\d+ (INFO|WARNING): freeze-ops: (.*)")
-_STAGES = {
-    "Running Analysis": "finding the app's modules",
-    "Looking for dynamic libraries": "finding shared libraries",
-    "checking PYZ": "packing Python code",
-    "checking COLLECT": "copying files",
-}
+
+
+def split_distpath(arguments: Sequence[str]) -> tuple[Path | None, list[str]]:
+    """Return the folder that PyInstaller's arguments name with --distpath, if any, and the other arguments."""
+    parser = argparse.ArgumentParser(prog="pyinstaller", add_help=False, allow_abbrev=False)
+    parser.add_argument("--distpath", type=os.path.abspath)
+    options, others = parser.parse_known_args(arguments)
+    return options.distpath and Path(options.distpath), others
 
 
 def run_pyinstaller(
-    program: Program, root: Path, arguments: Sequence[str], prune: bool, reporter: Reporter
+    program: Program, root: Path, destination: Path, arguments: Sequence[str], prune: bool, reporter: Reporter
 ) -> list[Path]:
-    """Freeze a program, whose script may be a spec file, into the project's dist/. Return the executables."""
+    """Freeze a program, whose script may be a spec file, into a folder. Return the executables."""
     folder = root / _GENERATED
     folder.mkdir(parents=True, exist_ok=True)
-    result_file = folder / f"{program.name}.json"
     log_file = folder / f"{program.name}.log"
-    command = [sys.executable, str(_CHILD), str(result_file), "--noconfirm"]
-    command += [f"--distpath={root / 'dist'}", f"--workpath={root / 'build'}", *_target_options(program, folder)]
-    command += [*_with_absolute_paths(arguments), _script_for(program, folder)]
+    command = [sys.executable, str(_CHILD), "--noconfirm", f"--distpath={destination}", f"--workpath={root / 'build'}"]
+    command += [*_target_options(program, folder), *_with_absolute_paths(arguments), _script_for(program, folder)]
 
     environment = {**os.environ, "FREEZE_OPS_PRUNE": str(prune), "PYTHONIOENCODING": "utf-8:backslashreplace"}
-    with open(log_file, "w", encoding="utf-8") as log:
-        status, last_lines = _run(command, environment, log, reporter)
-    if status != 0:
-        raise BuildError(f"{_error_in(last_lines)}\nPyInstaller's whole log is {log_file}")
-    return list(map(Path, json.loads(result_file.read_bytes())))
+    results = _run(command, environment, log_file, reporter)
+    if "executables" not in results:
+        error = results.get("error") or "\n  ".join(["PyInstaller failed:", *_last_lines(log_file)])
+        raise BuildError(f"{error}\nPyInstaller's whole log is {log_file}")
+    return list(map(Path, results["executables"]))
 
 
 def _target_options(program: Program, folder: Path) -> list[str]:
@@ -68,9 +66,7 @@ def _script_for(program: Program, folder: Path) -> str:
     if program.script is not None:
         return str(program.script / "__main__.py" if program.script.is_dir() else program.script)
     launcher = folder / program.launcher_name
-    content = program.launcher_text.encode()
-    if not launcher.exists() or launcher.read_bytes() != content:  # a newer date would mean a new analysis
-        write_atomically(launcher, content)
+    write_if_changed(launcher, program.launcher_text.encode())
     return str(launcher)
 
 
@@ -89,41 +85,31 @@ def _with_absolute_paths(arguments: Sequence[str]) -> list[str]:
     return absolute
 
 
-def _run(command: list[str], environment: dict[str, str], log: TextIO, reporter: Reporter) -> tuple[int, list[str]]:
-    """Return PyInstaller's exit status and its last lines."""
-    last_lines: deque[str] = deque(maxlen=30)
-    process = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
-    )
+def _run(command: list[str], environment: dict[str, str], log_file: Path, reporter: Reporter) -> dict[str, Any]:
+    """Pass on the child's notes and warnings, and return its other messages by kind."""
+    results = {}
+    with open(log_file, "wb") as log:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, env=environment
+        )
     assert process.stdout is not None
     with process:
         try:
-            for raw_line in process.stdout:
-                line = raw_line.decode(errors="replace").rstrip()
-                print(line, file=log, flush=True)
-                last_lines.append(line)
-                _pass_on(line, reporter)
+            for line in process.stdout:
+                if not line.startswith(b'["'):  # as from a sitecustomize that prints
+                    continue
+                kind, content = json.loads(line)
+                if kind == "note":
+                    reporter.note(f"  {content}")
+                elif kind == "warning":
+                    reporter.warn(content)
+                else:
+                    results[kind] = content
         except KeyboardInterrupt:
             this_platform().interrupt(process)
             raise
-    return process.returncode, list(last_lines)
+    return results
 
 
-def _pass_on(line: str, reporter: Reporter) -> None:
-    ours = _OUR_LINE.match(line)
-    if ours and ours[1] == "WARNING":
-        reporter.warn(ours[2])
-    elif ours:
-        reporter.note(f"  {ours[2]}")
-    for sign, stage in _STAGES.items():
-        if f"INFO: {sign}" in line:
-            reporter.note(f"  {stage}")
-
-
-def _error_in(lines: list[str]) -> str:
-    ours = "ERROR: freeze-ops: "
-    for position, line in enumerate(lines):
-        if line.startswith(ours):
-            return "\n".join(lines[position:]).removeprefix(ours)
-    said = [line for line in lines if not re.match(r"\d+ INFO: ", line)]
-    return "\n  ".join(["PyInstaller failed:", *said[-10:]])
+def _last_lines(log_file: Path) -> list[str]:
+    return log_file.read_text("utf-8", errors="replace").splitlines()[-3:]

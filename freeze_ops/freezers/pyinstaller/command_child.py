@@ -1,34 +1,86 @@
-"""PyInstaller's own command, which then also says which executables it made. A spec file may put them anywhere.
+"""PyInstaller's own command, which also tells command.py how far it has come and which executables it made.
 
-usage: command_child.py RESULT_FILE PYINSTALLER_ARGUMENTS
+usage: command_child.py PYINSTALLER_ARGUMENTS
+
+The messages go to standard output, and all that PyInstaller prints goes to standard error.
 """
 
-import json
 import os
 import sys
+import threading
+import time
 from typing import Any
+
+# What PyInstaller is doing while it makes each kind of target.
+_STAGES = {
+    "Analysis": "finding the app's modules and libraries",
+    "PYZ": "packing Python code",
+    "COLLECT": "copying files",
+}
+_SECONDS_BETWEEN_REPORTS = 20
 
 
 def main() -> None:
     del sys.path[0]  # this file's folder, whose modules are not the app's
+    channel = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
     from PyInstaller.__main__ import run
-    from PyInstaller.building.datastruct import Target
 
-    result_file = sys.argv.pop(1)
-    targets = []
-    real_finish = Target.__postinit__
+    from freeze_ops.freezers.pyinstaller.messages import REPORTER, FreezeEnded
 
-    def note_and_finish(target: Any) -> None:
-        targets.append(target)
-        real_finish(target)
+    REPORTER.channel = channel
+    progress = _Progress(REPORTER)
+    try:
+        run(sys.argv[1:])
+    except FreezeEnded as error:
+        REPORTER.send("error", error.message)
+        raise
+    except (SystemExit, Exception) as error:
+        is_explained = isinstance(error, SystemExit) and isinstance(error.code, str)
+        if is_explained or not isinstance(error, SystemExit):
+            words = str(error) if is_explained else f"{type(error).__name__}: {error}"
+            REPORTER.send("error", f"PyInstaller failed: {words.strip()}")
+        raise
+    REPORTER.send("executables", _executables_of(progress.targets))
 
-    Target.__postinit__ = note_and_finish
-    run(sys.argv[1:])
-    with open(result_file, "w") as file:
-        json.dump(_executables_of(targets), file)
+
+class _Progress:
+    """Follows the targets that a spec file makes."""
+
+    def __init__(self, reporter: Any) -> None:
+        from PyInstaller.building.datastruct import Target
+
+        self.targets: list[Any] = []
+        self._reporter = reporter
+        self._stage = "starting"
+        real_finish = Target.__postinit__
+
+        def note_and_finish(target: Any) -> None:
+            self._start(target)
+            real_finish(target)
+
+        Target.__postinit__ = note_and_finish
+        threading.Thread(target=self._report_for_ever, daemon=True).start()
+
+    def _start(self, target: Any) -> None:
+        self.targets.append(target)
+        if type(target).__name__ in _STAGES:
+            self._stage = _STAGES[type(target).__name__]
+            self._reporter.send("note", self._stage)
+
+    def _report_for_ever(self) -> None:
+        started = time.monotonic()
+        while True:
+            time.sleep(_SECONDS_BETWEEN_REPORTS)
+            words = f"{self._stage}, after {time.monotonic() - started:.0f} s"
+            graph = getattr(self.targets[-1], "graph", None) if self.targets else None
+            if graph is not None:
+                words += f": {graph.graph.number_of_nodes():,} modules so far"
+            self._reporter.send("note", words)
 
 
 def _executables_of(targets: list[Any]) -> list[str]:
+    """A spec file may put them anywhere."""
     executables = []
     for target in targets:
         kind = type(target).__name__

@@ -15,15 +15,15 @@ import sys
 import threading
 from typing import Any
 
-from ...config import TRACE_RECORD, Settings, find_root, load_settings
+from ...config import TRACE_RECORD, Settings, find_root, load_settings, traced_evidence
 from ...errors import FreezeOpsError
 from ...integrations import open_context
 from ...prebuild import build_pack, stated_wants
-from ...record import read_record
 from ...reporter import Reporter
 from ...runtime import callers
 from ...toolchain import this_platform
-from .analysis import REPORTER, errors_end_the_build, overrides_of, scripts_of
+from .analysis import errors_end_the_build, overrides_of, scripts_of
+from .messages import REPORTER, FreezeEnded
 
 _CHILD = f"import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); from {__name__} import main; main()"
 _NOTE, _ERROR = "note ", "error "
@@ -38,8 +38,8 @@ def start(hook_api: Any) -> None:
     with errors_end_the_build():
         root = find_root(scripts_of(analysis)[-1])
         settings = load_settings(root, overrides_of(analysis), where="hooksconfig", after_prebuild=True)
-        record = read_record(root / TRACE_RECORD)
-    has_traced_ops = record.ops or record.loads or record.has_archive
+        evidence = traced_evidence(settings)
+    has_traced_ops = evidence.ops or evidence.loads or evidence.has_archive
     is_compiling = not settings.is_off and not settings.prebuilt
     if is_compiling and (settings.asks_for_ops or has_traced_ops):
         analysis.freeze_ops_early = _Compiling(settings, hook_api.module_graph)
@@ -95,7 +95,7 @@ class _Compiling:
         self._listener.join()
         self._graph_class._safe_import_module = self._import_module
         if self._error:
-            raise SystemExit("ERROR: freeze-ops: " + "\n".join(self._error))
+            raise FreezeEnded("\n".join(self._error))
 
     def _listen(self) -> None:
         assert self._process.stdout is not None
@@ -133,8 +133,8 @@ def main() -> None:
         os.nice(10)
     try:
         context = open_context(settings, _ChildReporter())
-        record = read_record(settings.root / TRACE_RECORD)
-        build_pack(context, stated_wants(context, record), record, None)
+        evidence = traced_evidence(settings)
+        build_pack(context, stated_wants(context, evidence), evidence, None)
     except FreezeOpsError as error:
         _send(_ERROR, str(error))
     except (KeyboardInterrupt, BrokenPipeError):

@@ -14,7 +14,8 @@ from typing import Any
 
 from ...config import TRACE_RECORD, find_root, root_candidates
 from . import early, rebuild, staleness
-from .analysis import REPORTER, collect, errors_end_the_build, finish_analysis, hook_folders, plan_for
+from .analysis import collect, errors_end_the_build, finish_analysis, hook_folders, plan_for
+from .messages import REPORTER
 
 
 def hook(hook_api: Any) -> None:
@@ -36,12 +37,13 @@ def hook(hook_api: Any) -> None:
     def finish_and_save() -> None:
         resumed = time.perf_counter()
         with errors_end_the_build():
-            finish_analysis(analysis, plan)
             if plan.pack is None:
+                finish_analysis(analysis, plan)
                 _watch(analysis, root_candidates(plan.script))
                 save()
                 return
-            rebuild.save(analysis, plan, modules)
+            rebuild.save(analysis, plan, modules)  # unfinished, since every rebuild finishes it afresh
+            finish_analysis(analysis, plan)
         REPORTER.note(f"done in {seconds_in_hook + time.perf_counter() - resumed:.2f} s")
 
     analysis._save_guts = finish_and_save

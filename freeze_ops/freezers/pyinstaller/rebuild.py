@@ -20,15 +20,16 @@ from typing import Any
 from PyInstaller import __version__ as pyinstaller_version
 from PyInstaller.building.build_main import Analysis
 
-from ...bundling import Plan
+from ...bundling import Kind, Plan
 from ...cache import key_of
 from ...files import file_digest, write_atomically
 from ...installed import site_folders
 from ...pack import digests
 from ...reporter import Reporter
 from . import staleness
-from .analysis import REPORTER, Entry, errors_end_the_build, hook_folders, is_in_pack, plan_for, put_pack
+from .analysis import Item, errors_end_the_build, finish_analysis, hook_folders, plan_for
 from .code_shape import shape_of
+from .messages import REPORTER
 
 _TOC = "# Written by freeze-ops.\n__import__({module!r}, fromlist=['resume']).resume({state!a},\n{data!a})\n"
 _FILE_LISTS = ("scripts", "pure", "binaries", "datas")
@@ -93,7 +94,6 @@ def _try_rebuild(analysis: Any, state: State, data: dict[str, Any], is_outdated:
     if plan.pack is None or _plan_digest(plan) != state["plan"]:
         return "the bundle needs other files or modules"
     messages.release()
-    put_pack(analysis, plan)
 
     # Before the state says that these are dealt with.
     if edited:
@@ -101,6 +101,7 @@ def _try_rebuild(analysis: Any, state: State, data: dict[str, Any], is_outdated:
     if _pack_digest(plan) != state["pack"]:
         _forget(analysis, _FROM_FILES)
     _write(analysis, {**state, "own_files": now, "pack": _pack_digest(plan)})
+    finish_analysis(analysis, plan)
     REPORTER.note("the last analysis still holds")
     return ""
 
@@ -122,8 +123,8 @@ def _outdated_apart_from(
     shown = dict(data)
     for name in (*_FILE_LISTS, "_modules_outside_pyz"):
         if name in data:
-            shown[name] = [entry for entry in data[name] if entry[1] not in own_files and not is_in_pack(entry)]
-            if not all(map(_exists, shown[name])):  # as a stripped copy, after the cache was cleared
+            shown[name] = [entry for entry in data[name] if entry[1] not in own_files]
+            if not all(map(_exists, shown[name])):
                 return True
     scripts = analysis.inputs
     if scripts != data["inputs"]:
@@ -143,7 +144,7 @@ def _outdated_apart_from(
     return False
 
 
-def _exists(entry: Entry) -> bool:
+def _exists(entry: Item) -> bool:
     _, source, kind = entry
     return kind == "SYMLINK" or source in (None, "-") or os.path.exists(source)
 
@@ -203,7 +204,7 @@ def _own_files(analysis: Any, own_code: list[str]) -> list[str]:
     paths = set(own_code)
     for entry in analysis.datas:
         _, source, kind = entry
-        if kind == "DATA" and _is_own(source) and not is_in_pack(entry) and os.path.getsize(source) < 16 << 20:
+        if kind == "DATA" and _is_own(source) and os.path.getsize(source) < 16 << 20:
             paths.add(source)
     return sorted(paths)
 
@@ -249,14 +250,14 @@ def _modules_in(folder: str) -> list[str]:
 
 def _plan_digest(plan: Plan) -> str:
     """Return a digest of all that a plan asks of an analysis."""
-    asked = {}
-    for name, value in vars(plan.contents).items():
-        asked[name] = value if isinstance(value, dict) else sorted(value)
-    return key_of(asked, plan.empty_files, bool(plan.settings.prune), plan.start_code(""))
+    inventory = plan.inventory
+    files = [(entry.kind, entry.name, entry.path) for entry in inventory.files.values() if entry.kind is not Kind.PACK]
+    code = [sorted(inventory.modules), sorted(inventory.sources), sorted(plan.search_path)]
+    return key_of(sorted(files), code, bool(plan.settings.prune), plan.start_code(""))
 
 
 def _pack_digest(plan: Plan) -> str:
-    return key_of(plan.pack_files, plan.pack and plan.pack.manifest)
+    return key_of(plan.inventory.paths_of(Kind.PACK), plan.pack and plan.pack.manifest)
 
 
 _INSTALLED_FOLDERS = site_folders()

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from functools import cached_property
 
 from ...errors import BuildError
 from ...installed import package_data, package_modules
 from ...pack import Manifest
-from ...prebuild import App, AppFindings, BundleContents, Integration, Need, OpPlan, Switches, Unbuildable, Want
-from ...record import Record
+from ...prebuild import Need, OpPlan, Switches, Unbuildable, Want
+from ...record import Evidence
+from ..app import App, AppFindings, Entry, Kind, entries_of
+from ..base import AppIntegration
 from .builders import BUILDER_VARIABLES, DEEPSPEED, Builders
 from .configs import ADAM_TRAINING, ops_of_file
 from .recipes import OPTIONAL_OPS, plan_builder
@@ -18,12 +21,14 @@ from .scan import DeepSpeedUse, scan_app
 _SWITCH_PREFIX = "DS_BUILD_"
 
 
-class DeepSpeedIntegration(Integration):
+class DeepSpeedIntegration(AppIntegration):
     name = "deepspeed"
     library = DEEPSPEED
     variables = (_SWITCH_PREFIX, *BUILDER_VARIABLES)
     optional_ops = OPTIONAL_OPS
     is_installed_apart = True
+    is_kept_as_bytecode = True
+    machine_variables = ("DS_ACCELERATOR",)
 
     # What `scan` found.
     _use: DeepSpeedUse
@@ -48,7 +53,7 @@ class DeepSpeedIntegration(Integration):
 
     # Which ops are wanted.
 
-    def stated_wants(self, record: Record) -> list[Want]:
+    def stated_wants(self, evidence: Evidence) -> list[Want]:
         wants = []
         for path in self.context.settings.deepspeed_config:
             for op in ops_of_file(path):
@@ -117,20 +122,22 @@ class DeepSpeedIntegration(Integration):
             wants.append(Want(f"deepspeed:{op}", reason, need, is_inferred=True, is_blind_guess=True))
         return wants
 
-    def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:
-        contents.kept_as_bytecode.add("deepspeed")
+    def bundle_entries(self, app: App, manifest: Manifest) -> Iterator[Entry]:
         if "torch" in app.packages and any(op.provider == self.name for op in manifest.ops):
-            contents.modules.add("torch.utils.cpp_extension")
+            yield Entry(Kind.MODULE, "torch.utils.cpp_extension", "DeepSpeed's op builders import it")
         if "deepspeed" in app.packages:
-            # It finds its builders by listing folders, and copies .py files into every checkpoint.
-            contents.modules.update(package_modules("deepspeed"))
-            contents.sources.add("deepspeed")
-            contents.files |= package_data("deepspeed")
-            contents.distributions.add("deepspeed")  # transformers looks for it
+            yield from entries_of(
+                Kind.MODULE, package_modules("deepspeed"), "DeepSpeed finds builders by listing folders"
+            )
+            yield Entry(Kind.SOURCE, "deepspeed", "DeepSpeed copies its own .py files into every checkpoint")
+            yield from entries_of(Kind.FILE, package_data("deepspeed"), "it is a data file of DeepSpeed's")
+            yield Entry(Kind.METADATA, "deepspeed", "transformers looks for DeepSpeed's metadata")
         script_folder = app.scripts[-1].parent
         for config in self.context.settings.deepspeed_config:
             if config.is_relative_to(script_folder) and ".." not in config.parts:
-                contents.files[config.relative_to(script_folder).as_posix()] = config
+                yield Entry(
+                    Kind.FILE, config.relative_to(script_folder).as_posix(), "deepspeed-config names it", config
+                )
 
 
 def _switch_variables() -> dict[str, str]:

@@ -7,7 +7,7 @@ import contextlib
 from pathlib import Path
 
 from ...errors import SettingsError
-from ...prebuild import App, Module
+from ..app import App, Module
 from ..syntax import constant_of, imported_names, last_name
 from .configs import ops_of_config, ops_of_file, ops_of_text
 

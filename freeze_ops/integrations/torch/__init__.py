@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ...installed import TORCH, package_data, package_folders, python_include
 from ...pack import Manifest
-from ...prebuild import FLAG_MARKERS, MAIN, App, AppFindings, BundleContents, Context, Integration, OpPlan, run_probe
+from ...prebuild import FLAG_MARKERS, Context, OpPlan, run_probe
 from ...record import TracedLoad
+from ..app import MAIN, App, AppFindings, Entry, Kind, entries_of
+from ..base import AppIntegration
 from . import scan
 from .traced_loads import plan_traced_load
 
@@ -26,10 +29,12 @@ def ask_flags(context: Context) -> dict[str, Any]:
     return flags
 
 
-class TorchIntegration(Integration):
+class TorchIntegration(AppIntegration):
     name = "torch"
     library = TORCH
     variables = ("TORCH_CUDA_ARCH_LIST",)
+    machine_variables = ("ATEN_CPU_CAPABILITY",)
+    cache_variables = ("TORCH_EXTENSIONS_DIR", "TORCH_HOME")
 
     # Its C++ tests, its build tools, and what only a compiler reads.
     unused_files = (
@@ -61,7 +66,7 @@ class TorchIntegration(Integration):
         callers = scan.loader_callers(app)
         if callers:
             findings.needs_runtime = True
-        imported = {name.partition(".")[0] for name in app.record.used.modules}
+        imported = {name.partition(".")[0] for name in app.evidence.used.modules}
         if imported:
             imported.add(MAIN)
         for package, path in scan.untraced(app, callers).items():
@@ -92,12 +97,13 @@ class TorchIntegration(Integration):
         if torch is not None and "torch" in app.packages:
             torch.check_supported()
 
-    def add_to_bundle(self, app: App, manifest: Manifest, contents: BundleContents) -> None:
+    def bundle_entries(self, app: App, manifest: Manifest) -> Iterator[Entry]:
         if any(variant.needs_torch for variant in manifest.variants):
-            contents.modules.add("torch")
+            yield Entry(Kind.MODULE, "torch", "an op is linked to it")
         if "torch" in app.packages and any(op.signature for op in manifest.ops):
-            contents.modules.add("torch.utils.cpp_extension")
+            yield Entry(Kind.MODULE, "torch.utils.cpp_extension", "a traced run called its loader")
         # These read their own metadata or data files, and PyInstaller's hooks do not know.
-        contents.distributions |= {"accelerate", "kernels"} & app.packages
+        for name in sorted({"accelerate", "kernels"} & app.packages):
+            yield Entry(Kind.METADATA, name, f"{name} reads its own metadata")
         if "kernels" in app.packages:
-            contents.files |= package_data("kernels")
+            yield from entries_of(Kind.FILE, package_data("kernels"), "it is a data file of the kernels package")

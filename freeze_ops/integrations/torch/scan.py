@@ -6,7 +6,7 @@ import ast
 import re
 from pathlib import Path
 
-from ...prebuild import App, AppFindings, Module
+from ..app import App, AppFindings, Module
 from ..syntax import imported_names, last_name, uses_any
 
 _LOADERS = ("load", "load_inline", "_jit_compile")
@@ -36,7 +36,7 @@ def loader_callers(app: App) -> dict[str, Path]:
 
 def untraced(app: App, callers: dict[str, Path]) -> dict[str, Path]:
     """Return those of the callers for which nothing is recorded. The app's own packages count as one."""
-    traced = {load.package for load in app.record.loads}
+    traced = {load.package for load in app.evidence.loads}
     own = {module.package for module in app.own_modules}
     if traced & own:
         traced |= own

@@ -8,6 +8,8 @@ import os
 
 # Names a file that exists already. Nothing is written unless it is set.
 REPORT_VARIABLE = "FREEZE_OPS_REPORT"
+# It is set for the plain app that a bundle is compared with, and keeps a wheel of ops from starting.
+PLAIN_VARIABLE = "FREEZE_OPS_PLAIN"
 
 
 def send(status: str, subject: str, detail: str) -> None:

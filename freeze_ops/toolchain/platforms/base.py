@@ -138,23 +138,9 @@ class Platform(ABC):
         """Ask a process to end as it would at Ctrl-C."""
         process.send_signal(signal.SIGINT)
 
-    def processes_with(self, variable: str) -> list[int]:
-        """Return the processes that were started with NAME=VALUE in their environment, on a system that says."""
-        return []
-
-    def runs_this_python(self, pid: int) -> bool:
-        """Return whether one of those is a Python like ours."""
-        return False
-
-    def kill_processes_with(self, variable: str) -> None:
-        """Stop every one of those, and any that they start meanwhile."""
-        for _ in range(100):
-            pids = self.processes_with(variable)
-            if not pids:
-                return
-            for pid in pids:
-                with contextlib.suppress(OSError):
-                    os.kill(pid, signal.SIGKILL)
+    def adopting_orphans(self) -> contextlib.AbstractContextManager[None]:
+        """For a while, make a descendant whose parent ends a child of this process, on a system that can."""
+        return contextlib.nullcontext()
 
     def split_command(self, text: str) -> list[str]:
         """Split a variable such as `$CXX` into words."""

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import os
+import ctypes
 import re
 import shutil
-import sys
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...binaries import manylinux_tag, read_elf
 from ...errors import BuildError
 from ..programs import output_of
 from .base import Platform
+
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Linux(Platform):
@@ -51,17 +52,14 @@ class Linux(Platform):
     def wheel_platform(self, binaries: Sequence[Path]) -> str:
         return manylinux_tag(filter(None, map(read_elf, binaries)), self.machine)
 
-    def processes_with(self, variable: str) -> list[int]:
-        wanted = os.fsencode(variable)
-        pids = []
-        for name in filter(str.isdigit, os.listdir("/proc")):
-            with contextlib.suppress(OSError):  # it has ended, or is another user's
-                if wanted in Path(f"/proc/{name}/environ").read_bytes().split(b"\0"):
-                    pids.append(int(name))
-        return pids
-
-    def runs_this_python(self, pid: int) -> bool:
-        return os.path.realpath(f"/proc/{pid}/exe") == os.path.realpath(sys.executable)
+    @contextlib.contextmanager
+    def adopting_orphans(self) -> Iterator[None]:
+        prctl = ctypes.CDLL(None).prctl
+        prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        try:
+            yield
+        finally:
+            prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
 
 
 def _versioned_library(flag: str, folders: Sequence[Path]) -> Path | None:

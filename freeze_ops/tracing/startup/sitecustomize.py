@@ -1,4 +1,4 @@
-"""Python imports this as it starts, in every process of a traced app, because run.py puts it on PYTHONPATH."""
+"""Python imports this as it starts, in every process of a traced app, because task.py puts it on PYTHONPATH."""
 
 import importlib
 import importlib.util
@@ -10,7 +10,7 @@ sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _here]
 
 # An app may start some other Python, which need not have freeze-ops.
 if os.environ.get("FREEZE_OPS_TRACE") and importlib.util.find_spec("freeze_ops"):
-    importlib.import_module("freeze_ops.tracing.process").start()
+    importlib.import_module("freeze_ops.tracing.inside").start()
 
 # This file hides the environment's own, which must still run.
 _ours = sys.modules.pop(__name__)

@@ -1,6 +1,6 @@
 import pytest
-
 from freeze_ops.checks.requirements import cpus_in_words, gpus_in_words
+
 from freeze_ops.pack import File, Op, Variant
 
 

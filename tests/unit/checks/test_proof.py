@@ -5,8 +5,6 @@ import re
 import sys
 
 import pytest
-from support import Project, posix_only
-
 from freeze_ops.checks.bundle import Bundle
 from freeze_ops.checks.keep import check_keepable, keep
 from freeze_ops.checks.proof.compare import lines_agree, output_differences, text_difference
@@ -14,6 +12,8 @@ from freeze_ops.checks.proof.diagnosis import Diagnosis
 from freeze_ops.checks.proof.process import Ending, Job, Listener, run_job
 from freeze_ops.checks.proof.workplace import Workplace, hidden_paths
 from freeze_ops.checks.sizes import describe_sizes
+from support import Project, posix_only
+
 from freeze_ops.config import Run
 from freeze_ops.errors import SettingsError
 from freeze_ops.record import Record, Usage

@@ -9,9 +9,9 @@ from support import posix_only
 from freeze_ops import OpUnavailableError
 from freeze_ops.record import merge, read_record, write_record
 from freeze_ops.runtime.adapters import torch as adapter
+from freeze_ops.tracing.inside.activity import Activities
+from freeze_ops.tracing.inside.tracer import ProcessTracer
 from freeze_ops.tracing.journal import Journal
-from freeze_ops.tracing.process.activity import Activities
-from freeze_ops.tracing.process.tracer import ProcessTracer
 from freeze_ops.tracing.task import Task
 
 pytestmark = posix_only

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import os
 from contextvars import ContextVar
 from typing import Any
 
@@ -20,6 +22,7 @@ from .names import is_supported
 missed_graphs: ContextVar[list[Any] | None] = ContextVar("missed_graphs", default=None)
 # compile_fx calls itself, with the graph half transformed. Only the outer call may fall back.
 _is_compiling = ContextVar("is_compiling", default=False)
+_graph_numbers = itertools.count(1)
 
 
 def start(*, may_have_kernels: bool) -> None:
@@ -57,10 +60,13 @@ def _fall_back_forward(may_have_kernels: bool, module: Any) -> None:
         if may_have_kernels or uses_gpu(graph) or hasattr(original, "is_freeze_ops"):
             try:
                 with holding(_is_compiling, True):
-                    return original(graph, *args, **kwargs)
+                    compiled = original(graph, *args, **kwargs)
             except Exception as error:
                 if not _is_miss(error):
                     raise
+            else:
+                report.send("compiled", "torch.compile", f"graph {next(_graph_numbers)} of process {os.getpid()}")
+                return compiled
         missed = missed_graphs.get()
         if missed is None:
             report_miss()

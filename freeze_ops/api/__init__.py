@@ -1,0 +1,27 @@
+"""What the commands and the public functions do. Nothing here prints.
+
+building.py has `trace` and `build`. It is slow to import, and so is left to those two commands.
+"""
+
+from .packs import (
+    build_on_demand,
+    can_build,
+    list_ops,
+    pack_for_wheel,
+    prebuild,
+    prebuild_from_python,
+    project_pack,
+    traced_packages,
+)
+
+__all__ = [
+    "build_on_demand",
+    "building",
+    "can_build",
+    "list_ops",
+    "pack_for_wheel",
+    "prebuild",
+    "prebuild_from_python",
+    "project_pack",
+    "traced_packages",
+]

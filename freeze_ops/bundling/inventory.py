@@ -1,0 +1,52 @@
+"""The one list of what a bundle holds and why, and of what was left out and why."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..installed import metadata_files, version_of
+from ..integrations import Entry, Kind, entries_of
+
+
+class LeftOut(NamedTuple):
+    entry: Entry
+    reason: str
+
+
+class Inventory:
+    def __init__(self) -> None:
+        # The modules, and the modules and packages that are there as text too, by name.
+        self.modules: dict[str, Entry] = {}
+        self.sources: dict[str, Entry] = {}
+        # Everything else, by place.
+        self.files: dict[str, Entry] = {}
+        self.left_out: dict[str, LeftOut] = {}
+
+    def add(self, entry: Entry) -> None:
+        """Add an entry, in the place of one of the same name unless that one's kind holds over it."""
+        if entry.kind is Kind.MODULE:
+            self.modules[entry.name] = entry
+        elif entry.kind is Kind.SOURCE:
+            self.sources[entry.name] = entry
+        elif entry.kind is Kind.METADATA:
+            if version_of(entry.name):  # it is installed
+                self.add_all(entries_of(Kind.FILE, metadata_files(entry.name), entry.reason))
+        elif entry.kind >= self.files.get(entry.name, entry).kind:
+            self.files[entry.name] = entry
+
+    def add_all(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.add(entry)
+
+    def drop(self, place: str, reason: str) -> None:
+        self.left_out[place] = LeftOut(self.files.pop(place), reason)
+
+    def of(self, *kinds: Kind) -> list[Entry]:
+        """Return the files of these kinds."""
+        return [entry for entry in self.files.values() if entry.kind in kinds]
+
+    def paths_of(self, *kinds: Kind) -> dict[str, Path]:
+        """Return where the files of these kinds are on this machine, by place."""
+        return {entry.name: entry.path for entry in self.of(*kinds) if entry.path is not None}

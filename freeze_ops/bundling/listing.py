@@ -1,0 +1,59 @@
+"""The copy of its Inventory that a bundle keeps. docs/formats.md describes the file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..installed import origins_of, own_folder
+from ..integrations import Entry, Kind
+from .inventory import Inventory
+from .plan import Plan
+
+LISTING = "freeze_ops_inventory.json"
+_FORMAT = 1
+_THE_APP = "the app"
+
+
+def listing_of(inventory: Inventory, plan: Plan) -> bytes:
+    """Return the file's content, with no path of this machine and no name of a file that the author keeps back."""
+    held = [*inventory.modules.values(), *inventory.files.values()]
+    dropped = [each.entry._replace(reason=each.reason) for each in inventory.left_out.values()]
+    sources = _sources_of([*held, *dropped], inventory, plan)
+    dropped = [entry for entry in dropped if sources[entry] != _THE_APP]
+    document = {"format": _FORMAT, "entries": _grouped(held, sources), "left_out": _grouped(dropped, sources)}
+    return (json.dumps(document, indent=1) + "\n").encode()
+
+
+def _sources_of(entries: list[Entry], inventory: Inventory, plan: Plan) -> dict[Entry, str]:
+    paths: dict[Entry, Path | None] = {}
+    for entry in entries:
+        is_known_link = entry.kind is Kind.LINK and entry.path is not None and entry.path.as_posix() in inventory.files
+        paths[entry] = inventory.files[Path(entry.path or "").as_posix()].path if is_known_link else entry.path
+    origins = origins_of(path for path in paths.values() if path is not None and path.is_absolute())
+
+    ours = (f"{own_folder()}", f"{plan.work}")
+    sources = {}
+    for entry, path in paths.items():
+        if entry.kind is Kind.NAME_ONLY:
+            sources[entry] = _THE_APP
+        elif entry.kind is Kind.PACK or str(path).startswith(ours):
+            sources[entry] = "freeze-ops"
+        elif path is None or not path.is_absolute() or path.is_relative_to(plan.work.parent):
+            sources[entry] = "the freezer"
+        else:
+            sources[entry] = origins.get(path, _THE_APP)
+    return sources
+
+
+def _grouped(entries: Iterable[Entry], sources: dict[Entry, str]) -> list[dict[str, object]]:
+    """Return the names that have the same source and reason as one item."""
+    names: dict[tuple[str, str, str], list[str]] = {}
+    for entry in entries:
+        kind = "modules" if entry.kind is Kind.MODULE else "files"
+        names.setdefault((sources[entry], entry.reason, kind), []).append(entry.name)
+    groups: list[dict[str, object]] = []
+    for source, reason, kind in sorted(names):
+        groups.append({"source": source, "reason": reason, kind: sorted(names[source, reason, kind])})
+    return groups

@@ -1,1 +1,0 @@
-"""Proving a bundle on one run. prove.py tells the story."""

@@ -1,0 +1,96 @@
+"""Which distribution, conda package or system package a file on this machine comes from."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+
+from .folders import site_folders
+
+_SYSTEM_FOLDERS = ("/usr/", "/lib", "/bin/", "/sbin/", "/etc/", "/System/")
+
+
+def origins_of(paths: Iterable[Path]) -> dict[Path, str]:
+    """Return a name such as "torch 2.13.0" or "deb libstdc++6" for each of these files that was installed."""
+    wanted = {str(path): path for path in paths}
+    origins: dict[str, str] = {}
+    for find in (_in_distributions, _in_conda_packages, _in_python, _in_system_packages):
+        unknown = wanted.keys() - origins.keys()
+        if unknown:
+            origins |= find(unknown)
+    return {wanted[name]: origin for name, origin in origins.items()}
+
+
+def _in_distributions(files: set[str]) -> dict[str, str]:
+    origins = {}
+    for site in site_folders():
+        for record in site.glob("*.dist-info/RECORD"):
+            origin = record.parent.name.removesuffix(".dist-info").replace("-", " ")
+            for row in csv.reader(record.read_text("utf-8", errors="replace").splitlines()):
+                file = f"{site}{os.sep}{''.join(row[:1]).replace('/', os.sep)}"
+                if file in files:
+                    origins[file] = origin
+    return origins
+
+
+def _in_conda_packages(files: set[str]) -> dict[str, str]:
+    origins = {}
+    for listing in Path(sys.base_prefix).glob("conda-meta/*.json"):
+        package = json.loads(listing.read_bytes())
+        for name in package.get("files", ()):
+            file = os.path.normpath(os.path.join(sys.base_prefix, name))
+            if file in files:
+                origins[file] = f"conda {package['name']} {package['version']}"
+    return origins
+
+
+def _in_python(files: set[str]) -> dict[str, str]:
+    """Return Python's own files, and those among its packages that no distribution lists."""
+    sites = tuple(f"{site}{os.sep}" for site in site_folders())
+    standard = (sysconfig.get_path("stdlib"), os.path.join(sys.base_prefix, "DLLs"))
+    origins = {}
+    for file in files:
+        if file.startswith(sites):
+            origins[file] = "an unlisted file of this environment"
+        elif file.startswith(standard) or os.path.basename(file).startswith(("libpython3", "python3")):
+            origins[file] = f"Python {platform.python_version()}"
+    return origins
+
+
+def _in_system_packages(files: set[str]) -> dict[str, str]:
+    libraries = [file for file in sorted(files) if file.startswith(_SYSTEM_FOLDERS) and ".so" in os.path.basename(file)]
+    return dict.fromkeys(libraries, "the system") | _in_debs(libraries) | _in_rpms(libraries)
+
+
+def _in_debs(files: list[str]) -> dict[str, str]:
+    """Return the files that dpkg's lists have."""
+    spellings = {}
+    for file in files:
+        real = os.path.realpath(file)
+        for spelling in (real, real.removeprefix("/usr")):  # /lib may be a link to /usr/lib
+            spellings[os.fsencode(spelling)] = file
+    origins = {}
+    for listing in Path("/var/lib/dpkg/info").glob("*.list") if files else ():
+        with contextlib.suppress(OSError):
+            for line in spellings.keys() & listing.read_bytes().splitlines():
+                origins[spellings[line]] = f"deb {listing.stem.partition(':')[0]}"
+    return origins
+
+
+def _in_rpms(files: list[str]) -> dict[str, str]:
+    rpm = shutil.which("rpm")
+    origins = {}
+    for file in files if rpm else ():
+        answer = subprocess.run([str(rpm), "-qf", "--queryformat", "%{NAME}\n", file], capture_output=True, text=True)
+        if answer.returncode == 0:
+            origins[file] = f"rpm {answer.stdout.split()[0]}"
+    return origins

@@ -1,0 +1,111 @@
+"""What integrations are told about an app that is being frozen, and what they answer with."""
+
+from __future__ import annotations
+
+import ast
+import enum
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ..record import Evidence
+
+# The module name of an entry script.
+MAIN = "__main__"
+
+
+class Module:
+    """A .py file that goes into the bundle. It is read, never imported."""
+
+    def __init__(self, name: str, path: Path) -> None:
+        self.name = name
+        self.path = path
+        self.package = name.partition(".")[0]
+
+    @cached_property
+    def text(self) -> bytes:
+        return self.path.read_bytes()
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        """Every node of its syntax tree. A file that is not Python has none; that is for the freezer to report."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return list(ast.walk(ast.parse(self.text)))
+        except (OSError, SyntaxError, ValueError, RecursionError):
+            return []
+
+
+class App:
+    """An app's code, as the freezer found it."""
+
+    def __init__(self, root: Path, scripts: list[Path], evidence: Evidence) -> None:
+        self.root = root
+        self.scripts = scripts
+        self.evidence = evidence
+        # The scripts and the project's own modules.
+        self.own_modules = [Module(MAIN, script) for script in scripts]
+        # The modules of installed packages, except those that have an integration.
+        self.library_modules: list[Module] = []
+        # Every top-level package that the bundle will hold.
+        self.packages: set[str] = set()
+
+
+class AppFindings:
+    """What the integrations' scans of an app found."""
+
+    def __init__(self) -> None:
+        # Whether the bundle needs a pack and the runtime, even if no op is wanted in the end.
+        self.needs_runtime = False
+        # Whether the app's own code compiles GPU kernels as it runs, and whether one of its libraries may.
+        self.compiles_kernels = False
+        self.library_may_compile_kernels = False
+        # Modules and packages whose source text a compiler reads as the app runs.
+        self.sources: set[str] = set()
+
+
+class Kind(enum.IntEnum):
+    """What an entry of a bundle is. Where two files have one place, the kind that is later here holds."""
+
+    # These have a module's name: its code, and its text as a .py file too, which for a package is all its modules'.
+    MODULE = enum.auto()
+    SOURCE = enum.auto()
+    # This has a distribution's name, and stands for the files of its metadata.
+    METADATA = enum.auto()
+
+    # The rest have a *place*, which is a path from the bundle's folder of packages.
+    FOLDER = enum.auto()
+    # A file whose name alone matters.
+    NAME_ONLY = enum.auto()
+    # A shared library that an integration's library opens as it runs. It needs nothing that the bundle lacks.
+    LATE_LIBRARY = enum.auto()
+    FILE = enum.auto()
+    LIBRARY = enum.auto()
+    # One that is needed once, wherever the freezer keeps the system's libraries.
+    SYSTEM_LIBRARY = enum.auto()
+    # One that a traced run opened, perhaps by its name alone.
+    OPENED_LIBRARY = enum.auto()
+    # Its path is the place that it leads to.
+    LINK = enum.auto()
+    PACK = enum.auto()
+
+
+class Entry(NamedTuple):
+    """One thing in a bundle."""
+
+    kind: Kind
+    name: str
+    # Why it is there.
+    reason: str
+    # Where it is on this machine, if that is known.
+    path: Path | None = None
+    # Whether a library goes in without its table of internal symbols.
+    is_stripped: bool = False
+
+
+def entries_of(kind: Kind, paths: Mapping[str, Path], reason: str) -> list[Entry]:
+    """Return an entry for each of these names."""
+    return [Entry(kind, name, reason, path) for name, path in paths.items()]

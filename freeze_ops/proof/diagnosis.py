@@ -1,0 +1,161 @@
+"""Saying why a run failed and what mends it, from the error that it printed and from what it used unfrozen."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from ..bundling import Bundle
+from ..record import FROM_WORKING_FOLDER, Evidence
+from ..runs import Ending
+
+_TRACE = "Run `freeze-ops trace` on this run, and build again."
+_WHOSE = (
+    "If it is the user's, give it with --input or in the run's inputs. "
+    "If it is the app's, add it to include-files, trace, and build again."
+)
+_QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+# Where a onefile app unpacks itself.
+_UNPACKED = re.compile(r".*[/\\]_MEI\w+[/\\]")
+_MOST_NAMED = 5
+_SIGNALS = {
+    "SIGILL": "it ran an instruction that this CPU lacks.\nAdd this CPU's level to the cpu setting, and build again.",
+    "SIGKILL": "it was killed, most likely for want of memory.",
+}
+
+
+class Diagnosis:
+    def __init__(self, bundle: Bundle, evidence: Evidence, root: Path, folder: Path) -> None:
+        """`evidence` is that of the project at `root`, and `folder` is the run's working folder."""
+        self._bundle = bundle
+        self._used = evidence.used
+        self._root = root
+        self._folder = folder
+        self._bundle_folder = bundle.path.resolve()
+
+    def saw_bundle_at(self, path: Path) -> None:
+        """Say where the frozen app found its bundle, which its errors then name."""
+        self._bundle_folder = path
+
+    def cause_of(self, ending: Ending) -> str:
+        """Return what the last error that was printed means, or ""."""
+        explainers: dict[str, Callable[[str], str]] = {
+            r"No module named '([\w.]+)'": self._missing_module,
+            r"cannot import name '(\w+' from '[\w.]+)'": self._missing_name,
+            r"No package metadata was found for ([\w.-]+)": self._missing_metadata,
+            r"PackageNotFoundError: ([\w.-]+)$": self._missing_metadata,
+            r"The '([\w.-]+)[^']*' distribution was not found": self._missing_metadata,
+            r"([^\s:'\"]+): cannot open shared object file": self._missing_library,
+            r"Failed to load dynlib/dll '([^']+)'": self._missing_library,
+            rf"(?:No such file or directory|cannot find the \w+ specified): {_QUOTED}": self._missing_file,
+            rf"(?:Read-only file system|Permission denied): {_QUOTED}": self._read_only,
+            r"(could not get source code|Can't get source for|requires source access)": self._missing_source,
+            r"(Name or service not known|failure in name resolution|Network is unreachable)": self._no_network,
+        }
+        for line in reversed(ending.tail.splitlines()[-200:]):
+            for pattern, explain in explainers.items():
+                found = re.search(pattern, line[:2000].rstrip())
+                if found:
+                    return explain(found[1])
+        return _SIGNALS.get(ending.signal_name, "")
+
+    def files_lacked(self, seen: Evidence) -> str:
+        """Return what the unfrozen run used and the bundle lacks, or "". An app may hide that behind a fallback."""
+        places = [*seen.used.read, *seen.used.tested, *seen.used.libraries]
+        places += [name for name in seen.used.not_bundled if not name.startswith(FROM_WORKING_FOLDER)]
+        lacked = [place for place in places if not self._bundle.has(place)]
+        if not lacked:
+            return self._files_not_given(seen)
+        more = f" and {len(lacked) - _MOST_NAMED} more" if len(lacked) > _MOST_NAMED else ""
+        names = ", ".join(lacked[:_MOST_NAMED]) + more
+        is_outside_packages = lacked[0] in seen.used.not_bundled
+        fix = _include_advice(lacked[0]) if is_outside_packages else self._fix_for_place(lacked[0])
+        return f"the unfrozen app used {names}, which the bundle lacks.\n{fix}"
+
+    def _files_not_given(self, seen: Evidence) -> str:
+        names = [name.removeprefix(FROM_WORKING_FOLDER) for name in seen.used.not_bundled]
+        lacked = [name for name in names if not self._bundle.has(name)]
+        if not lacked:
+            return ""
+        return f"the unfrozen app read {', '.join(lacked[:_MOST_NAMED])}, which the frozen one could not.\n{_WHOSE}"
+
+    def _missing_module(self, name: str) -> str:
+        fix = _TRACE
+        if name in self._used.found_modules:
+            fix = "The record has it, so build again, with no --exclude-module for it."
+        return f"the bundle lacks the module {name}.\n{fix}"
+
+    def _missing_name(self, words: str) -> str:
+        name, _, package = words.partition("' from '")
+        return self._missing_module(f"{package}.{name}")
+
+    def _missing_metadata(self, name: str) -> str:
+        fix = _TRACE
+        if re.sub(r"[-_.]+", "-", name).lower() in self._used.versions:
+            fix = "The record has it, so build again."
+        return f"the bundle lacks the metadata of {name}.\n{fix}"
+
+    def _missing_library(self, name: str) -> str:
+        file_name = os.path.basename(name)
+        fix = (
+            f"If it is a package's or the app's: {_TRACE} "
+            "If it is the system's, a trace leaves it out: give PyInstaller --add-binary."
+        )
+        for place in self._used.libraries:
+            if os.path.basename(place) == file_name:
+                fix = self._fix_for_place(place)
+        return f"the bundle lacks the library {file_name}.\n{fix}"
+
+    def _missing_file(self, quoted: str) -> str:
+        name = str(ast.literal_eval(quoted))
+        place = self._place_in_bundle(name)
+        if place:
+            return f"the bundle lacks the file {place}.\n{self._fix_for_place(place)}"
+        if Path(name).is_relative_to(self._folder):
+            name = os.path.relpath(name, self._folder)
+        if os.path.exists(self._folder / name):
+            return f"it needs {name}, which is on this machine and was hidden from it.\n{_WHOSE}"
+        if shutil.which(name):
+            return f"it runs the program {name}, which a customer's machine may lack.\nShip it, or do without it."
+        return f"it needs {name}, which does not exist."
+
+    def _read_only(self, quoted: str) -> str:
+        return (
+            f"it writes {ast.literal_eval(quoted)}, and may write only in its working folder and the temporary one.\n"
+            "Have it write there, by an argument or by a variable in env, such as HOME."
+        )
+
+    def _missing_source(self, _: str) -> str:
+        return f"it reads the source of a module, which the bundle lacks.\n{_TRACE}"
+
+    def _no_network(self, _: str) -> str:
+        return "it needs the network, which is hidden from it.\nFetch that beforehand, and give it as an input."
+
+    def _place_in_bundle(self, name: str) -> str:
+        path = os.path.normpath(name)
+        if _UNPACKED.match(path):
+            return Path(_UNPACKED.sub("", path)).as_posix()
+        for folder in (self._bundle_folder / self._bundle.packages_prefix, self._bundle_folder):
+            if Path(path).is_relative_to(folder):
+                return Path(path).relative_to(folder).as_posix()
+        return ""
+
+    def _fix_for_place(self, place: str) -> str:
+        used = self._used
+        listed = tuple(folder.removesuffix("**").rstrip("/") + "/" for folder in used.listed)
+        if place in (*used.read, *used.tested, *used.libraries) or place.startswith(listed):
+            return "The record has it, so build again, with nothing in exclude-files that matches it."
+        top = place.partition("/")[0]
+        for folder in (".", *used.search_path):
+            path = self._root / folder / place
+            if path.exists() and not (self._root / folder / top / "__init__.py").exists():
+                return _include_advice(Path(os.path.relpath(path, self._root)).as_posix())
+        return f"{_TRACE} If native code reads it, which a trace cannot see, add it to include-files."
+
+
+def _include_advice(name: str) -> str:
+    return f'A trace does not bundle it. Add "{name}" to include-files under [tool.freeze-ops], and build again.'

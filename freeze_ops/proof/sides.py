@@ -1,0 +1,106 @@
+"""Doing one run plain, under the tracer or frozen, and keeping what it printed and wrote."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from ..config import TRACE_RECORD, Settings
+from ..integrations import open_context
+from ..record import Evidence
+from ..reporter import Reporter
+from ..runs import (
+    Capture,
+    Echo,
+    Ending,
+    FrozenResult,
+    Listener,
+    ResolvedRun,
+    Sandbox,
+    collect_written,
+    plain_variables,
+    run_job,
+    unfrozen_job,
+    unfrozen_shelter,
+)
+from ..runtime import PLAIN_VARIABLE
+from ..tracing import TracedRun
+
+STREAMS = ("standard output", "standard error")
+WRITTEN = "written"
+
+
+class Outcome(NamedTuple):
+    # "plain", "traced" or "frozen", for a message.
+    side: str
+    ending: Ending
+    # It has the lines that were kept from each of STREAMS, and in WRITTEN what the run wrote.
+    folder: Path
+    # What real paths had in front of them as the run saw them, or "".
+    prefix: str = ""
+
+
+class Sides:
+    def __init__(self, resolved: ResolvedRun, folder: Path, reporter: Reporter) -> None:
+        """Each outcome is kept under `folder`."""
+        self._resolved = resolved
+        self._folder = folder
+        self._reporter = reporter
+
+    def plain(self, settings: Settings, side: str = "plain") -> Outcome:
+        """Run the app as its author does: with no tracer and no patch, and with its libraries' own JIT."""
+        folder = self._start(side)
+        with tempfile.TemporaryDirectory(prefix="freeze-ops-plain-") as name:
+            scratch = Path(name).resolve()
+            with unfrozen_shelter(self._resolved, settings.folder, scratch) as shelter:
+                variables = {**plain_variables(), PLAIN_VARIABLE: "1"}
+                job = unfrozen_job(self._resolved, settings.folder, shelter, variables, scratch)
+                ending = run_job(shelter.enclose(job._replace(capture=self._capture(folder))), self._reporter)
+                collect_written(self._resolved, shelter, folder / WRITTEN)
+        return Outcome(side, ending, folder, shelter.prefix)
+
+    def traced(self, settings: Settings, side: str = "traced") -> tuple[Outcome, Evidence]:
+        """Run it under the tracer, which gives it the binaries that a freeze would, and says what it used."""
+        folder = self._start(side)
+        cpu_levels = open_context(settings, Reporter()).targets.cpus
+        with tempfile.TemporaryDirectory(prefix="freeze-ops-traced-") as name:
+            scratch = Path(name).resolve()
+            with unfrozen_shelter(self._resolved, settings.folder, scratch) as shelter:
+                traced = TracedRun(self._resolved, settings.root, shelter, scratch)
+                # With the recorded autotuning results, by which the frozen app's numbers go too.
+                traced.generate_for(cpu_levels, settings.root / TRACE_RECORD, is_recording=False)
+                job = unfrozen_job(self._resolved, settings.folder, shelter, plain_variables(), scratch)
+                ending = traced.run(job._replace(capture=self._capture(folder)), self._reporter)
+                evidence = traced.observe(ending).evidence
+                collect_written(self._resolved, shelter, folder / WRITTEN)
+        return Outcome(side, ending, folder, shelter.prefix), evidence
+
+    def frozen(self, sandbox: Sandbox, echo: Echo | None) -> tuple[Outcome, FrozenResult]:
+        """Run the bundle. `echo` is given all that it prints."""
+        folder = self._start("frozen")
+        capture = self._capture(folder)
+        is_interactive = echo is not None and self._resolved.program is None
+        capture = capture._replace(echo=echo, reads_our_stdin=is_interactive)
+        result = sandbox.run(self._resolved, capture, folder / WRITTEN, self._reporter)
+        return Outcome("frozen", result.ending, folder, result.prefix), result
+
+    def _start(self, side: str) -> Path:
+        if self._resolved.run.name:
+            self._reporter.note(f"doing the run {self._resolved.run.name}, {side}")
+        folder = self._folder / side
+        folder.mkdir(parents=True)
+        for stream in STREAMS:
+            (folder / stream).touch()
+        return folder
+
+    def _capture(self, folder: Path) -> Capture:
+        run = self._resolved.run
+        stdout, stderr = (folder / stream for stream in STREAMS)
+        if run.match is not None:
+            pattern = re.compile(run.match)
+            return Capture(Listener(pattern, stdout), Listener(pattern, stderr))
+        if self._resolved.program is not None and not run.name:
+            return Capture(Listener(re.compile(""), stdout))
+        return Capture()

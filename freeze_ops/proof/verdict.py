@@ -1,0 +1,81 @@
+"""Saying what a verification showed, and no more."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..config import Run
+from ..runs import why_no_sandbox
+
+NO_RUN = (
+    "that the app runs, and gives its plain results. "
+    "No run of it is declared; add one under [tool.freeze-ops.runs.NAME]."
+)
+
+
+@dataclass
+class Verdict:
+    """Its fields are those of `verdict` in `verify --json`."""
+
+    has_failed: bool = False
+    # What keeps it from being proven, each with how to add that.
+    lacking: list[str] = field(default_factory=list)
+    # The runs that passed, and the ops and compiled graphs that they used.
+    runs: list[str] = field(default_factory=list)
+    ops: list[str] = field(default_factory=list)
+    compiled_graphs: int = 0
+    # Outputs that are not text, and equal only those of the app under the tracer.
+    not_shown: list[str] = field(default_factory=list)
+
+    @property
+    def is_proven(self) -> bool:
+        return bool(self.runs) and not self.has_failed and not self.lacking
+
+    def exit_status(self, *, requires_proof: bool) -> int:
+        return int(self.has_failed or (requires_proof and not self.is_proven))
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "proven": self.is_proven,
+            "lacking": self.lacking,
+            "runs": self.runs,
+            "ops": self.ops,
+            "compiled_graphs": self.compiled_graphs,
+            "not_shown": self.not_shown,
+        }
+
+    def __str__(self) -> str:
+        if self.has_failed:
+            return "it FAILED its proof. Do not ship it."
+        ops = f"the ops {', '.join(self.ops)}" if self.ops else "no ops"
+        graphs = f"{self.compiled_graphs} compiled graph{'' if self.compiled_graphs == 1 else 's'}"
+        shown = f"{', '.join(self.runs)}, with {ops} and {graphs}"
+        if self.is_proven:
+            lines = [f"proven on: {shown}, against the plain app."]
+        else:
+            lines = [f"it passed {shown}." if self.runs else "nothing failed."]
+        if self.not_shown:
+            lines.append(f"Not shown: that {', '.join(self.not_shown)} is as the plain app writes it.")
+        return "\n".join(lines + [f"Not proven: {lack}" for lack in self.lacking])
+
+
+def known_lacks(runs: Sequence[Run]) -> list[str]:
+    """Return what would keep a bundle with these declared runs from being proven, however well it does."""
+    if not runs:
+        return [NO_RUN]
+    lacks = [no_result(run) for run in runs if run.match is None and not run.outputs]
+    return lacks + no_sandbox()
+
+
+def no_result(run: Run) -> str:
+    if run.name:
+        return f"the results of the run {run.name}, since none is compared. Give it match or outputs."
+    return "the app's results, since none is compared. Give --match or --output."
+
+
+def no_sandbox() -> list[str]:
+    reason = why_no_sandbox()
+    if not reason:
+        return []
+    return [f"that it runs without this machine's files. That takes a sandbox, and {reason}."]

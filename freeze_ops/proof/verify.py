@@ -1,0 +1,241 @@
+"""Loading every op inside the real bundle, and then proving it on runs of the app."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..bundling import find_executable, open_app
+from ..config import TRACE_RECORD, Run, Settings, console_scripts, find_root, load_settings
+from ..errors import PackError, SettingsError
+from ..record import Record, read_record
+from ..reporter import Reporter
+from ..runs import (
+    Capture,
+    Echo,
+    Program,
+    ResolvedRun,
+    Sandbox,
+    check_inputs,
+    find_program,
+    hidden_paths,
+    machine_kind,
+    model_for,
+    resolve_run,
+)
+from ..runtime import SELFCHECK_VARIABLE
+from ..tracing import why_out_of_date
+from .diagnosis import Diagnosis
+from .finding import Finding
+from .keep import check_keepable, keep
+from .prove import Proof, Trial
+from .verdict import NO_RUN, Verdict, no_sandbox
+
+# Default time limits in seconds, and how many times as long they are under qemu.
+_OPS_TIMEOUT = 600
+_RUN_TIMEOUT = 1800
+_EMULATION_FACTOR = 4
+
+
+class Request(NamedTuple):
+    """What `verify` is asked to do."""
+
+    bundle: Path
+    # The one run to do instead of the declared ones, if any. Its command is only the app's arguments.
+    single: Run | None = None
+    # The script or console script to compare that with.
+    against: str = ""
+    cpu: str | None = None
+    # A time limit that takes the place of every declared run's.
+    timeout: float | None = None
+    keep: Path | None = None
+    # Is given what a single run prints.
+    echo: Echo | None = None
+    # Where the project is. By default that is the nearest above the bundle, or else above the current folder.
+    root: Path | None = None
+
+
+class Verification:
+    """Checks a bundle's ops, and then does the single run or the declared ones. Bad input is refused at once."""
+
+    def __init__(self, request: Request, reporter: Reporter) -> None:
+        # It is complete once all the findings have been taken.
+        self.verdict = Verdict()
+        self._request = request
+        self._reporter = reporter
+        path = request.bundle.absolute()
+        self._root = request.root or find_root(path)
+        self._trials = self._declared_trials() if request.single is None else [self._single_trial(request.single)]
+        self._bundle = open_app(path, needs_pack=not self._trials)
+        executable = find_executable(self._bundle, path).resolve()
+        qemu_model = model_for(request.cpu) if request.cpu else ""
+        self._sandbox = Sandbox(executable, self._bundle.path.resolve(), self._root, qemu_model)
+        self._patience = _EMULATION_FACTOR if request.cpu else 1
+        if request.keep is not None:
+            check_keepable(request.keep)
+        # The file name of the script that the bundle was made from, where its runtime says.
+        self._script = ""
+
+    def findings(self) -> Iterator[Finding]:
+        self._reporter.note(f"running {self._sandbox.executable.name} {self._sandbox.description}")
+        with tempfile.TemporaryDirectory(prefix="freeze-ops-verify-") as folder:
+            for finding in self._check_all(Path(folder).resolve()):
+                self.verdict.has_failed |= finding.is_failure
+                yield finding
+        if not self.verdict.runs and not self.verdict.has_failed:
+            self.verdict.lacking.append(NO_RUN)
+        else:
+            self.verdict.lacking += no_sandbox()
+
+    def _check_all(self, scratch: Path) -> Iterator[Finding]:
+        if self._bundle.manifest is not None:
+            yield from self._check_ops(scratch / "ops")
+        written: dict[str, Path] = {}
+        for number, trial in enumerate(self._trials):
+            run = trial.resolved.run
+            if run.name and not self._is_for_this_bundle(trial):
+                yield Finding("skipped", f"run {run.name}", "it is a run of another program")
+                continue
+            proof = self._proof_of(trial, scratch / str(number))
+            findings = proof.findings()
+            self._warn_of_hidden_paths(trial.resolved, proof)
+            yield from findings
+            if not any(finding.is_failure for finding in findings):
+                self._add_to_verdict(proof)
+            if proof.written is not None:
+                written[_kept_name(run, written)] = proof.written
+        if self._request.keep is not None and written:
+            keep(written, self._request.keep)
+
+    def _add_to_verdict(self, proof: Proof) -> None:
+        verdict = self.verdict
+        verdict.runs.append(proof.subject)
+        verdict.ops = sorted(proof.ops.loaded.union(verdict.ops))
+        verdict.compiled_graphs += proof.ops.graphs
+        verdict.lacking += proof.lacking
+        verdict.not_shown += proof.not_shown
+
+    # Which runs.
+
+    def _settings(self) -> Settings:
+        return load_settings(self._root, after_prebuild=True)
+
+    def _record(self) -> Record:
+        with contextlib.suppress(PackError, SettingsError):  # a run can be traced again without it
+            return read_record(self._root / TRACE_RECORD)
+        return Record()
+
+    def _declared_trials(self) -> list[Trial]:
+        settings, record = self._settings(), self._record()
+        trials = []
+        for run in settings.runs:
+            resolved = resolve_run(run, settings.folder, self._root)
+            recorded = record.find(run.name, machine_kind())
+            if recorded is None or why_out_of_date(resolved, record, self._root):
+                trials.append(Trial(resolved, settings))
+            else:
+                trials.append(Trial(resolved, settings, recorded.evidence))
+        return trials
+
+    def _single_trial(self, run: Run) -> Trial:
+        check_inputs(run, Path.cwd())
+        resolved = ResolvedRun(run, None, list(run.command), Path.cwd())
+        if not self._request.against:
+            return Trial(resolved, echo=self._request.echo)
+        program = find_program(self._request.against, Path.cwd(), self._root)
+        if program.script is not None:
+            self._root = find_root(program.script)
+        return Trial(resolved._replace(program=program), self._settings(), echo=self._request.echo)
+
+    def _is_for_this_bundle(self, trial: Trial) -> bool:
+        """Return whether a declared run starts the program that the bundle was made from."""
+        program = trial.resolved.program
+        assert program is not None
+        programs = {each.resolved.program for each in self._trials if each.resolved.program}
+        same = list(filter(self._was_made_from, programs))
+        if same:
+            return program in same
+        # It may have been made from a launcher that the author wrote, under any name.
+        own_scripts = console_scripts(self._root)
+        is_another = self._sandbox.executable.stem in own_scripts or self._script.endswith("-script.py")
+        if program.script is not None:
+            is_another |= bool(self._script) or (program.script.parent / f"{self._sandbox.executable.stem}.py").exists()
+        elif program.function:
+            is_another |= program.name not in own_scripts
+        return len(programs) == 1 and not is_another
+
+    def _was_made_from(self, program: Program) -> bool:
+        return self._script == program.launcher_name or self._sandbox.executable.stem == program.name
+
+    # Doing them.
+
+    def _check_ops(self, scratch: Path) -> list[Finding]:
+        timeout = max(self._request.timeout or 0, _OPS_TIMEOUT * self._patience)
+        run = Run("", (), env=((SELFCHECK_VARIABLE, "1"),), timeout=timeout)
+        scratch.mkdir()
+        resolved = ResolvedRun(run, None, [], self._root)
+        ending, reports, _, bundle_path = self._sandbox.run(resolved, Capture(), scratch / "written", self._reporter)
+        findings = [Finding(*report) for report in reports if report.status in ("loaded", "skipped", "failed")]
+        for report in reports:
+            if report.status == "done":
+                self._script = report.subject
+                return self._with_kernels_counted(findings)
+        lines = [f"it ended with status {ending.status} before its ops were checked"]
+        if ending.status is None:
+            lines = [f"its ops had not all loaded after the timeout of {timeout:g} s"]
+        diagnosis = self._diagnosis(resolved)
+        diagnosis.saw_bundle_at(bundle_path)
+        lines += filter(None, [diagnosis.cause_of(ending)])
+        return [*findings, Finding("failed", self._sandbox.executable.name, "\n".join(lines + ending.last_lines()))]
+
+    def _with_kernels_counted(self, findings: list[Finding]) -> list[Finding]:
+        """Put one finding in the place of all the generated kernels that had the same."""
+        kernels = {op.full_name: op.provider for op in self._bundle.ops if op.is_kernel}
+        counts: Counter[tuple[str, str, str]] = Counter()
+        others = []
+        for finding in findings:
+            if finding.subject in kernels and not finding.is_failure:
+                counts[finding.status, kernels[finding.subject], finding.detail] += 1
+            else:
+                others.append(finding)
+        for (status, provider, detail), count in sorted(counts.items()):
+            others.append(Finding(status, provider, f"{count} kernels: {detail}"))
+        return others
+
+    def _proof_of(self, trial: Trial, folder: Path) -> Proof:
+        resolved, run = trial.resolved, trial.resolved.run
+        if run.name:
+            timeout = self._request.timeout or (run.timeout or _RUN_TIMEOUT) * self._patience
+            trial = trial._replace(resolved=resolved._replace(run=replace(run, timeout=timeout)))
+        return Proof(trial, self._bundle, self._sandbox, self._diagnosis(resolved), folder, self._reporter)
+
+    def _warn_of_hidden_paths(self, resolved: ResolvedRun, proof: Proof) -> None:
+        """Point out what a run names and the bundle was not shown. Only now is it known which of those it writes."""
+        for name in hidden_paths(resolved):
+            is_hidden = self._sandbox.is_isolated or not os.path.isabs(name)
+            if is_hidden and not proof.has_written(os.path.relpath(resolved.folder / name, resolved.folder)):
+                self._reporter.warn(_hidden_path_warning(resolved.run, name))
+
+    def _diagnosis(self, resolved: ResolvedRun) -> Diagnosis:
+        return Diagnosis(self._bundle, self._record().evidence(), self._root, resolved.folder)
+
+
+def _kept_name(run: Run, taken: dict[str, Path]) -> str:
+    """Return the folder under --keep for a run. A single run's is that folder itself."""
+    name = re.sub(r"[^\w-]", "_", run.name)
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _hidden_path_warning(run: Run, name: str) -> str:
+    if run.name:
+        return f"the run {run.name} names {name}, which is hidden from the app. If the app reads it, add it to inputs."
+    return f"{name} is on this machine, and is hidden from the app. If the app reads it, add --input {name}."

@@ -1,0 +1,69 @@
+"""Which of the shell's variables a compared run gets. Any other could make the two sides differ."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sysconfig
+from pathlib import Path
+
+import platformdirs
+
+from ..cache import cache_folder
+from ..integrations import integration_classes
+
+_ON_BOTH_SIDES = (
+    *("LANG", "LC_ALL", "TERM", "TZ", "CUDA_VISIBLE_DEVICES", "SYSTEMROOT", "WINDIR", "USERNAME"),
+    "KMP_AFFINITY",  # under Wine, torch aborts unless it is "disabled"
+)
+_FINDING_TOOLS = (
+    *("PATH", "HOME", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE"),
+    *("VIRTUAL_ENV", "CONDA_PREFIX", "CC", "CXX", "CUDA_HOME", "CUDA_PATH", "MAX_JOBS"),
+    *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
+    *("SDKROOT", "DEVELOPER_DIR", "DYLD_LIBRARY_PATH"),
+    *("USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP", "COMSPEC", "PATHEXT", "INCLUDE", "LIB", "LIBPATH"),
+    *("PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMDATA", "DISTUTILS_USE_SDK"),
+)
+_NAMING_CACHES = ("XDG_CACHE_HOME", "CCACHE_DIR", "HF_HOME", "HF_HUB_CACHE")
+_CACHES_AT_HOME = (".ccache", ".nv")
+
+
+def shared_variables() -> dict[str, str]:
+    """Return the variables that both sides of a comparison get."""
+    names = list(_ON_BOTH_SIDES)
+    for integration in integration_classes():
+        names += integration.machine_variables
+    return _values_of(names)
+
+
+def plain_variables() -> dict[str, str]:
+    """Return those, with the ones by which the unfrozen app finds its tools and its caches."""
+    names = [*_FINDING_TOOLS, *_NAMING_CACHES]
+    prefixes = ["FREEZE_OPS_"]  # for an app that calls freeze_ops.load itself
+    for integration in integration_classes():
+        names += integration.cache_variables
+        prefixes += integration.variables
+    names += [name for name in os.environ if name.startswith(tuple(prefixes))]
+    variables = shared_variables() | _values_of(names)
+    # ninja is there, and this environment need not be the active one.
+    variables["PATH"] = os.pathsep.join([variables.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+    return variables
+
+
+def cache_folders() -> list[Path]:
+    """Return the caches that a run may add to. Those that the user has chosen, and ours, are made if need be."""
+    names, at_home = list(_NAMING_CACHES), list(_CACHES_AT_HOME)
+    for integration in integration_classes():
+        names += integration.cache_variables
+        at_home += integration.caches_at_home
+    chosen = [cache_folder(), platformdirs.user_cache_path()]
+    chosen += [Path(value) for value in _values_of(names).values() if os.path.isabs(value)]
+    for folder in chosen:
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+    usual = [Path.home() / name for name in at_home]
+    return list(filter(os.path.isdir, [*chosen, *usual]))
+
+
+def _values_of(names: list[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}

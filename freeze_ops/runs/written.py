@@ -1,0 +1,40 @@
+"""Gathering what a sheltered run wrote in its working folder."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from .program import ResolvedRun
+from .shelter import Shelter
+
+
+def collect_written(resolved: ResolvedRun, shelter: Shelter, destination: Path) -> None:
+    """Move it into a new folder, each file under its path from the working folder. A link inside that stays inside."""
+    destination.mkdir()
+    names = _names_of_folders(resolved)
+    written = shelter.written()
+    for path in sorted(written, key=lambda path: written[path].is_symlink()):  # so that none is moved through a link
+        folder = next(filter(names.__contains__, path.parents), None)
+        if folder is None or "__pycache__" in path.parts:
+            continue
+        name = names[folder] / path.relative_to(folder)
+        (destination / name).parent.mkdir(parents=True, exist_ok=True)
+        if written[path].is_symlink():
+            target = shelter.real_path(os.readlink(written[path]))
+            if Path(target).is_relative_to(resolved.folder.resolve()):
+                target = os.path.relpath(target, resolved.folder.resolve() / name.parent)
+            (destination / name).symlink_to(target)
+        else:
+            shutil.move(written[path], destination / name)
+
+
+def _names_of_folders(resolved: ResolvedRun) -> dict[Path, Path]:
+    """Return the working folder, and each that a link on the way to an output leads to, with the run's name for it."""
+    names = {resolved.folder.resolve(): Path()}
+    for output in map(Path, resolved.run.outputs):
+        for name in (output, *output.parents):
+            if (resolved.folder / name).is_symlink():
+                names.setdefault((resolved.folder / name).resolve(), name)
+    return names

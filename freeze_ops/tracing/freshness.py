@@ -1,0 +1,122 @@
+"""Telling whether a declared run would still use what its evidence says."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from ..bundling import Locator
+from ..cache import key_of
+from ..config import TRACE_RECORD
+from ..installed import pinned_versions
+from ..pack import digests, is_inside
+from ..record import FROM_WORKING_FOLDER, Dependencies, Evidence, Record, generated_file, is_module_name
+from ..runs import ResolvedRun, machine_kind, stale_outputs
+from .journal import LISTED, NOT_FOUND, READ, TESTED
+from .observe import Observation
+
+# A larger file is data, which does not choose what the app does, and only its size counts.
+_MOST_DIGESTED_BYTES = 1 << 20
+# Of an input folder, only so many files count.
+_MOST_INPUT_FILES = 1000
+# What tracing and building leave in a project.
+_MADE_BY_US = (TRACE_RECORD, generated_file(Path(TRACE_RECORD)).name, "build", "dist")
+
+
+def why_out_of_date(resolved: ResolvedRun, record: Record, root: Path) -> str:
+    """Return why a run must be traced, or "" if the record has it as it is now."""
+    recorded = record.find(resolved.run.name, machine_kind())
+    if recorded is None:
+        is_known = any(run.name == resolved.run.name for run in record.runs)
+        return "it has not been traced on this kind of machine" if is_known else "it has not been traced"
+    if not recorded.fingerprint:
+        return "its last trace failed"
+    if recorded.evidence.archive and not generated_file(root / TRACE_RECORD).exists():
+        return f"{generated_file(Path(TRACE_RECORD))} is missing"
+    if recorded.fingerprint != fingerprint_of(resolved, recorded.evidence, root):
+        return "its settings, code, files, inputs or packages have changed"
+    return ""
+
+
+def dependencies_of(resolved: ResolvedRun, observation: Observation, root: Path) -> Dependencies:
+    """Return what of the project decided what a run used."""
+    assert resolved.program is not None
+    layout, entries, used = observation.layout, observation.entries, observation.evidence.used
+    read = {*layout.module_files, *filter(None, [resolved.program.script])}
+    for file, _ in entries[READ]:
+        placed = layout.place_of(Path(file))
+        if placed is not None and placed.place in used.read:
+            read.add(Path(file))
+    for name in used.not_bundled:
+        read.add(root / name.removeprefix(FROM_WORKING_FOLDER))
+    # An edit to an op's source needs only a compile.
+    read = {path for path in read if path.is_file() and not path.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)}
+
+    def names_of(paths: set[Path]) -> tuple[str, ...]:
+        names = [path.relative_to(root).as_posix() for path in paths if layout.is_in_project(path)]
+        return tuple(sorted(name for name in names if name == "." or is_inside(name)))
+
+    looked_for = {Path(path) for path, *_ in entries[READ] | entries[TESTED]} - read - {root}
+    looked_for = {path for path in looked_for if not observation.files.was_written(path)}
+    listed = {Path(path) for (path,) in entries[LISTED] if os.path.isdir(path)}
+    missing = {name for (name,) in entries[NOT_FOUND] if is_module_name(name)} - set(used.found_modules)
+    missing = {name for name in missing if name.partition(".")[0] not in sys.stdlib_module_names}
+    return Dependencies(names_of(read), names_of(looked_for), names_of(listed), tuple(sorted(missing)))
+
+
+def fingerprint_of(resolved: ResolvedRun, evidence: Evidence, root: Path) -> str:
+    """Return a digest of all that decides what a run uses. It is the same in any checkout."""
+    run, program, depends_on = resolved.run, resolved.program, evidence.depends_on
+    assert program is not None
+    # No run sees these, or they change with every build.
+    passed_over = {*stale_outputs(resolved), *(root / name for name in _MADE_BY_US)}
+    locator = Locator(root, [], evidence.used)
+    return key_of(
+        [run.command, sorted(run.env), run.outputs, program.module, program.function],
+        [_state_of(root / name) for name in depends_on.files],
+        [_is_there(root / name, passed_over) for name in depends_on.looked_for],
+        [_names_in(root / name, passed_over) for name in depends_on.listed],
+        [os.path.isfile(locator.module(name) or "") for name in depends_on.missing_modules],
+        [_state_of_input(resolved.folder / name, passed_over) for name in run.inputs],
+        pinned_versions(evidence.used.versions),
+    )
+
+
+def _is_there(path: Path, passed_over: set[Path]) -> bool:
+    return os.path.exists(path) and passed_over.isdisjoint((path, *path.parents))
+
+
+def _names_in(folder: Path, passed_over: set[Path]) -> list[str]:
+    """Return a folder's names, less those that differ between checkouts of one project."""
+    if not os.path.isdir(folder) or not os.access(folder, os.R_OK):
+        return []
+    names = []
+    for name in sorted(os.listdir(folder)):
+        is_a_tools = name in ("__pycache__", ".git", ".venv") or name.endswith(("_cache", ".egg-info"))
+        if not is_a_tools and folder / name not in passed_over:
+            names.append(name)
+    return names
+
+
+def _state_of_input(top: Path, passed_over: set[Path]) -> dict[str, str]:
+    states = {"": _state_of(top)}
+    unread = [top]
+    while unread and len(states) <= _MOST_INPUT_FILES:
+        folder = unread.pop()
+        for name in _names_in(folder, passed_over)[:_MOST_INPUT_FILES]:
+            path = folder / name
+            if not path.is_dir():
+                states[path.relative_to(top).as_posix()] = _state_of(path)
+            elif not path.is_symlink():
+                unread.append(path)
+    return states
+
+
+def _state_of(path: Path) -> str:
+    if not os.path.isfile(path):
+        return ""
+    size = path.stat().st_size
+    if size > _MOST_DIGESTED_BYTES:
+        return str(size)
+    return digests.text_digest(digests.read_source(path))

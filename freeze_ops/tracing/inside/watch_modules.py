@@ -1,0 +1,60 @@
+"""Noting each module that the app imports or asks about, and each whose source it reads."""
+
+from __future__ import annotations
+
+import functools
+import importlib._bootstrap
+import importlib.util
+import sys
+from typing import Any
+
+from ...runtime import callers, imports
+from ..journal import MODULE, NOT_FOUND, PROBED, Journal
+from .activity import is_own_work
+from .watch_files import FileWatcher
+
+
+def watch_modules(journal: Journal, files: FileWatcher) -> None:
+    def note(kind: str, name: str, spec: Any) -> None:
+        if spec is None:
+            if not is_own_work.get():
+                journal.add(NOT_FOUND, name)
+        elif spec.has_location:
+            journal.add(kind, name, spec.origin)
+            files.module_found(name, spec.origin)
+        else:
+            for folder in spec.submodule_search_locations or ():
+                journal.add(kind, name, folder)
+
+    # The app will import these without a search, since Python or we have already.
+    for name, module in list(sys.modules.items()):
+        spec = getattr(module, "__spec__", None)
+        if spec is not None and spec.name == name and name.partition(".")[0] in sys.stdlib_module_names:
+            note(MODULE, name, spec)
+
+    real_find_spec = vars(importlib._bootstrap)["_find_spec"]
+
+    def find_spec(kind: str, name: str, *args: Any, **kwargs: Any) -> Any:
+        spec = real_find_spec(name, *args, **kwargs)
+        note(kind, name, spec)
+        return spec
+
+    # Statements, import_module and pickle all come through the first, whichever finder answers.
+    vars(importlib._bootstrap)["_find_spec"] = functools.partial(find_spec, MODULE)
+    vars(importlib.util)["_find_spec"] = functools.partial(find_spec, PROBED)
+    imports.after("inspect", functools.partial(_watch_source_reading, files))
+
+
+def _watch_source_reading(files: FileWatcher, inspect: Any) -> None:
+    """Note the source that inspect.getsource reads. It goes through linecache, as tracebacks do, which need none."""
+    real_findsource = inspect.findsource
+
+    @functools.wraps(real_findsource)
+    def findsource(thing: Any) -> Any:
+        found = real_findsource(thing)
+        # inspect.stack() only adds a line of context if it can.
+        if callers.direct_caller().f_code.co_name != "getframeinfo":
+            files.note_read(inspect.getfile(thing))
+        return found
+
+    inspect.findsource = findsource

@@ -1,0 +1,186 @@
+"""Tracing runs, and putting their evidence in the project's record."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..cache import Cache, key_of
+from ..config import TRACE_RECORD, Run, Settings, current_record, find_root, load_settings
+from ..errors import PackError
+from ..integrations import open_context
+from ..record import (
+    COMMAND_LINE,
+    DECLARED,
+    OLDER_FORMAT,
+    Evidence,
+    Record,
+    RecordedRun,
+    merge,
+    read_generated,
+    read_record,
+    write_generated,
+    write_record,
+)
+from ..reporter import Reporter
+from ..runs import Ending, ResolvedRun, Shelter, machine_kind, resolve_run, unfrozen_job, unfrozen_shelter
+from .freshness import dependencies_of, fingerprint_of
+from .journal import WARNING
+from .launch import TracedRun
+from .observe import WATCHED, Observation
+from .warnings import binary_warnings, cpu_flag_warnings
+
+
+class TraceResult(NamedTuple):
+    settings: Settings
+    # What the runs used.
+    evidence: Evidence
+    # Runs that failed, and loads that freeze-ops itself could not handle.
+    problems: list[str]
+
+
+def trace_command(command: Sequence[str], reporter: Reporter, *, fresh: bool = False) -> TraceResult:
+    """Run a script, a console script or `-m module` in place, and add what it uses to its project's record."""
+    resolved = resolve_run(Run("", tuple(command)), Path.cwd(), find_root())
+    assert resolved.program is not None
+    settings = load_settings(find_root(resolved.program.script), after_prebuild=True)
+    recorder = _Recorder(settings, reporter, fresh)
+    recorder.record(resolved)
+    return recorder.finish()
+
+
+def trace_runs(settings: Settings, runs: Sequence[Run], reporter: Reporter, *, fresh: bool = False) -> TraceResult:
+    """Trace declared runs, each in a shelter, and replace their evidence. The first that fails is the last."""
+    resolved_runs = [resolve_run(run, settings.folder, settings.root) for run in runs]
+    recorder = _Recorder(settings, reporter, fresh)
+    for resolved in resolved_runs:
+        reporter.note(f"tracing the run {resolved.run.name}")
+        if not recorder.record(resolved):
+            break
+    return recorder.finish()
+
+
+def drop_deleted_runs(settings: Settings) -> list[str]:
+    """Take the runs that are no longer declared out of the record, and return their names."""
+    path = settings.root / TRACE_RECORD
+    with _locked(path):
+        before, after = read_record(path), current_record(settings)
+        if after != before:
+            _write(path, before, after, read_generated(path).entries())
+    return sorted({run.name for run in before.runs} - {run.name for run in after.runs})
+
+
+class _Recorder:
+    def __init__(self, settings: Settings, reporter: Reporter, fresh: bool) -> None:
+        self._settings = settings
+        self._reporter = reporter
+        self._fresh = fresh
+        self._path = settings.root / TRACE_RECORD
+        self._traced: list[tuple[RecordedRun, Observation]] = []
+        self._problems: list[str] = []
+        # Refuse bad settings or a damaged record now, and not after the app has run for an hour.
+        self._context = open_context(settings, reporter)
+        self._context.check_targets()
+        if not fresh:
+            read_record(self._path)
+            read_generated(self._path)
+
+    def record(self, resolved: ResolvedRun) -> bool:
+        """Do one run, and put it in the record. Return whether all went well."""
+        run, root = resolved.run, self._settings.root
+        ending, observation = self._trace(resolved)
+        subject = f"the run {run.name}" if run.name else "the app"
+        self._problems += observation.problems
+        if ending.status is None:
+            self._problems.append(f"{subject} passed its timeout of {run.timeout:g} s. What it loaded is kept.")
+        elif ending.status != 0:
+            self._problems.append(f"{subject} ended with status {ending.status}. What it loaded until then is kept.")
+
+        kind = DECLARED if run.name else COMMAND_LINE
+        recorded = RecordedRun(kind, run.name, machine_kind(), WATCHED, evidence=observation.evidence)
+        if run.name and not self._problems:
+            evidence = replace(observation.evidence, depends_on=dependencies_of(resolved, observation, root))
+            recorded = replace(recorded, evidence=evidence, fingerprint=fingerprint_of(resolved, evidence, root))
+        self._traced.append((recorded, observation))
+        self._save(recorded, observation.kept)
+        return not self._problems
+
+    def finish(self) -> TraceResult:
+        """With `fresh`, drop what earlier traces recorded, unless anything went wrong. Then give the warnings."""
+        if self._fresh and not self._problems:
+            self._keep_only_these_runs()
+        evidence = merge(recorded.evidence for recorded, _ in self._traced)
+        warnings = list(cpu_flag_warnings(self._context, evidence, read_record(self._path).evidence()))
+        for _, observation in self._traced:
+            warnings += binary_warnings(observation.layout, observation.files, observation.entries)
+            for (message,) in sorted(observation.entries[WARNING]):
+                self._reporter.warn(message)
+        for package, message in dict.fromkeys(warnings):
+            if not self._settings.ignores_warnings_about(package):
+                self._reporter.warn(f'{message} If this does not apply, add "{package}" to ignore-warnings.')
+        return TraceResult(self._settings, evidence, self._problems)
+
+    def _trace(self, resolved: ResolvedRun) -> tuple[Ending, Observation]:
+        settings = self._settings
+        is_declared = bool(resolved.run.name)
+        with tempfile.TemporaryDirectory(prefix="freeze-ops-trace-") as name, contextlib.ExitStack() as stack:
+            scratch = Path(name).resolve()
+            shelter = Shelter()
+            if is_declared:
+                shelter = stack.enter_context(unfrozen_shelter(resolved, settings.folder, scratch))
+            traced = TracedRun(resolved, settings.root, shelter, scratch)
+            traced.generate_for(self._context.targets.cpus, None if self._fresh else self._path, is_recording=True)
+            job = unfrozen_job(resolved, settings.folder, shelter, os.environ, scratch)
+            ending = traced.run(job._replace(may_leave_processes=not is_declared), self._reporter)
+            return ending, traced.observe(ending)
+
+    def _save(self, recorded: RecordedRun, kept: dict[str, bytes]) -> None:
+        """Put one run in the record. Only a declared run that was traced to its end replaces what it had there."""
+        with _locked(self._path):
+            before, record, archive = Record(), Record(), {}
+            # `fresh` is the cure for files that are beyond reading.
+            with contextlib.suppress(PackError) if self._fresh else contextlib.nullcontext():
+                before, record = read_record(self._path), current_record(self._settings)
+                archive = read_generated(self._path).entries()
+            record = _with_older_entries_named(record, archive.keys() - set(before.evidence().archive))
+            if recorded.fingerprint:
+                _write(self._path, before, record.replacing(recorded), archive | kept)
+            else:  # earlier entries stay as they are, since a new one for the same key differs only in its timings
+                _write(self._path, before, record.adding(recorded), kept | archive)
+
+    def _keep_only_these_runs(self) -> None:
+        record = Record()
+        archive: dict[str, bytes] = {}
+        for recorded, observation in self._traced:
+            record = record.replacing(recorded)
+            archive |= observation.kept
+        with _locked(self._path):
+            _write(self._path, Record(), record, archive)
+
+
+def _with_older_entries_named(record: Record, unclaimed: set[str]) -> Record:
+    """Give the run of an older format the entries that no run names. That format did not list them."""
+    for run in record.runs:
+        if run.kind == OLDER_FORMAT:
+            return record.adding(replace(run, evidence=Evidence(archive=tuple(unclaimed))))
+    return record
+
+
+def _write(path: Path, before: Record, after: Record, archive: dict[str, bytes]) -> None:
+    """Write a record and its archive, less the entries that only evidence which is now gone had."""
+    gone = set(before.evidence().archive) - set(after.evidence().archive)
+    write_generated(path, {name: content for name, content in archive.items() if name not in gone})
+    write_record(path, after)
+
+
+@contextlib.contextmanager
+def _locked(record: Path) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # a cache that cannot be written must not cost the whole run
+            stack.enter_context(Cache().lock(key_of(record)))
+        yield
