@@ -7,6 +7,7 @@ import pytest
 from support import TINY, Project
 
 from freeze_ops import cli
+from freeze_ops.runs.overlay import Overlay
 
 
 def pytest_collection_modifyitems(items):
@@ -70,3 +71,15 @@ def command(tiny, monkeypatch, capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(params=["overlay", "copy"])
+def shelter(request, monkeypatch):
+    """Has runs that this process starts use each kind of shelter in turn."""
+    prepare = Overlay.prepare
+
+    def prepare_or_skip(overlay):
+        return request.param == "overlay" and (prepare(overlay) or pytest.skip("needs overlay mounts"))
+
+    monkeypatch.setattr(Overlay, "prepare", prepare_or_skip)
+    return request.param

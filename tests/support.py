@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from freeze_ops.pack import read_manifest
+from freeze_ops.record import COMMAND_LINE, Record, RecordedRun, read_record, write_record
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 FIXTURES = CHECKOUT / "tests" / "fixtures"
@@ -269,3 +270,12 @@ def without_toolchain(program, *arguments, status=0, **variables):
     namespace = [need("unshare"), "-m" if os.getuid() == 0 else "-Urm", "/bin/sh", "-ec", script, "sh"]
     command = [*namespace, *folders, "/usr/bin", "--", program, *arguments]
     return finished(command, status, timeout=240, env=environment, cwd="/")
+
+
+def write_evidence(path, evidence):
+    """Write a record with one run from the command line."""
+    write_record(path, Record((RecordedRun(COMMAND_LINE, evidence=evidence),)))
+
+
+def read_evidence(path):
+    return read_record(path).evidence()

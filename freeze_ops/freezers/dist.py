@@ -9,7 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ..files import file_states, write_atomically
+from ..files import file_states, remove_tree, write_atomically
 from ..reporter import Reporter
 
 
@@ -34,6 +34,7 @@ class Dist:
         names = file_states(new).keys()
         for source, destination in moves.items():
             shutil.move(source, destination)
+        remove_tree(new)
         states = {name: state for name, state in file_states(target).items() if name in names}
         write_atomically(self._list_of(new.name), json.dumps(states).encode())
 

@@ -41,7 +41,7 @@ def against(project, bundle, *arguments, flags=(), status=1):
 
 def test_one_command_traces_freezes_and_proves(built):
     assert "tracing count (it has not been traced)" in built.first.stderr
-    assert "as unfrozen: exit status 0; 1 printed lines; the outputs out; the ops tiny" in built.first.stdout
+    assert "as plain: exit status 0; 1 printed lines; the outputs out; the ops tiny" in built.first.stdout
     assert "built dist/counter/counter (" in built.first.stdout and "proven on: run count" in built.first.stdout
     assert "nothing to trace" in built.second.stderr
     assert "built dist/whole (" in built.onefile.stdout and "proven on: run count" in built.onefile.stdout
@@ -72,8 +72,8 @@ def test_a_build_that_leaves_a_data_file_out_fails_its_proof(tmp_path):
 
 def test_a_different_number_shows_both_sides(built, bundle):
     printed = against(built, bundle, "drift")
-    assert "unfrozen: loss 1.0\n" in printed and "frozen:   loss 1.00001\n" in printed
-    assert "as unfrozen" in against(built, bundle, "drift", flags=["--tolerance", "1e-4"], status=0)
+    assert "plain:  loss 1.0\n" in printed and "frozen: loss 1.00001\n" in printed
+    assert "as plain" in against(built, bundle, "drift", flags=["--tolerance", "1e-4"], status=0)
     printed = against(built, bundle, "drift", flags=["--tolerance", "1e-4", "--output", "*.bin"])
     assert "the output weights.bin differs" in printed
 
@@ -103,10 +103,10 @@ def test_without_bubblewrap_too(built, command, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     Project(tmp_path).write("bwrap", "#!/bin/sh\nexit 1").chmod(0o755)  # as where namespaces are not allowed
     before = snapshot(built.root / "data")
-    assert "as unfrozen" in command("verify", "dist/counter")
+    assert "as plain" in command("verify", "dist/counter")
     command("verify", "dist/counter", "--input", "data", "--", "spoil", "data/rows.txt")
     assert snapshot(built.root / "data") == before
-    (built.root / "dist/counter/_internal/counter/left.txt").unlink()
+    assert not (built.root / "dist/counter/_internal/counter/left.txt").exists()
     assert "timeout" in command("verify", "dist/counter", "--timeout", "2", "--", "hang", tmp_path.name, status=1)
     assert subprocess.run(["pgrep", "-f", f"sleep {tmp_path.name}"]).returncode == 1
 
@@ -187,4 +187,4 @@ def test_with_no_runs_and_no_ops_it_builds_and_says_what_is_not_proven(tmp_path)
     project.write("other.py", "raise SystemExit")
     project.settings('[tool.freeze-ops.runs]\nhi = {command = "hello.py", match = "."}\nno = {command = "other.py"}')
     printed = project.cli("build", "own.spec").stdout
-    assert "built dist/renamed/renamed" in printed and "proven on: run hi\n" in printed and "skipped run no" in printed
+    assert "built dist/renamed/renamed" in printed and "proven on: run hi," in printed and "skipped run no" in printed

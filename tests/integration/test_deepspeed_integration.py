@@ -11,7 +11,7 @@ from freeze_ops.integrations import open_context
 from freeze_ops.prebuild import stated_wants
 from freeze_ops.prebuild.compile.commands import Commands
 from freeze_ops.prebuild.selection import select
-from freeze_ops.record import Record
+from freeze_ops.record import Evidence
 from freeze_ops.reporter import Reporter
 
 pytestmark = [
@@ -22,7 +22,7 @@ pytestmark = [
 
 def choose(root, **flags):
     context = open_context(load_settings(root, flags), Reporter())
-    selection = select(context, stated_wants(context, Record()), Record())
+    selection = select(context, stated_wants(context, Evidence()), Evidence())
     return context, {each.plan.full_name: each.plan for each in selection.chosen}, selection.left_out
 
 
@@ -84,7 +84,7 @@ def test_a_release_that_we_cannot_patch_is_refused(tmp_path):
 def test_ds_build_ops_is_remembered_for_the_freeze(tmp_path, monkeypatch):
     monkeypatch.setenv("DS_BUILD_OPS", "1")
     context = open_context(load_settings(tmp_path), Reporter())
-    chosen = {each.plan.name: each.want for each in select(context, [], Record()).chosen}
+    chosen = {each.plan.name: each.want for each in select(context, [], Evidence()).chosen}
     assert chosen["cpu_lion"].is_fleeting
 
 

@@ -1,4 +1,4 @@
-"""One real, pruned freeze of a DeepSpeed app with traced packages, run in the clean room in many ways."""
+"""One real `build` of a DeepSpeed app with traced packages, run in the clean room in many ways."""
 
 import math
 import os
@@ -22,6 +22,11 @@ from freeze_ops.installed import require_torch
 
 pytestmark = linux_only
 PACK = "/app/_internal/freeze_ops_pack/ops"
+RUNS = """
+[tool.freeze-ops.runs]
+fused = {command = "trainer.py fused 64", match = "RESULT"}
+optimizers = {command = "trainer.py optimizers", match = "RESULT"}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +35,13 @@ def app(tmp_path_factory):
     project = hazard_project(tmp_path_factory.mktemp("app"))
     shutil.copy(FIXTURES / "apps" / "trainer.py", project.root)
     project.cli("trace", "trainer.py", "hazards", "main")
-    project.cli("trace", "trainer.py", "fused", "64")
+    project.settings(RUNS)
     # As a package that was built on this machine would bring it in.
     systems = finished(["c++", "-print-file-name=libgomp.so.1"]).stdout.strip()
     added = [f"--add-binary={path}:." for path in (systems, os.path.realpath(systems))]
     # Tools of this environment that the analysis would follow optional imports into.
     excluded = [f"--exclude-module={name}" for name in ("pytest", "_pytest", "hypothesis", "pygments", "rich")]
-    project.log = project.freeze("trainer.py", *excluded, *added, FREEZE_OPS_PRUNE="true").output
+    project.log = project.cli("build", "trainer.py", "--", *excluded, *added).output
     project.bundle = project.root / "dist" / "trainer"
     return project
 
@@ -56,12 +61,25 @@ def gradient_of_fused(rows):
     return sum(math.cos(2 * x) + math.cosh(x) ** -2 for x in points) / len(points)
 
 
+def test_build_proves_it_against_the_plain_app(app):
+    assert "proven on: run fused, run optimizers, with the ops cpu_adam, fused_adam and 1 compiled graph," in app.log
+    assert re.search(r"after \d+ s: [\d,]+ modules so far", app.log)
+
+
+def test_a_graph_that_was_not_traced_fails_the_proof(app):
+    app.settings('[tool.freeze-ops.runs.other]\ncommand = "trainer.py compilers"\nmatch = "RESULT"')
+    printed = app.cli("verify", app.bundle, status=1).stdout
+    app.settings(RUNS)
+    assert "failed  torch.compile: a graph has no kernels for this CPU, and ran eagerly" in printed
+
+
 def test_the_hook_says_what_it_chose_and_what_is_untraced(app):
-    assert "deepspeed:cpu_adam (the app names CPUAdamBuilder)" in app.log
-    assert "deepspeed:fused_adam (a config in trainer.py calls for it)" in app.log
+    assert "deepspeed:cpu_adam (traced)" in app.log
     assert "deepspeed:deepspeed_shm_comm (deepspeed.initialize loads it)" in app.log
     assert re.findall(r"(\w+)/__init__.py calls torch's JIT loader", app.log) == ["never_traced"]
-    assert not re.search(r"\] (same_name|globs_sources) ", app.log), "traced ops were compiled again"
+    assert not re.search(r"\] (same_name|globs_sources) ", app.log.partition("[2/3]")[2]), (
+        "traced ops were compiled again"
+    )
 
 
 def test_optimizers_load_from_the_bundle_and_give_the_same_numbers(app):

@@ -19,7 +19,7 @@ def plan(folder, code, *packages):
 def test_an_app_with_no_ops_is_left_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "nowhere")
     planned = plan(tmp_path, "import torch", "torch", "numpy")
-    assert planned.pack is None and not planned.contents.modules and not (tmp_path / "work").exists()
+    assert planned.pack is None and not planned.inventory.modules and not (tmp_path / "work").exists()
 
 
 @posix_only
@@ -33,7 +33,7 @@ def test_a_failure_is_an_error_unless_deepspeed_is_only_a_dependency(tmp_path, m
         plan(tmp_path, "import deepspeed", "torch", "deepspeed")
     planned = plan(tmp_path, "import a_library", "torch", "deepspeed")
     assert planned.pack.manifest.ops == () and "left out deepspeed:cpu_adam" in caplog.text
-    assert "deepspeed.ops.op_builder.cpu.cpu_adam" in planned.contents.modules
+    assert "deepspeed.ops.op_builder.cpu.cpu_adam" in planned.inventory.modules
 
 
 def test_a_bare_name_in_the_code_follows_the_settings(tmp_path, monkeypatch):

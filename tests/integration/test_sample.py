@@ -34,7 +34,6 @@ def test_the_wheel_has_one_top_level_package(wheel):
     assert {"freeze_ops/csrc/adam.h", "freeze_ops/hooks/hook-deepspeed.py"} <= set(names)
 
 
-@pytest.mark.slow
 def test_the_sample_trains_in_the_clean_room(sample):
     assert "builtin:fused_adam (in the last prebuild)" in sample.log and "compiling" not in sample.log
     output = clean_room(sample.root / "dist/app", "app").stdout
@@ -42,6 +41,5 @@ def test_the_sample_trains_in_the_clean_room(sample):
     assert len(re.findall(r"loaded builtin:\w+ \(.+\) from .*freeze_ops_pack", output)) == 2
 
 
-@pytest.mark.slow
 def test_verify_passes_it(sample):
     assert sample.cli("verify", "dist/app", "--").stdout.count("loaded  builtin:") == 2

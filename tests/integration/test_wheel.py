@@ -120,3 +120,16 @@ def test_the_public_error_class_catches_a_wheels_miss(user):
     code = "import freeze_ops\nfrom torch.utils.cpp_extension import load\n"
     code += "try: load('untraced', ['tiny.cpp'])\nexcept freeze_ops.OpUnavailableError: print('RESULT caught')"
     assert results(user.python("-c", code, FREEZE_OPS_STRICT="1", PYTHONPATH=CHECKOUT).stdout) == ["caught"]
+
+
+def test_a_wheel_of_a_release_that_cannot_be_asked_says_to_build_it_again(user):
+    code = """import freeze_ops
+(wheel,) = freeze_ops.runtime.imports.other_runtimes()
+del type(wheel.current()).can_load
+freeze_ops.available("tiny")"""
+    assert "Build it again with `freeze-ops wheel`" in user.python("-c", code, status=1, PYTHONPATH=CHECKOUT).stderr
+
+
+def test_the_plain_side_of_a_proof_does_not_start_it(user):
+    code = "import sys; print(any(name.endswith('.runtime') for name in sys.modules))"
+    assert [user.python("-c", code, FREEZE_OPS_PLAIN=value).stdout for value in ("", "1")] == ["True\n", "False\n"]

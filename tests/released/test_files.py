@@ -56,3 +56,13 @@ def test_the_last_prebuild_steers_the_next_command(release, tiny):
     release.running(tiny).cli("prebuild", "--ops", "tiny", "--cpu", "v2,armv8-a", "--out", "made")
     assert tiny.cli("path", "pack").stdout.strip() == str(tiny.root / "made")
     assert "x86-64-v3" not in tiny.cli("wheel").stdout
+
+
+def test_what_an_older_record_holds_stays_until_fresh(release, tiny):
+    tiny.write("more.py", LOADS)
+    release.running(tiny).cli("trace", "more.py", "another")
+    tiny.settings(f'{TINY}[tool.freeze-ops.runs.one]\ncommand = "app.py"')
+    tiny.cli("trace")
+    assert "project:another" in tiny.cli("prebuild").stdout
+    tiny.cli("trace", "--fresh")
+    assert "project:another" not in tiny.cli("prebuild").stdout

@@ -39,9 +39,10 @@ SETTINGS = {
 }
 READ_SETTINGS = """
 import json, pathlib, sys
-from freeze_ops.config.settings import KEYS, load_settings
+import freeze_ops.config.settings
+load_settings = getattr(freeze_ops.config, "load_settings", None) or freeze_ops.config.settings.load_settings
 settings = load_settings(pathlib.Path.cwd())
-print(json.dumps({key: repr(getattr(settings, key.replace("-", "_"))) for key in KEYS}))
+print(json.dumps({key: repr(getattr(settings, key.replace("-", "_"))) for key in sys.argv[1:]}))
 """
 
 
@@ -87,8 +88,7 @@ def test_settings_mean_the_same(release, tiny, monkeypatch, given_in):
     else:
         for key, value in SETTINGS.items():
             monkeypatch.setenv("FREEZE_OPS_" + key.upper().replace("-", "_"), value)
-    old = json.loads(release.running(tiny).python("-c", READ_SETTINGS).stdout)
-    assert set(old) >= {*SETTINGS, "extensions"}
+    old = json.loads(release.running(tiny).python("-c", READ_SETTINGS, *SETTINGS, "extensions").stdout)
     settings = load_settings(tiny.root)
     assert {key: repr(getattr(settings, key.replace("-", "_"))) for key in old} == old
 

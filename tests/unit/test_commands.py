@@ -9,7 +9,8 @@ from packaging.metadata import Metadata
 from support import TINY, finished, linux_only
 
 import freeze_ops
-from freeze_ops.bundling import complete_folder, plan_freeze
+from freeze_ops.bundling import plan_freeze
+from freeze_ops.freezers.folder import complete_folder
 from freeze_ops.reporter import Reporter
 
 
@@ -88,8 +89,10 @@ def test_a_plan_is_carried_out_in_a_folder(tiny, command, monkeypatch, prebuilt)
         monkeypatch.setenv("FREEZE_OPS_PREBUILT", str(tiny.pack))
     monkeypatch.setenv("FREEZE_OPS_PRUNE", "1")
     plan = plan_freeze([tiny.root / "app.py"], {}, tiny.root / "work", Reporter())
-    assert "freeze_ops.runtime.session" in plan.contents.modules
+    assert "freeze_ops.runtime.session" in plan.inventory.modules
     unwanted = [tiny.write("bundle/libcuda.so.1", ""), tiny.write("bundle/torch/test/basic", "")]
     complete_folder(plan, {}, tiny.root / "bundle", tiny.root / "bundle")
     assert not any(path.exists() for path in unwanted)
+    listing = json.loads((tiny.root / "bundle/freeze_ops_inventory.json").read_text())
+    assert {name for group in listing["left_out"] for name in group["files"]} == {"libcuda.so.1", "torch/test/basic"}
     assert json.loads(command("inspect", "--json", "bundle"))["kind"] == "onedir"

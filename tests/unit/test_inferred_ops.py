@@ -5,7 +5,7 @@ import logging
 from freeze_ops.config import load_settings
 from freeze_ops.integrations import open_context
 from freeze_ops.prebuild import Need, Want, build_pack
-from freeze_ops.record import Record
+from freeze_ops.record import Evidence
 from freeze_ops.reporter import Reporter
 
 
@@ -20,7 +20,7 @@ def test_a_guess_is_explained_before_it_is_compiled_and_a_blind_one_comes_last(c
     def explanations():
         caplog.clear()
         with caplog.at_level(logging.INFO):
-            build_pack(open_context(load_settings(cold.root), Reporter()), wants, Record(), None)
+            build_pack(open_context(load_settings(cold.root), Reporter()), wants, Evidence(), None)
         return [message for message in caplog.messages if "because" in message]
 
     named, blind = explanations()

@@ -1,6 +1,7 @@
 """The rules of the layout that import-linter cannot state."""
 
 import ast
+import graphlib
 import importlib
 import sys
 
@@ -47,7 +48,7 @@ def test_outsiders_use_only_what_a_package_offers():
 @pytest.mark.parametrize("library", ["deepspeed", "triton"])
 def test_a_library_is_named_only_in_its_own_places(library):
     tables = ["integrations/__init__.py", "runtime/adapters/__init__.py"]
-    settings_and_formats = ["config/settings.py", "pack/names.py", "record/model.py", "record/merging.py"]
+    settings_and_formats = ["config/settings.py", "pack/names.py", "record/evidence.py", "record/merging.py"]
     messages = ["prebuild/targets.py"]
     if library == "triton":  # the libraries that use it
         messages += ["runtime/adapters/deepspeed.py", "runtime/adapters/inductor", "integrations/inductor"]
@@ -56,3 +57,18 @@ def test_a_library_is_named_only_in_its_own_places(library):
         if not path.relative_to(PACKAGE).as_posix().startswith(own):
             is_named = library in path.read_text().lower()
             assert not is_named, path
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = {
+        ".".join(path.relative_to(CHECKOUT).with_suffix("").parts).removesuffix(".__init__"): path for path in SOURCES
+    }
+    graph = {}
+    for name, path in files.items():
+        if path not in RUN_SIDE and name != "freeze_ops":  # the run side's package holds its state
+            imported = set()
+            for module, names, _ in imports_of(path):
+                submodules = {f"{module}.{each}" for each in names} & files.keys()
+                imported |= submodules or {module}
+            graph[name] = imported & files.keys() - {name}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 150

@@ -2,12 +2,12 @@ import sys
 import zipfile
 
 import pytest
-from freeze_ops.matrix import combinations_of, write_index
-from freeze_ops.matrix.combinations import version_for
 from packaging.version import Version
 from support import finished
 
 from freeze_ops.errors import SettingsError
+from freeze_ops.freezers.matrix import combinations_of, write_index
+from freeze_ops.freezers.matrix.combinations import version_for
 
 
 def test_every_pair_once():

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
+from support import read_evidence, write_evidence
 
 from freeze_ops.pack import (
     Answer,
@@ -22,7 +23,7 @@ from freeze_ops.pack import (
     flags,
     parse_manifest,
 )
-from freeze_ops.record import GeneratedFile, NeededFile, Record, TracedLoad, merge, read_record, write_record
+from freeze_ops.record import Evidence, GeneratedFile, NeededFile, TracedLoad, merge
 from freeze_ops.runtime.choose import choose
 from freeze_ops.runtime.host import Host
 
@@ -65,7 +66,7 @@ load = st.builds(
     failure=failure,
 )
 record = st.builds(
-    Record,
+    Evidence,
     ops=few(name),
     loads=few(load),
     files=few(st.builds(NeededFile, text, place, st.booleans())),
@@ -81,8 +82,8 @@ def test_a_manifest_reads_back_as_it_was_written(manifest):
 @given(record, record)
 def test_a_record_reads_back_and_merging_loses_no_load(tmp_path, first, second):
     merged = merge([first, second])
-    write_record(tmp_path / "record", merged)
-    assert read_record(tmp_path / "record") == merged
+    write_evidence(tmp_path / "record", merged)
+    assert read_evidence(tmp_path / "record") == merged
     assert merge([merged, merged]) == merged
     assert {each.identity for each in merged.loads} == {each.identity for each in first.loads + second.loads}
     assert merge([second, first]).ops == merged.ops

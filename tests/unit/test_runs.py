@@ -7,6 +7,7 @@ from support import Project
 
 from freeze_ops.config import load_settings
 from freeze_ops.record import read_record
+from freeze_ops.runs import resolve_run
 from freeze_ops.tracing import why_out_of_date
 
 FIRST = '[tool.freeze-ops.runs.first]\ncommand = "first.py"\n[tool.freeze-ops.runs.second]\n'
@@ -31,11 +32,11 @@ FIRST = '[tool.freeze-ops.runs.first]\ncommand = "first.py"\n[tool.freeze-ops.ru
     ],
 )
 def test_a_bad_run_is_refused_before_any_runs(tiny, command, words, table, message):
-    tiny.write("first.py", "open('ran', 'w')")
+    tiny.write("first.py", f"open({str(tiny.root.with_name('ran'))!r}, 'w')")
     tiny.settings(FIRST + table)
     printed = command(*words, status=2)
     assert message in printed and "second" in printed and printed.count("error:") == 1
-    assert not (tiny.root / "ran").exists()
+    assert not tiny.root.with_name("ran").exists()
 
 
 @pytest.mark.parametrize(
@@ -64,18 +65,19 @@ def test_a_trace_is_out_of_date_once_what_decides_the_run_changes(tiny, command,
     files = {
         "pyproject.toml": table + 'command = ["tool", 3]\nenv = {WORD = 1}',
         "src/tool/__init__.py": "",
-        "src/tool/cli.py": "import os, sys\nclass App:\n def main(): open('said', 'w').write(str(sys.argv[1:]))",
+        "src/tool/cli.py": "import os, sys\nclass App:\n def main(): assert sys.argv[1:] == ['3']",
         "data/rows": "a\n",
     }
     for name, text in files.items():
         tiny.write(name, text)
 
     def reason(root=tiny.root):
-        return why_out_of_date(load_settings(root).runs[0], read_record(root / "freeze-ops.trace.json"), root)
+        resolved = resolve_run(load_settings(root).runs[0], root, root)
+        return why_out_of_date(resolved, read_record(root / "freeze-ops.trace.json"), root)
 
     assert reason() == "it has not been traced"
     command("trace")
-    assert (tiny.root / "said").read_text() == "['3']" and reason() == ""
+    assert reason() == ""
     for name, text in files.items():
         tiny.write(name, text.replace("3", "4") + "\n")
         assert "changed" in reason(), name
@@ -88,4 +90,4 @@ def test_a_run_that_fails_or_hangs_does_not_count_as_traced(tiny, command):
     tiny.write("slow.py", "import time\ntime.sleep(60)")
     tiny.settings('[tool.freeze-ops.runs.slow]\ncommand = "slow.py"\ntimeout = 0.5')
     assert "passed its timeout of 0.5 s" in command("trace", status=1)
-    assert read_record(tiny.root / "freeze-ops.trace.json").runs == ()
+    assert [run.fingerprint for run in read_record(tiny.root / "freeze-ops.trace.json").runs] == [""]

@@ -1,19 +1,23 @@
+from pathlib import Path
+
 import pytest
 
-from freeze_ops.bundling import Plan, is_driver_file, is_unused, reachable_modules
+from freeze_ops.bundling import Entry, Inventory, Kind, reachable_modules
+from freeze_ops.bundling.libraries import drop_driver
+from freeze_ops.bundling.prune import is_unused, prune
 from freeze_ops.bundling.scan import describe_app, scan_app
 from freeze_ops.config import load_settings
 from freeze_ops.integrations import open_context
 from freeze_ops.integrations.deepspeed import scan as deepspeed_scan
 from freeze_ops.integrations.project import names_loaded_by
 from freeze_ops.integrations.torch.scan import loader_callers
-from freeze_ops.record import Record
+from freeze_ops.record import Evidence
 from freeze_ops.reporter import Reporter
 
 
 def app_of(folder, code):
     (folder / "app.py").write_text(code)
-    return describe_app(folder, [folder / "app.py"], {}, Record())
+    return describe_app(folder, [folder / "app.py"], {}, Evidence())
 
 
 def findings_of(folder, code):
@@ -81,7 +85,10 @@ def test_following_the_apps_own_imports(tmp_path):
 def test_what_leaves_a_bundle():
     assert all(map(is_unused, ["torch/test/basic", "torch/bin/protoc", "torch/lib/libtorchbind_test.so"]))
     assert not any(map(is_unused, ["torch/bin/torch_shm_manager", "torch/testing/x.py", "mine/test/x"]))
-    assert is_driver_file("libcuda.so.1") and not is_driver_file("nvidia/cu13/lib/libcudart.so.13")
+    inventory = Inventory()
+    inventory.add_all(Entry(Kind.LIBRARY, place, "") for place in ("libcuda.so.1", "nvidia/cu13/lib/libcudart.so.13"))
+    drop_driver(inventory)
+    assert list(inventory.left_out) == ["libcuda.so.1"] and len(inventory.files) == 1
 
 
 @pytest.mark.parametrize(
@@ -96,11 +103,11 @@ def test_what_leaves_a_bundle():
 )
 def test_prune_drops_the_second_nvrtc_unless_a_run_opened_it(tmp_path, name, is_pruned):
     place = f"nvidia/cu13/lib/{name}"
-    assert not Plan(load_settings(tmp_path), tmp_path / "app.py").prunes(place)
-    plan = Plan(load_settings(tmp_path, {"prune": True}), tmp_path / "app.py")
-    assert plan.prunes(place) == is_pruned
-    plan.contents.opened_libraries[place] = tmp_path / name
-    assert not plan.prunes(place)
+    for kind in (Kind.LIBRARY, Kind.OPENED_LIBRARY):
+        inventory = Inventory()
+        inventory.add_all([Entry(kind, place, ""), Entry(Kind.LINK, name, "", Path(place))])
+        prune(inventory)
+        assert set(inventory.left_out) == ({place, name} if is_pruned and kind is Kind.LIBRARY else set())
 
 
 @pytest.mark.parametrize(
@@ -120,5 +127,5 @@ def test_only_code_that_uses_a_compiler_ships_source(tmp_path, code, ships):
 
 def test_a_library_that_is_installed_in_place_is_not_the_apps_code(tmp_path):
     modules = {"deepspeed.ops": tmp_path / "deepspeed/ops.py", "mine": tmp_path / "mine.py"}
-    app = describe_app(tmp_path, [], modules, Record())
+    app = describe_app(tmp_path, [], modules, Evidence())
     assert [module.name for module in app.own_modules] == ["mine"] and not app.library_modules

@@ -4,7 +4,7 @@ from freeze_ops import BuildError, SettingsError
 from freeze_ops.config import load_settings
 from freeze_ops.prebuild import BuildContext, Integration, Need, OpPlan, Switches, Unbuildable, Want, stated_wants
 from freeze_ops.prebuild.selection import select
-from freeze_ops.record import Record
+from freeze_ops.record import Evidence
 from freeze_ops.reporter import Reporter
 
 
@@ -42,7 +42,7 @@ class Switched(Integration):
 
 def chosen_by(tmp_path, wants=(), integrations=(Library, Builtin, Stubs), **flags):
     context = BuildContext(load_settings(tmp_path, flags), Reporter(), integrations, dict)
-    selection = select(context, [*stated_wants(context, Record()), *wants], Record())
+    selection = select(context, [*stated_wants(context, Evidence()), *wants], Evidence())
     return {each.plan.full_name: each.want.reason for each in selection.chosen}, selection.left_out
 
 

@@ -1,13 +1,12 @@
-"""From a record's `used` to a bundle's contents."""
+"""From a record's `used` to a bundle's Inventory."""
 
 from types import SimpleNamespace
 
 import pytest
 from support import Project
 
-from freeze_ops.bundling import traced_usage
+from freeze_ops.bundling import Inventory, Kind, traced_usage
 from freeze_ops.bundling.locator import Locator
-from freeze_ops.prebuild import BundleContents
 from freeze_ops.record import Usage
 
 FILES = (
@@ -30,12 +29,14 @@ def locate(folder, used):
 
 def test_a_listed_folder_brings_its_modules_and_data_but_no_source_or_dot_file(tmp_path):
     used = Usage(search_path=("src",), modules=("mine",), read=("mine/table.txt",), listed=("mine/plugins/**",))
-    contents = BundleContents()
-    traced_usage.add_traced_usage(contents, used, *locate(tmp_path, used))
-    assert contents.modules == {"mine", "mine.plugins.first"}
-    assert set(contents.files) == {"mine/table.txt", "mine/plugins/notes.txt", "mine/plugins/deep/more.txt"}
-    assert contents.empty_files == {"mine/plugins/first.py"}
-    assert contents.search_path == {tmp_path / "src"}
+    inventory = Inventory()
+    locator, modules = locate(tmp_path, used)
+    traced_usage.add_traced_usage(inventory, used, locator, modules)
+    assert set(inventory.modules) == {"mine", "mine.plugins.first"}
+    files = {"mine/table.txt", "mine/plugins/notes.txt", "mine/plugins/deep/more.txt"}
+    assert set(inventory.paths_of(Kind.FILE)) == files
+    assert set(inventory.paths_of(Kind.NAME_ONLY)) == {"mine/plugins/first.py"}
+    assert traced_usage.own_import_roots(modules, locator) == {tmp_path / "src"}
 
 
 def test_what_has_changed_since_the_trace_is_named(tmp_path):

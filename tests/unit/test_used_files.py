@@ -9,10 +9,9 @@ from types import SimpleNamespace
 import pytest
 from support import Project, posix_only
 
-from freeze_ops.bundling import own_files
+from freeze_ops.bundling import Inventory, own_files
 from freeze_ops.config import load_settings
 from freeze_ops.errors import SettingsError
-from freeze_ops.prebuild import BundleContents
 from freeze_ops.record import Usage
 from freeze_ops.runtime import replay
 from freeze_ops.runtime.replay.questions import question_of
@@ -56,8 +55,8 @@ class Run:
 
     def used(self, *inputs):
         entries = read_journals(self.spool)
-        files = RunFiles(entries, [self.root / name for name in inputs], time.time_ns())
-        return UsedFiles(Layout(self.task, entries), files, entries)
+        files = RunFiles(entries, [self.root / name for name in inputs], [], time.time_ns())
+        return UsedFiles(Layout(self.root, self.root, entries), files, entries)
 
 
 @pytest.fixture
@@ -124,12 +123,12 @@ def test_the_settings_add_and_leave_out_files(tmp_path):
     for name in ("configs/a.json", "configs/b.json", "configs/.env", "words.txt"):
         project.write(name, "")
     settings = settings_with(project, include_files=("configs", "*.txt"), exclude_files=("configs/b.*",))
-    contents = BundleContents()
-    app = SimpleNamespace(scripts=[tmp_path / "app.py"])
-    own_files.add_included_files(contents, settings, app, Usage(not_bundled=("./words.txt",)))
-    own_files.remove_excluded_files(contents, settings)
-    assert set(contents.files) == {"configs/a.json", "words.txt"}
-    assert contents.working_files == {"words.txt": "words.txt"}
+    inventory = Inventory()
+    own_files.add_included_files(inventory, settings, [tmp_path])
+    own_files.drop_excluded_files(inventory, settings)
+    assert set(inventory.files) == {"configs/a.json", "words.txt"} and set(inventory.left_out) == {"configs/b.json"}
+    working_files = own_files.working_files_of(inventory, tmp_path, Usage(not_bundled=("./words.txt",)))
+    assert working_files == {"words.txt": "words.txt"}
 
 
 def test_only_files_that_no_setting_speaks_of_are_warned_of(tmp_path):

@@ -4,7 +4,7 @@ import random
 import shutil
 
 import pytest
-from support import FIXTURES, posix_only
+from support import FIXTURES, posix_only, read_evidence, write_evidence
 
 from freeze_ops import PackError
 from freeze_ops.pack import File, dump_manifest, locate, parse_manifest, read_manifest, schema
@@ -25,12 +25,6 @@ def test_a_format_1_manifest_opens_whole():
     assert json.loads(dump_manifest(manifest)) == {**MANIFEST, "format": 2}
 
 
-def test_a_format_1_record_opens_whole(tmp_path):
-    record = read_record(FORMATS / "trace-1.json")
-    write_record(tmp_path / "again", merge([record, record]))
-    assert json.loads((tmp_path / "again").read_text()) == {**RECORD, "format": 2}
-
-
 def test_a_format_2_manifest_opens_whole():
     example = json.loads((FORMATS / "manifest-2.json").read_text())
     manifest = parse(example)
@@ -38,17 +32,22 @@ def test_a_format_2_manifest_opens_whole():
     assert json.loads(dump_manifest(manifest)) == example
 
 
-def test_a_format_2_record_opens_whole(tmp_path):
-    record = read_record(FORMATS / "trace-2.json")
-    assert "pkg.plugins.second" in record.used.modules and record.runs[0].name == "train"
-    write_record(tmp_path / "again", merge([record, record]))
-    assert json.loads((tmp_path / "again").read_text()) == json.loads((FORMATS / "trace-2.json").read_text())
+@pytest.mark.parametrize("number", [1, 2])
+def test_an_older_record_opens_whole_as_one_unnamed_run(tmp_path, number):
+    record = read_record(FORMATS / f"trace-{number}.json")
+    assert [(run.kind, run.name) for run in record.runs] == [("older format", "")]
+    write_record(tmp_path / "again", record)
+    old, new = (json.loads(path.read_text()) for path in (FORMATS / f"trace-{number}.json", tmp_path / "again"))
+    assert (
+        new == {**old, "format": 3, "runs": new["runs"]}
+        and read_record(tmp_path / "again").evidence() == record.evidence()
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_record_survives_an_editor(tmp_path, encoding):
     (tmp_path / "r").write_bytes(json.dumps(RECORD, indent=1).replace("\n", "\r\n").encode(encoding))
-    assert read_record(tmp_path / "r") == read_record(FORMATS / "trace-1.json")
+    assert read_evidence(tmp_path / "r") == read_evidence(FORMATS / "trace-1.json")
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,7 @@ def test_a_record_survives_an_editor(tmp_path, encoding):
         (b"", "malformed"),
         (b"[]", "no format number"),
         (b'{"format": true}', "no format number"),
-        (b'{"format": 3, "new": 1}', "Upgrade freeze-ops"),
+        (b'{"format": 4, "new": 1}', "Upgrade freeze-ops"),
         (b'{"format": 1, "surprise": 1}', "surprise is not a known field"),
         (b"[" * 200_000, "malformed"),
         (b"\xff\xfe\xfd", "malformed"),
@@ -70,7 +69,7 @@ def test_both_readers_refuse_clearly(tmp_path, raw, message):
     with pytest.raises(PackError, match=message):
         read_manifest(tmp_path)
     with pytest.raises(PackError, match=message):
-        read_record(tmp_path / "manifest.json")
+        read_evidence(tmp_path / "manifest.json")
 
 
 @pytest.mark.parametrize("path", ["../x.so", "/x.so", "a/../../x", "C:/x", "a\\..\\x", "", "a//b", "a/.. /b"])
@@ -116,9 +115,9 @@ def test_a_damaged_document_is_refused_or_reads_back_the_same(tmp_path, seed):
             refused += 1
         (tmp_path / "r").write_text(json.dumps(mutate(copy.deepcopy(RECORD), rng)))
         try:
-            record = merge([read_record(tmp_path / "r")])
-            write_record(tmp_path / "r", record)
-            assert read_record(tmp_path / "r") == record
+            record = merge([read_evidence(tmp_path / "r")])
+            write_evidence(tmp_path / "r", record)
+            assert read_evidence(tmp_path / "r") == record
         except PackError:
             refused += 1
     assert 100 < refused < 500

@@ -4,10 +4,10 @@ import importlib.util
 import shutil
 
 import pytest
-from support import posix_only
+from support import posix_only, read_evidence, write_evidence
 
 from freeze_ops import OpUnavailableError
-from freeze_ops.record import merge, read_record, write_record
+from freeze_ops.record import merge
 from freeze_ops.runtime.adapters import torch as adapter
 from freeze_ops.tracing.inside.activity import Activities
 from freeze_ops.tracing.inside.tracer import ProcessTracer
@@ -35,7 +35,7 @@ def test_a_traced_call_is_answered_from_the_pack_and_no_other_is(tiny, tmp_path,
     tracer = ProcessTracer(Task(str(tiny.root), str(tiny.root), spool, 2**63), Journal(spool), Activities())
     adapter.intercept_loads(traced, tracer.load_call)
     assert script["load"](traced, source, ["-DEXTRA=5"]).value() == 45
-    write_record(tiny.root / "freeze-ops.trace.json", merge(map(read_record, tmp_path.glob("spool/*.record"))))
+    write_evidence(tiny.root / "freeze-ops.trace.json", merge(map(read_evidence, tmp_path.glob("spool/*.record"))))
     assert "project:one (traced)" in command("prebuild")
 
     fresh_runtime.install(tiny.pack)

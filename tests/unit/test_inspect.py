@@ -1,6 +1,8 @@
 import pytest
-from freeze_ops.checks.requirements import cpus_in_words, gpus_in_words
 
+from freeze_ops.bundling import Bundle
+from freeze_ops.bundling.finished.requirements import cpus_in_words, gpus_in_words
+from freeze_ops.bundling.finished.sizes import describe_sizes
 from freeze_ops.pack import File, Op, Variant
 
 
@@ -23,3 +25,10 @@ def test_the_most_demanding_op_sets_the_cpu():
 def test_gpus(binary, ptx, words):
     kernels = op({"cuda_binary": tuple(binary.split()), "cuda_ptx": tuple(ptx.split())})
     assert gpus_in_words([kernels, op({})]) == f"NVIDIA {words}"
+
+
+def test_sizes_are_by_package(tmp_path):
+    sizes = {"app": 5, "_internal/torch/test/a": 30, "_internal/torch/b": 10, "_internal/numpy.libs/c": 20}
+    described = describe_sizes(Bundle("onedir", tmp_path, None, "_internal/freeze_ops_pack/", {}, sizes))
+    assert (described["total"], described["prunable"]) == (65, 30)
+    assert list(described["packages"].items())[:2] == [("torch", 40), ("numpy", 20)]

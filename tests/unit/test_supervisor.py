@@ -1,0 +1,61 @@
+"""Running a process tree to its end or to a time limit."""
+
+import os
+import re
+import subprocess
+import sys
+
+import psutil
+import pytest
+from support import linux_only
+
+from freeze_ops.reporter import Reporter
+from freeze_ops.runs import Capture, Ending, Job, Listener, run_job
+
+# Its grandchild has its own session and variables, and is an orphan at once.
+LEAVES_AN_ORPHAN = """
+import os, subprocess, sys, time
+if not os.fork():
+    orphan = subprocess.Popen(["/bin/sleep", "200"], env={}, start_new_session=True)
+    open("pid", "w").write(str(orphan.pid))
+    sys.exit()
+os.wait()
+time.sleep(float(sys.argv[1]))
+"""
+
+
+def python_job(folder, *arguments, timeout=60, **fields):
+    return Job([sys.executable, "-c", *arguments], folder, os.environ, timeout, **fields)
+
+
+def test_a_job_keeps_the_chosen_lines_and_the_end(tmp_path):
+    code = r"import sys; print('bar\rloss 1\r\nother\nloss 2', end=''); sys.exit('the end')"
+    capture = Capture(Listener(re.compile("^loss"), tmp_path / "kept"))
+    ending = run_job(python_job(tmp_path, code, capture=capture), Reporter())
+    assert (tmp_path / "kept").read_text() == "loss 1\nloss 2\n"
+    assert ending.status == 1 and ending.last_lines(1) == ["  the end"] and not ending.is_crash
+
+
+@linux_only
+@pytest.mark.parametrize("capture", [None, Capture()], ids=["foreground", "captured"])
+@pytest.mark.parametrize(("seconds", "status"), [("200", None), ("0", 0)])
+def test_every_descendant_is_ended_and_no_other_process(tmp_path, capture, seconds, status):
+    with subprocess.Popen(["/bin/sleep", "200"]) as bystander:
+        ending = run_job(python_job(tmp_path, LEAVES_AN_ORPHAN, seconds, timeout=2, capture=capture), Reporter())
+        assert bystander.poll() is None
+        bystander.kill()
+    assert ending.status == status and not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+
+
+@linux_only
+def test_a_real_run_of_the_app_may_leave_a_process(tmp_path):
+    assert run_job(python_job(tmp_path, LEAVES_AN_ORPHAN, "0", may_leave_processes=True), Reporter()).status == 0
+    orphan = psutil.Process(int((tmp_path / "pid").read_text()))
+    assert orphan.status() != psutil.STATUS_ZOMBIE
+    orphan.kill()
+    orphan.wait()
+
+
+def test_a_crash_is_told_from_a_chosen_status():
+    assert Ending(-11).is_crash and Ending(1, "", "Traceback (most recent call last):\nKeyError").is_crash
+    assert not Ending(3, "", "no rows").is_crash and not Ending(0, "Traceback (most recent call last):").is_crash
