@@ -102,7 +102,8 @@ def _wheel_holding(name: str) -> "Session | None":
     """Return the open pack of the installed ops wheel that has an op, if one does."""
     for wheel_runtime in _runtime.imports.other_runtimes():
         session: Session = wheel_runtime.current()
-        if not session.holds(name):
+        wheel_package = sys.modules[wheel_runtime.__name__.partition(".")[0]]
+        if not session.holds(name) or not _build_side().may_answer(wheel_package, name):
             continue
         if not all(hasattr(session, method) for method in _ASKED_OF_WHEELS):
             raise PackError(
@@ -114,7 +115,7 @@ def _wheel_holding(name: str) -> "Session | None":
 
 
 def _build_side() -> "Any":
-    """Return api.py, which freezers must not see us import."""
+    """Return the api package, which freezers must not see us import."""
     if _runtime.is_frozen():
         raise OpUnavailableError(
             "this app was frozen with no ops, and a frozen app never compiles.\n"

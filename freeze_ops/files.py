@@ -42,6 +42,18 @@ def write_atomically(path: Path, content: bytes, *, executable: bool = False) ->
         temporary.unlink(missing_ok=True)
 
 
+def remove_file(file: Path, top: Path) -> None:
+    """Remove a file, and each folder under `top` that that leaves empty."""
+    file.unlink()
+    for folder in file.parents:
+        if folder == top or folder.is_symlink():
+            return
+        try:
+            folder.rmdir()
+        except OSError:
+            return
+
+
 def remove_tree(top: Path) -> None:
     """Remove a folder of ours, if it is there, even where a run has made part of it read-only."""
     for parent, folders, _ in os.walk(top):

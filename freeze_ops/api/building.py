@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +20,7 @@ from ..reporter import Reporter
 from ..runs import Program, find_program, resolve_run
 from ..tracing import TraceResult, drop_deleted_runs, trace_runs, why_out_of_date
 
-# Under the project: where a bundle is until its proof has ended, and where one stays whose proof has failed.
-_UNPROVEN = "build/freeze-ops-unproven"
+# Under the project, where a bundle stays whose proof has failed.
 _FAILED = "build/freeze-ops-failed"
 
 
@@ -47,14 +47,14 @@ def build(
         reporter.note(f"this build will not prove {lack}")
 
     _trace_what_is_out_of_date(settings, reporter)
-    unproven = root / _UNPROVEN
-    remove_tree(unproven)
+    (root / "build").mkdir(exist_ok=True)
+    unproven = Path(tempfile.mkdtemp(prefix="freeze-ops-unproven-", dir=root / "build"))
     try:
         reporter.note(f"[2/3] freezing {program.name}")
         executables = run_pyinstaller(program, root, unproven, arguments, settings.prune is not False, reporter)
         reporter.note("[3/3] verifying")
         apps = [_verified(executable, settings, reporter) for executable in executables]
-        return _moved_into_place(apps, root, distpath or root / "dist", reporter)
+        return _moved_into_place(apps, unproven, root, distpath or root / "dist", reporter)
     finally:
         remove_tree(unproven)
 
@@ -113,9 +113,10 @@ def _verified(executable: Path, settings: Settings, reporter: Reporter) -> Built
     return BuiltApp(executable, size, list(verification.findings()), verification.verdict)
 
 
-def _moved_into_place(apps: list[BuiltApp], root: Path, dist: Path, reporter: Reporter) -> list[BuiltApp]:
+def _moved_into_place(
+    apps: list[BuiltApp], unproven: Path, root: Path, dist: Path, reporter: Reporter
+) -> list[BuiltApp]:
     """Put what was frozen in dist/, or if any of it failed its proof, aside. Return the apps as they then are."""
-    unproven = root / _UNPROVEN
     failed = Dist(root / _FAILED, reporter)
     destination = failed if any(app.verdict.has_failed for app in apps) else Dist(dist, reporter)
     for new in sorted(unproven.glob("*")):

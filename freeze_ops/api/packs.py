@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ..config import (
     LAST_PREBUILD,
     Settings,
+    digests_of_declared_ops,
     find_root,
     load_settings,
+    project_name,
     traced_evidence,
     values,
     write_last_prebuild,
 )
 from ..errors import BuildError, FreezeOpsError, SettingsError
 from ..integrations import open_context
-from ..pack import Op, fold_name
+from ..pack import Op, fold_name, split_name
 from ..prebuild import (
     BuildContext,
     BuiltPack,
@@ -105,6 +109,25 @@ def build_on_demand(name: str) -> Path:
     """Return a pack that has the op that the running script asks `freeze_ops.load` for."""
     settings = load_settings(_running_project(), after_prebuild=True)
     return build_named_op(open_context(settings, Reporter()), name)
+
+
+def may_answer(wheel_package: ModuleType, name: str) -> bool:
+    """Return whether an installed wheel's op may be given to the running script, which asks for it by this name.
+
+    An op that the script's project has of its own may come only from a wheel of that very op.
+    """
+    settings = load_settings(_running_project(), after_prebuild=True)
+    provider, bare_name = split_name(fold_name(name))
+    own = {fold_name(load.name): "" for load in traced_evidence(settings).loads}
+    own |= {fold_name(op): digest for op, digest in digests_of_declared_ops(settings).items()}
+    if provider not in ("", "project") or bare_name not in own:
+        return True
+    in_wheel = {fold_name(op): digest for op, digest in getattr(wheel_package, "DECLARED", {}).items()}
+    if own[bare_name] and in_wheel.get(bare_name):
+        return bool(own[bare_name] == in_wheel[bare_name])
+    project = project_name(settings.folder)
+    has_its_default_name = wheel_package.__name__ == "_freeze_ops_" + re.sub(r"[-_.]+", "_", f"{project}_ops").lower()
+    return has_its_default_name or getattr(wheel_package, "PROJECT", "") == project
 
 
 def can_build(name: str) -> bool:

@@ -22,10 +22,11 @@ class Inventory:
         self.sources: dict[str, Entry] = {}
         # Everything else, by place.
         self.files: dict[str, Entry] = {}
+        # By place, and for a module by name.
         self.left_out: dict[str, LeftOut] = {}
 
     def add(self, entry: Entry) -> None:
-        """Add an entry, in the place of one of the same name unless that one's kind holds over it."""
+        """Add an entry, in the place of one of the same name unless that one's kind or claim holds over it."""
         if entry.kind is Kind.MODULE:
             self.modules[entry.name] = entry
         elif entry.kind is Kind.SOURCE:
@@ -33,8 +34,10 @@ class Inventory:
         elif entry.kind is Kind.METADATA:
             if version_of(entry.name):  # it is installed
                 self.add_all(entries_of(Kind.FILE, metadata_files(entry.name), entry.reason))
-        elif entry.kind >= self.files.get(entry.name, entry).kind:
-            self.files[entry.name] = entry
+        else:
+            earlier = self.files.get(entry.name, entry)
+            stronger = entry if (entry.kind, entry.claim) >= (earlier.kind, earlier.claim) else earlier
+            self.files[entry.name] = stronger._replace(claim=max(entry.claim, earlier.claim))
 
     def add_all(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -43,6 +46,18 @@ class Inventory:
     def drop(self, place: str, reason: str) -> None:
         self.left_out[place] = LeftOut(self.files.pop(place), reason)
 
+    def drop_module(self, entry: Entry, reason: str) -> None:
+        """Leave a module out, even if the freezer finds it."""
+        self.modules.pop(entry.name, None)
+        self.left_out[entry.name] = LeftOut(entry, reason)
+
+    def modules_left_out(self) -> list[str]:
+        return [name for name, each in self.left_out.items() if each.entry.kind is Kind.MODULE]
+
+    def on_disk(self) -> list[Entry]:
+        """Return the entries that a freezer is to make a file or a link of."""
+        return [entry for entry in self.files.values() if entry.kind not in (Kind.FOLDER, Kind.NAME_ONLY)]
+
     def of(self, *kinds: Kind) -> list[Entry]:
         """Return the files of these kinds."""
         return [entry for entry in self.files.values() if entry.kind in kinds]
@@ -50,3 +65,7 @@ class Inventory:
     def paths_of(self, *kinds: Kind) -> dict[str, Path]:
         """Return where the files of these kinds are on this machine, by place."""
         return {entry.name: entry.path for entry in self.of(*kinds) if entry.path is not None}
+
+
+def is_metadata(place: str) -> bool:
+    return place.partition("/")[0].endswith((".dist-info", ".egg-info"))

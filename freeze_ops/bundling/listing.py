@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..installed import origins_of, own_folder
+from ..installed import UNLISTED, origins_of, own_folder
 from ..integrations import Entry, Kind
 from .inventory import Inventory
 from .plan import Plan
@@ -14,6 +14,7 @@ from .plan import Plan
 LISTING = "freeze_ops_inventory.json"
 _FORMAT = 1
 _THE_APP = "the app"
+_KEYS = {Kind.MODULE: "modules", Kind.NAME_ONLY: "names_only", Kind.FOLDER: "folders"}
 
 
 def listing_of(inventory: Inventory, plan: Plan) -> bytes:
@@ -21,7 +22,7 @@ def listing_of(inventory: Inventory, plan: Plan) -> bytes:
     held = [*inventory.modules.values(), *inventory.files.values()]
     dropped = [each.entry._replace(reason=each.reason) for each in inventory.left_out.values()]
     sources = _sources_of([*held, *dropped], inventory, plan)
-    dropped = [entry for entry in dropped if sources[entry] != _THE_APP]
+    dropped = [entry for entry in dropped if sources[entry] not in (_THE_APP, UNLISTED)]
     document = {"format": _FORMAT, "entries": _grouped(held, sources), "left_out": _grouped(dropped, sources)}
     return (json.dumps(document, indent=1) + "\n").encode()
 
@@ -51,7 +52,7 @@ def _grouped(entries: Iterable[Entry], sources: dict[Entry, str]) -> list[dict[s
     """Return the names that have the same source and reason as one item."""
     names: dict[tuple[str, str, str], list[str]] = {}
     for entry in entries:
-        kind = "modules" if entry.kind is Kind.MODULE else "files"
+        kind = _KEYS.get(entry.kind, "files")
         names.setdefault((sources[entry], entry.reason, kind), []).append(entry.name)
     groups: list[dict[str, object]] = []
     for source, reason, kind in sorted(names):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from ..errors import BuildError
 from ..installed import distributions_of, package_file
-from ..integrations import MAIN, App, AppFindings, Entry, Kind, entries_of, integrations_of
+from ..integrations import App, AppFindings, Claim, Entry, Kind, entries_of, integrations_of
 from ..pack import BUNDLED_PACK, MANIFEST, Manifest
 from ..prebuild import BuildContext, BuiltPack
 from ..record import PortablePaths
+from ..reporter import Reporter
 from ..toolchain import shared_libraries
 from .inventory import Inventory
 from .modules import run_side_modules
@@ -20,7 +22,7 @@ def add_needs_of_ops(
 ) -> None:
     inventory.add_all(entries_of(Kind.MODULE, run_side_modules(), "it answers the libraries' loaders from the pack"))
     _add_pack(inventory, pack)
-    _add_sources(inventory, app, findings)
+    _add_sources(inventory, app, findings, context.reporter)
     _add_files_of_traced_calls(inventory, app)
     for integration in integrations_of(context):
         inventory.add_all(integration.bundle_entries(app, pack.manifest))
@@ -32,27 +34,39 @@ def _add_pack(inventory: Inventory, pack: BuiltPack) -> None:
         inventory.add(Entry(Kind.PACK, f"{BUNDLED_PACK}/{name}", "it is part of the pack of ops", pack.folder / name))
 
 
-def _add_sources(inventory: Inventory, app: App, findings: AppFindings) -> None:
+def _add_sources(inventory: Inventory, app: App, findings: AppFindings, reporter: Reporter) -> None:
+    """Add the text that compilers such as TorchScript read. Of the app's own, a record knows which that is."""
     reason = "a compiler reads its text as the app runs"
-    for name in sorted(findings.sources - {MAIN}):
+    for name in sorted(findings.sources):
         inventory.add(Entry(Kind.SOURCE, name, reason))
-    if MAIN in findings.sources:
-        for script in app.scripts:
-            inventory.add(Entry(Kind.FILE, script.name, reason, script))
+    if not app.evidence.used.modules:
+        for module in (*findings.compiled_modules, *findings.followed_modules):
+            inventory.add(Entry(Kind.FILE, module.place, reason, module.path))
+        return
+    for module in findings.compiled_modules:
+        if not {module.place, module.path.name} & set(app.evidence.used.read):
+            reporter.warn(
+                f"{module.path} calls a compiler that reads source text, and no traced run had it read that file. "
+                "The bundle lacks its text, so that call will fail if it needs it. Trace a run that makes the call."
+            )
 
 
 def _add_files_of_traced_calls(inventory: Inventory, app: App) -> None:
     paths = PortablePaths(app.root, None)
     for file in app.evidence.files:
-        if not file.is_read:  # a glob finds it, and the project's source stays the project's secret
-            inventory.add(Entry(Kind.NAME_ONLY, file.place, "a package looks for it before it loads an op"))
-            continue
         try:
             source = Path(paths.expand(file.source))
         except BuildError:  # its package is gone; if its op is still wanted, the build has said so
             continue
-        if source.is_file():
+        if source.is_dir():  # its place is that of a file inside
+            inventory.add(Entry(Kind.FOLDER, os.path.dirname(file.place), "a package writes a header there", source))
+        elif source.is_file() and file.is_read:
             inventory.add(Entry(Kind.FILE, file.place, "a package reads it before it loads an op", source))
+        elif source.is_file():
+            reason = "a package looks for it before it loads an op"
+            inventory.add(Entry(Kind.FILE, file.place, reason, source, Claim.LOOKED_AT))
+        elif not file.is_read:  # a prebuilt pack needs no source
+            inventory.add(Entry(Kind.NAME_ONLY, file.place, "a package looks for it before it loads an op"))
     traced_packages = {load.package for load in app.evidence.loads}
     for name in sorted(distributions_of(traced_packages & app.packages)):
         inventory.add(Entry(Kind.METADATA, name, "its package loads an op"))

@@ -10,19 +10,22 @@ from pathlib import Path
 
 from ..config import Settings
 from ..errors import SettingsError
-from ..integrations import App, Entry, Kind
+from ..integrations import Claim, Entry, Kind
+from ..pack import digests
+from ..private import is_private
 from ..record import FROM_WORKING_FOLDER, Usage
 from ..reporter import Reporter
-from .inventory import Inventory
+from .inventory import Inventory, is_metadata
 from .locator import Locator
+from .wording import some_of
 
 # A folder with more of the app's files than this is announced as a whole.
 _MOST_ANNOUNCED = 20
 
 
-def included_files(settings: Settings) -> list[Path]:
-    """Return the files that `include-files` names. A folder stands for all under it but dot files."""
-    files: list[Path] = []
+def included_files(settings: Settings) -> dict[Path, Claim]:
+    """Return the files that `include-files` brings. One that it reaches through a folder may still be private."""
+    files: dict[Path, Claim] = {}
     for pattern in settings.include_files:
         pattern = pattern.replace("\\", "/")
         matches = [pattern] if (settings.folder / pattern).exists() else _glob(settings.folder, pattern)
@@ -31,21 +34,21 @@ def included_files(settings: Settings) -> list[Path]:
         for match in matches:
             path = Path(os.path.normpath(settings.folder / match))
             if path.is_dir():
-                files += map(path.joinpath, _glob(path, "**/*"))
+                files = dict.fromkeys(map(path.joinpath, _glob(path, "**/*")), Claim.IN_NAMED_FOLDER) | files
             else:
-                files.append(path)
-    return [path for path in files if path.is_file() and "__pycache__" not in path.parts]
+                files[path] = Claim.NAMED
+    return {path: claim for path, claim in files.items() if path.is_file() and "__pycache__" not in path.parts}
 
 
 def add_included_files(inventory: Inventory, settings: Settings, code_roots: Iterable[Path]) -> None:
     """Put each where the app's code finds it from __file__. `code_roots` are the folders that its code is in."""
     roots = sorted(code_roots, key=lambda root: -len(root.parts))
-    for path in included_files(settings):
+    for path, claim in included_files(settings).items():
         # Above the script's folder there is no such place, so it keeps its place in the project.
         root = next(filter(path.is_relative_to, [*roots, settings.root, settings.folder]), None)
         if root is None:
             raise SettingsError(f"include-files names {path}, which is outside the project.\nCopy it in.")
-        inventory.add(Entry(Kind.FILE, path.relative_to(root).as_posix(), "include-files names it", path))
+        inventory.add(Entry(Kind.FILE, path.relative_to(root).as_posix(), "include-files names it", path, claim))
 
 
 def drop_excluded_files(inventory: Inventory, settings: Settings) -> None:
@@ -77,28 +80,30 @@ def is_excluded(settings: Settings, name: str) -> bool:
     return False
 
 
-def announce_own_files(inventory: Inventory, app: App, locator: Locator, reporter: Reporter) -> None:
+def announce_own_files(inventory: Inventory, locator: Locator, reporter: Reporter) -> None:
     """Name every file and source of the author's that we add to the bundle."""
-    places = []
+    places = set()
     for place, path in inventory.paths_of(Kind.FILE, Kind.OPENED_LIBRARY).items():
-        is_metadata = place.partition("/")[0].endswith((".dist-info", ".egg-info"))
-        if not is_metadata and not locator.is_installed(path):
-            places.append(place)
-    sources = [place for place in places if place.endswith(".py")]
-    for module in app.own_modules:
-        if module.name in inventory.sources or module.package in inventory.sources:
-            sources.append(
-                module.name.replace(".", "/") + ("/__init__.py" if module.path.stem == "__init__" else ".py")
-            )
-    for line in _by_folder(set(places) - set(sources)):
+        if not is_metadata(place) and not locator.is_installed(path):
+            places.add(place)
+    sources = {place for place in places if place.endswith(".py")}
+    for line in _by_folder(places - sources):
         reporter.note(f"bundling the app's own file {line}")
     for line in _by_folder(sources):
         reporter.note(f"bundling the app's own source {line}")
+    code = (".py", *digests.SOURCE_AND_HEADER_SUFFIXES)
+    unread = [entry.name for entry in inventory.of(Kind.NAME_ONLY) if not entry.name.endswith(code)]
+    if unread:
+        reporter.warn(
+            f"a run looked for {some_of(sorted(unread))} and did not read it from Python, so only the name is bundled. "
+            "If the app reads one at other times, or from native code, name it in include-files."
+        )
 
 
 def warn_of_files_not_bundled(settings: Settings, used: Usage, reporter: Reporter) -> None:
     """Name the project's files that the app read and that no setting speaks of."""
     included = [_project_name(settings, path) for path in included_files(settings)]
+    inputs = [Path(name).as_posix() for run in settings.runs for name in run.inputs]
     names = set()
     for entry in used.not_bundled:
         name = entry.removeprefix(FROM_WORKING_FOLDER)
@@ -106,10 +111,17 @@ def warn_of_files_not_bundled(settings: Settings, used: Usage, reporter: Reporte
             name = f"{_project_name(settings, settings.root)}/{name}"
         is_included = any(_is_covered(each, (name,)) for each in included)
         is_in_package = any(name == place or name.endswith(f"/{place}") for place in used.read)
-        if not is_included and not is_in_package and not is_excluded(settings, name.rstrip("/")):
+        is_input = any(each == "." or f"{name}/".startswith(f"{each}/") for each in inputs)
+        if not (is_included or is_in_package or is_input or is_excluded(settings, name.rstrip("/"))):
             names.add(name)
-    if names:
-        quoted = ", ".join(f'"{name}"' for name in sorted(names))
+    private = {name for name in names if is_private(name, settings.folder / name)}
+    if private:
+        reporter.warn(
+            f"the app read {some_of(sorted(private))}, which looks private and is not bundled. "
+            "Have its users supply their own. To hear no more of it, put it in exclude-files."
+        )
+    if names - private:
+        quoted = ", ".join(f'"{name}"' for name in sorted(names - private))
         reporter.warn(
             f"the app read files that are not bundled. To bundle them, set include-files = [{quoted}] under "
             "[tool.freeze-ops]. Put those that it does without, or that are its user's inputs, in exclude-files."

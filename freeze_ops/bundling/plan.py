@@ -31,6 +31,7 @@ from .own_files import (
     warn_of_files_not_bundled,
     working_files_of,
 )
+from .privacy import keep_private_things_out
 from .scan import describe_app, scan_app
 from .traced_usage import add_traced_usage, find_traced_modules, own_import_roots, warn_of_changes
 
@@ -135,7 +136,8 @@ def plan_freeze(
     add_needs_of_ops(inventory, context, app, findings, plan.pack)
     add_included_files(inventory, settings, [*(script.parent for script in scripts), *plan.search_path])
     drop_excluded_files(inventory, settings)
-    announce_own_files(inventory, app, locator, reporter)
+    keep_private_things_out(inventory, settings, app, locator, reporter)
+    announce_own_files(inventory, locator, reporter)
     plan.working_files = working_files_of(inventory, root, evidence.used)
     return plan
 

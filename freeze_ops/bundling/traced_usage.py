@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..installed import version_of
-from ..integrations import Entry, Kind, entries_of
-from ..pack import digests
+from ..integrations import Claim, Entry, Kind, entries_of
 from ..record import AND_BELOW, Usage
 from ..reporter import Reporter
 from .inventory import Inventory
 from .locator import Locator
+from .wording import some_of
 
 _LISTED = "a traced run listed its folder"
 _TRACE_AGAIN = "Run `freeze-ops trace --fresh` on the app."
@@ -21,9 +22,10 @@ _TRACE_AGAIN = "Run `freeze-ops trace --fresh` on the app."
 def find_traced_modules(used: Usage, locator: Locator) -> dict[str, Path]:
     """Return the recorded modules that are here, with every module in a folder that was listed."""
     names = set(used.found_modules)
-    for place, path in _listed_paths(used, locator).items():
+    for place, path in _listed_paths((*used.listed, *used.searched), locator).items():
         parts = _module_parts(place)
-        if path.suffix == ".py" and all(map(str.isidentifier, parts)) and parts[-1] != "__main__":
+        is_module = path.suffix == ".py" or (path / "__init__.py").is_file()
+        if is_module and all(map(str.isidentifier, parts)) and parts[-1] != "__main__":
             names.add(".".join(parts))
     modules = {}
     for name in sorted(names):
@@ -52,18 +54,13 @@ def add_traced_usage(inventory: Inventory, used: Usage, locator: Locator, module
     for name in used.versions:
         inventory.add(Entry(Kind.METADATA, name, "a traced run used its distribution"))
 
-    looked_at = entries_of(Kind.FILE, _listed_paths(used, locator), _LISTED)
-    looked_at += entries_of(Kind.FILE, _found(used.tested, locator), "a traced run looked for it")
+    listed = _listed_paths(used.listed, locator)
+    looked_at = entries_of(Kind.FILE, listed, _LISTED, Claim.LOOKED_AT)
+    looked_at += entries_of(Kind.FILE, _found(used.tested, locator), "a traced run looked for it", Claim.LOOKED_AT)
     for entry in looked_at:
-        assert entry.path is not None
-        is_module = entry.path.suffix == ".py" and ".".join(_module_parts(entry.name)) in modules
-        is_source = is_module or entry.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)
-        if entry.path.is_dir():
-            inventory.add(entry._replace(kind=Kind.FOLDER))
-        elif is_source and not locator.is_installed(entry.path):  # the app's own source stays its secret
-            inventory.add(entry._replace(kind=Kind.NAME_ONLY))
-        else:
-            inventory.add(entry)
+        inventory.add(entry._replace(kind=Kind.FOLDER) if os.path.isdir(entry.path or "") else entry)
+    for place, folder in _listed_paths((*used.listed, *used.searched), locator, only_tops=True).items():
+        inventory.add(Entry(Kind.FOLDER, place, "a traced run listed it", folder))
     inventory.add_all(entries_of(Kind.FILE, _found(used.read, locator), "a traced run read it"))
     inventory.add_all(entries_of(Kind.OPENED_LIBRARY, _found(used.libraries, locator), "a traced run opened it"))
 
@@ -77,7 +74,7 @@ def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], rep
             changed.append(f"{name} was {traced_version} and is {version or 'not installed'}")
     if changed:
         reporter.warn(
-            f"packages have changed since the app was traced: {_some_of(changed)}. "
+            f"packages have changed since the app was traced: {some_of(changed)}. "
             f"They may use files that the record does not name. {_TRACE_AGAIN}"
         )
 
@@ -89,7 +86,7 @@ def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], rep
             gone.append(f"the module {name}")
     if gone:
         reporter.warn(
-            f"the traced app used what is now gone, and the bundle will lack it: {_some_of(gone)}. "
+            f"the traced app used what is now gone, and the bundle will lack it: {some_of(gone)}. "
             f"Put it back, or if the app no longer needs it: {_TRACE_AGAIN}"
         )
 
@@ -107,28 +104,20 @@ def _found(places: Iterable[str], locator: Locator) -> dict[str, Path]:
     return found
 
 
-def _listed_paths(used: Usage, locator: Locator) -> dict[str, Path]:
-    """Return each listed folder and what is in it now, by place. Dot files, and links that lead out, are left."""
+def _listed_paths(listed: Iterable[str], locator: Locator, *, only_tops: bool = False) -> dict[str, Path]:
+    """Return each listed folder, and unless `only_tops` what is in it now, by place. Dot files are left."""
     paths = {}
-    unread = list(used.listed)
+    unread = list(listed)
     while unread:
         entry = unread.pop()
         place = entry.removesuffix(AND_BELOW)
         for folder in filter(Path.is_dir, locator.paths(place)):
             paths[place] = folder
-            package = folder.parents[place.count("/")].resolve()
             for child in folder.iterdir():
                 if child.name.startswith(".") or child.name == "__pycache__" or not child.exists():
                     continue
-                if child.is_symlink() and not locator.is_installed(child) and package not in child.resolve().parents:
-                    continue
-                paths[f"{place}/{child.name}"] = child
+                if not only_tops:
+                    paths[f"{place}/{child.name}"] = child
                 if entry.endswith(AND_BELOW) and child.is_dir() and not child.is_symlink():
                     unread.append(f"{place}/{child.name}{AND_BELOW}")
     return paths
-
-
-def _some_of(items: list[str], most: int = 8) -> str:
-    if len(items) > most:
-        return f"{', '.join(items[:most])} and {len(items) - most} more"
-    return ", ".join(items)

@@ -93,7 +93,7 @@ class Cache:
 
     def write_log(self, name: str, text: str) -> Path:
         """Keep what a failed tool printed, and return where."""
-        path = self.folder / "logs" / f"{name}.log"
+        path = self.folder / "logs" / f"{key_of(name)}-{name}.log"
         write_atomically(path, text.encode(errors="replace"))
         return path
 
@@ -101,7 +101,7 @@ class Cache:
     def workspace(self) -> Iterator[Path]:
         """Provide an empty folder, and remove it afterwards."""
         (self.folder / "work").mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(dir=self.folder / "work"))
+        folder = Path(tempfile.mkdtemp(prefix=f"{key_of('work')}-", dir=self.folder / "work"))
         try:
             yield folder
         finally:

@@ -47,14 +47,15 @@ def run(options: argparse.Namespace) -> int:
     print_pack(pack)
     if not pack.manifest.ops:
         raise SettingsError("the pack has no ops, so the wheel would do nothing.\nName some with --ops.")
-    wheel = write_wheel(pack, options.out, name, traced=api.traced_packages(settings, pack), strict=settings.strict)
+    wheel = write_wheel(pack, options.out, name, settings, traced=api.traced_packages(settings, pack))
     print(f"wheel: {wheel}")
     return 0
 
 
 def _build_matrix(options: argparse.Namespace, settings: Settings, name: WheelName) -> int:
-    from ..freezers import Matrix, combinations_of, write_index
+    from ..freezers import Matrix, check_index_is_ours, combinations_of, write_index
 
+    check_index_is_ours(options.out)
     combinations = combinations_of(options.python, options.torch)
     matrix = Matrix(settings, name, setting_flags_in(options), options.index)
     failed = []

@@ -2,6 +2,7 @@
 
 from . import values
 from .evidence import current_record, traced_evidence
+from .identity import digests_of_declared_ops, project_name
 from .last_prebuild import write_last_prebuild
 from .loading import load_settings
 from .project import LAST_PREBUILD, PYPROJECT, TRACE_RECORD, find_root, root_candidates
@@ -22,9 +23,11 @@ __all__ = [
     "Settings",
     "console_scripts",
     "current_record",
+    "digests_of_declared_ops",
     "find_root",
     "load_settings",
     "parse_run_flags",
+    "project_name",
     "read_pyproject",
     "read_text",
     "root_candidates",

@@ -4,7 +4,7 @@ Each of the others needs its own freezer installed, and is imported by that free
 """
 
 from .dist import Dist
-from .matrix import Matrix, combinations_of, write_index
+from .matrix import Matrix, check_index_is_ours, combinations_of, write_index
 from .pyinstaller.command import run_pyinstaller, split_distpath
 from .wheel import WheelName, name_wheel, write_wheel
 
@@ -12,6 +12,7 @@ __all__ = [
     "Dist",
     "Matrix",
     "WheelName",
+    "check_index_is_ours",
     "combinations_of",
     "name_wheel",
     "run_pyinstaller",

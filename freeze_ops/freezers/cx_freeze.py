@@ -73,6 +73,7 @@ def _extend_options(command: Any, plan: Plan) -> None:
         _take_all_of_torch(plan)
 
     command.path = [*(command.path or sys.path), *map(str, sorted(plan.search_path))]
+    command.excludes += inventory.modules_left_out()
     excluded = tuple(f"{name}." for name in command.excludes)
     for name in sorted(inventory.modules):
         if not f"{name}.".startswith(excluded):

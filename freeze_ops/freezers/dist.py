@@ -9,7 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ..files import file_states, remove_tree, write_atomically
+from ..files import file_states, remove_file, remove_tree, write_atomically
 from ..reporter import Reporter
 
 
@@ -47,7 +47,7 @@ class Dist:
         top = self.folder / name
         for file, state in file_states(top).items():
             if written.get(file) == state:
-                _delete(top / file, self.folder)
+                remove_file(top / file, self.folder)
         self._list_of(name).unlink()
 
     def _list_of(self, name: str) -> Path:
@@ -58,7 +58,7 @@ class Dist:
         """Clear the names that the new bundle has. Whatever stayed under those would change what was proven."""
         for file in file_states(target):
             if _is_same(target / file, new / file):  # so nothing is lost
-                _delete(target / file, self.folder)
+                remove_file(target / file, self.folder)
         in_the_way = [target]
         if new.is_dir() and target.is_dir():
             in_the_way = [target / child.name for child in new.iterdir()]
@@ -79,18 +79,6 @@ def _is_same(one: Path, other: Path) -> bool:
     if one.is_symlink() or other.is_symlink():
         return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
     return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
-
-
-def _delete(file: Path, top: Path) -> None:
-    """Delete a file, and each folder under `top` that that leaves empty."""
-    file.unlink()
-    for folder in file.parents:
-        if folder == top or folder.is_symlink():
-            return
-        try:
-            folder.rmdir()
-        except OSError:
-            return
 
 
 def _some_names_in(folder: Path) -> str:

@@ -27,7 +27,7 @@ def complete_folder(plan: Plan, modules: Mapping[str, Path], bundle: Path, packa
     inventory = finish_inventory(plan, [*plan.inventory.modules.values(), *_as_entries(present)])
     for place in present.keys() - inventory.files.keys():
         present.pop(place).unlink()
-    for entry in inventory.files.values():
+    for entry in inventory.on_disk():
         target = present.setdefault(entry.name, packages / entry.name)
         _carry_out(entry, target, is_ours=entry.path is not None and entry.path.is_relative_to(plan.work))
     check_bundle(plan, {place: path for place, path in present.items() if path.suffix not in (".py", ".pyc")})

@@ -62,6 +62,12 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
             if not f"{name}.".startswith(avoided):
                 yield name
 
+    def onModuleEncounter(self, using_module_name: Any, module_name: Any, *_: Any, **__: Any) -> Any:
+        """Keep out the modules that are private."""
+        if str(module_name) in self._plan.inventory.modules_left_out():
+            return False, "freeze-ops leaves it out"
+        return None
+
     def decideCompilation(self, module_name: Any) -> str | None:
         """Keep as bytecode the packages whose frames or source are read as the app runs."""
         package = str(module_name).partition(".")[0]

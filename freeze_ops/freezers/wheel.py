@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import io
-import re
+import os
 import sys
 import zipfile
 from pathlib import Path
@@ -17,7 +18,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ..bundling import run_side_modules
-from ..config import read_pyproject, table_at
+from ..config import Settings, digests_of_declared_ops, project_name, read_pyproject, table_at
 from ..errors import SettingsError
 from ..files import write_atomically
 from ..installed import distributions_of, own_folder, version_of
@@ -29,6 +30,10 @@ from ..toolchain import this_platform
 
 # Nothing here may raise or be slow: it runs before every Python program in the environment.
 _PACKAGE_INIT = '''"""Precompiled ops, made by freeze-ops. FREEZE_OPS_STRICT=1 makes a missing op an error."""
+
+# By these freeze_ops.load tells whether an op here is the one that the running project declares.
+PROJECT = {project!a}
+DECLARED = {declared!a}
 
 
 def start():
@@ -42,6 +47,7 @@ def start():
     if not runtime.is_started():
         runtime.start(os.path.join(os.path.dirname(__file__), "ops"), {packages!a}, strict=strict)
 '''
+_PACKAGE_PREFIX = "_freeze_ops_"
 _PTH = 'import sys; exec("try: import {package}; {package}.start()\\nexcept Exception: pass")\n'
 _WHEEL = "Wheel-Version: 1.0\nGenerator: freeze-ops\nRoot-Is-Purelib: false\nTag: {tag}\n"
 
@@ -58,14 +64,13 @@ class WheelName(NamedTuple):
     @property
     def package(self) -> str:
         """The package in the wheel, which holds the runtime and the pack."""
-        return f"_freeze_ops_{self.stem}"
+        return _PACKAGE_PREFIX + self.stem
 
 
 def name_wheel(root: Path, name: str | None, version: str | None) -> WheelName:
     """Check the name and version that were asked for. By default they follow the project's."""
     project = table_at(read_pyproject(root), "project")
-    folder_name = re.sub(r"[^A-Za-z0-9]+", "-", root.name).strip("-") or "app"
-    name = name or f"{project.get('name', folder_name)}-ops"
+    name = name or f"{project_name(root)}-ops"
     version = version or str(project.get("version", "0"))
     try:
         canonicalize_name(name, validate=True)
@@ -76,12 +81,12 @@ def name_wheel(root: Path, name: str | None, version: str | None) -> WheelName:
         raise SettingsError(f"{version!r} is not a version such as 1.0.\nCorrect --version.") from None
 
 
-def write_wheel(pack: BuiltPack, folder: Path, name: WheelName, *, traced: set[str], strict: bool) -> Path:
+def write_wheel(pack: BuiltPack, folder: Path, name: WheelName, settings: Settings, *, traced: set[str]) -> Path:
     """Write the wheel into a folder, and return its path. `traced` are the packages whose own ops are in the pack."""
     package = name.package
     dist_info = f"{name.stem}-{name.version}.dist-info"
     tag = _tag_of(pack)
-    files = _package_files(package, pack, strict)
+    files = _package_files(package, pack, settings)
     files[f"{dist_info}/METADATA"] = _metadata(name, pack.manifest, traced)
     files[f"{dist_info}/WHEEL"] = _WHEEL.format(tag=tag).encode()
     files[f"{dist_info}/RECORD"] = _record_of(files, f"{dist_info}/RECORD")
@@ -94,19 +99,31 @@ def write_wheel(pack: BuiltPack, folder: Path, name: WheelName, *, traced: set[s
             entry.external_attr = mode << 16
             wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
     path = folder / f"{name.stem}-{name.version}-{tag}.whl"
-    write_atomically(path, archive.getvalue())
+    put_wheel(path, archive.getvalue())
     return path
 
 
-def _package_files(package: str, pack: BuiltPack, strict: bool) -> dict[str, bytes]:
+def put_wheel(path: Path, content: bytes) -> None:
+    """Write a wheel, unless that would replace a file which is not one of ours."""
+    is_ours = not os.path.lexists(path)
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as earlier:
+        is_ours = any(name.startswith(_PACKAGE_PREFIX) for name in earlier.namelist())
+    if not is_ours:
+        raise SettingsError(f"{path} is not a wheel that freeze-ops made.\nNothing was changed. Choose another --name.")
+    write_atomically(path, content)
+
+
+def _package_files(package: str, pack: BuiltPack, settings: Settings) -> dict[str, bytes]:
     # A script's own code runs before any import that could wake us, and torch's is the first that matters.
     replayed = [replay.package.replace(MAIN, "torch") for replay in pack.manifest.replays]
-    files = {
-        f"{package}.pth": _PTH.format(package=package).encode(),
-        f"{package}/__init__.py": _PACKAGE_INIT.format(
-            strict=str(int(strict)), packages=replayed, plain=PLAIN_VARIABLE
-        ).encode(),
-    }
+    init = _PACKAGE_INIT.format(
+        project=project_name(settings.folder),
+        declared=digests_of_declared_ops(settings),
+        plain=PLAIN_VARIABLE,
+        strict=str(int(settings.strict)),
+        packages=replayed,
+    )
+    files = {f"{package}.pth": _PTH.format(package=package).encode(), f"{package}/__init__.py": init.encode()}
     for path in run_side_modules().values():
         files[f"{package}/{path.resolve().relative_to(own_folder()).as_posix()}"] = path.read_bytes()
     files[f"{package}/ops/{MANIFEST}"] = (pack.folder / MANIFEST).read_bytes()

@@ -13,10 +13,11 @@ from .folders import (
     site_folders,
 )
 from .libraries import TORCH, Library, Package, require_torch
-from .origins import origins_of
+from .origins import UNLISTED, origins_of
 
 __all__ = [
     "TORCH",
+    "UNLISTED",
     "Library",
     "Package",
     "data_folder",

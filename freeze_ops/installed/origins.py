@@ -16,6 +16,7 @@ from pathlib import Path
 
 from .folders import site_folders
 
+UNLISTED = "an unlisted file of this environment"
 _SYSTEM_FOLDERS = ("/usr/", "/lib", "/bin/", "/sbin/", "/etc/", "/System/")
 
 
@@ -60,7 +61,7 @@ def _in_python(files: set[str]) -> dict[str, str]:
     origins = {}
     for file in files:
         if file.startswith(sites):
-            origins[file] = "an unlisted file of this environment"
+            origins[file] = UNLISTED
         elif file.startswith(standard) or os.path.basename(file).startswith(("libpython3", "python3")):
             origins[file] = f"Python {platform.python_version()}"
     return origins

@@ -10,7 +10,7 @@ from ..installed import Library, version_of
 from ..pack import Op
 from ..prebuild import BuildContext
 from ..reporter import Reporter
-from .app import MAIN, App, AppFindings, Entry, Kind, Module, entries_of
+from .app import MAIN, App, AppFindings, Claim, Entry, Kind, Module, entries_of
 from .base import AppIntegration
 from .torch import ask_flags
 
@@ -19,6 +19,7 @@ __all__ = [
     "App",
     "AppFindings",
     "AppIntegration",
+    "Claim",
     "Entry",
     "Kind",
     "Module",

@@ -24,6 +24,14 @@ class Module:
         self.path = path
         self.package = name.partition(".")[0]
 
+    @property
+    def place(self) -> str:
+        """Where a bundle would have its .py file."""
+        if self.name == MAIN:
+            return self.path.name
+        stem = self.name.replace(".", "/")
+        return f"{stem}/__init__.py" if self.path.stem == "__init__" else f"{stem}.py"
+
     @cached_property
     def text(self) -> bytes:
         return self.path.read_bytes()
@@ -63,8 +71,11 @@ class AppFindings:
         # Whether the app's own code compiles GPU kernels as it runs, and whether one of its libraries may.
         self.compiles_kernels = False
         self.library_may_compile_kernels = False
-        # Modules and packages whose source text a compiler reads as the app runs.
+        # The libraries whose source text a compiler reads as the app runs.
         self.sources: set[str] = set()
+        # The app's own modules that call such a compiler, and those whose text it may go on to read.
+        self.compiled_modules: list[Module] = []
+        self.followed_modules: list[Module] = []
 
 
 class Kind(enum.IntEnum):
@@ -78,7 +89,7 @@ class Kind(enum.IntEnum):
 
     # The rest have a *place*, which is a path from the bundle's folder of packages.
     FOLDER = enum.auto()
-    # A file whose name alone matters.
+    # A file whose name alone matters. It is not on disk, and the runtime answers for it.
     NAME_ONLY = enum.auto()
     # A shared library that an integration's library opens as it runs. It needs nothing that the bundle lacks.
     LATE_LIBRARY = enum.auto()
@@ -93,6 +104,17 @@ class Kind(enum.IntEnum):
     PACK = enum.auto()
 
 
+class Claim(enum.IntEnum):
+    """How strong a file's claim to be in a bundle is."""
+
+    # A run listed its folder, or tested for it.
+    LOOKED_AT = enum.auto()
+    USED = enum.auto()
+    # A setting names its folder, or this very file.
+    IN_NAMED_FOLDER = enum.auto()
+    NAMED = enum.auto()
+
+
 class Entry(NamedTuple):
     """One thing in a bundle."""
 
@@ -102,10 +124,11 @@ class Entry(NamedTuple):
     reason: str
     # Where it is on this machine, if that is known.
     path: Path | None = None
+    claim: Claim = Claim.USED
     # Whether a library goes in without its table of internal symbols.
     is_stripped: bool = False
 
 
-def entries_of(kind: Kind, paths: Mapping[str, Path], reason: str) -> list[Entry]:
+def entries_of(kind: Kind, paths: Mapping[str, Path], reason: str, claim: Claim = Claim.USED) -> list[Entry]:
     """Return an entry for each of these names."""
-    return [Entry(kind, name, reason, path) for name, path in paths.items()]
+    return [Entry(kind, name, reason, path, claim) for name, path in paths.items()]

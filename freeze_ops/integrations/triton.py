@@ -83,7 +83,7 @@ class TritonIntegration(AppIntegration):
         for module in filter(_defines_kernels, app.own_modules):
             findings.needs_runtime = True
             findings.compiles_kernels = True
-            findings.sources.add(module.name)
+            findings.compiled_modules.append(module)
         for module in filter(_defines_kernels, app.library_modules):
             findings.library_may_compile_kernels = True
             findings.sources.add(module.package)

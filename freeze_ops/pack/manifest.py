@@ -9,9 +9,9 @@ from ..errors import PackError
 from . import schema
 from .model import File, Manifest
 
-# Format 2 added fields to signatures and answers. Their defaults mean what format 1 meant, so reading an old
-# manifest is its whole migration.
-FORMAT = 2
+# Formats 2 and 3 only added fields, whose defaults mean what the earlier formats meant. So reading an old manifest is
+# its whole migration.
+FORMAT = 3
 MANIFEST = "manifest.json"
 # A pack's folder inside a bundle, whichever freezer made it.
 BUNDLED_PACK = "freeze_ops_pack"

@@ -206,6 +206,8 @@ class Replay:
     answers: tuple[Answer, ...] = ()
     # Whether it found CUDA_HOME set.
     finds_toolkit: bool = False
+    # The names of the files that it wrote in those folders, other than sources.
+    files: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.package.isidentifier():

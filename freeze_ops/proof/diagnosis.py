@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..bundling import Bundle
+from ..private import is_private
 from ..record import FROM_WORKING_FOLDER, Evidence
 from ..runs import Ending
 
@@ -18,6 +19,7 @@ _WHOSE = (
     "If it is the user's, give it with --input or in the run's inputs. "
     "If it is the app's, add it to include-files, trace, and build again."
 )
+_PRIVATE = "It looks private, so it is not bundled. Have users supply their own, and give the run one as an input."
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 # Where a onefile app unpacks itself.
 _UNPACKED = re.compile(r".*[/\\]_MEI\w+[/\\]")
@@ -73,7 +75,7 @@ class Diagnosis:
         more = f" and {len(lacked) - _MOST_NAMED} more" if len(lacked) > _MOST_NAMED else ""
         names = ", ".join(lacked[:_MOST_NAMED]) + more
         is_outside_packages = lacked[0] in seen.used.not_bundled
-        fix = _include_advice(lacked[0]) if is_outside_packages else self._fix_for_place(lacked[0])
+        fix = self._include_advice(lacked[0]) if is_outside_packages else self._fix_for_place(lacked[0])
         return f"the unfrozen app used {names}, which the bundle lacks.\n{fix}"
 
     def _files_not_given(self, seen: Evidence) -> str:
@@ -81,7 +83,8 @@ class Diagnosis:
         lacked = [name for name in names if not self._bundle.has(name)]
         if not lacked:
             return ""
-        return f"the unfrozen app read {', '.join(lacked[:_MOST_NAMED])}, which the frozen one could not.\n{_WHOSE}"
+        named = ", ".join(lacked[:_MOST_NAMED])
+        return f"the unfrozen app read {named}, which the frozen one could not.\n{self._whose(lacked[0])}"
 
     def _missing_module(self, name: str) -> str:
         fix = _TRACE
@@ -118,7 +121,7 @@ class Diagnosis:
         if Path(name).is_relative_to(self._folder):
             name = os.path.relpath(name, self._folder)
         if os.path.exists(self._folder / name):
-            return f"it needs {name}, which is on this machine and was hidden from it.\n{_WHOSE}"
+            return f"it needs {name}, which is on this machine and was hidden from it.\n{self._whose(name)}"
         if shutil.which(name):
             return f"it runs the program {name}, which a customer's machine may lack.\nShip it, or do without it."
         return f"it needs {name}, which does not exist."
@@ -146,16 +149,25 @@ class Diagnosis:
 
     def _fix_for_place(self, place: str) -> str:
         used = self._used
-        listed = tuple(folder.removesuffix("**").rstrip("/") + "/" for folder in used.listed)
-        if place in (*used.read, *used.tested, *used.libraries) or place.startswith(listed):
-            return "The record has it, so build again, with nothing in exclude-files that matches it."
-        top = place.partition("/")[0]
         for folder in (".", *used.search_path):
             path = self._root / folder / place
-            if path.exists() and not (self._root / folder / top / "__init__.py").exists():
-                return _include_advice(Path(os.path.relpath(path, self._root)).as_posix())
+            if not path.exists():
+                continue
+            name = Path(os.path.relpath(path, self._root)).as_posix()
+            is_in_package = (self._root / folder / place.partition("/")[0] / "__init__.py").exists()
+            if is_private(name, path) or not is_in_package:
+                return self._include_advice(name)
+            if place not in (*used.read, *used.libraries):
+                return f'{_TRACE} If native code reads it, or it lies in an input, add "{name}" to include-files.'
+        listed = tuple(folder.removesuffix("**").rstrip("/") + "/" for folder in used.listed)
+        if place in (*used.read, *used.tested, *used.libraries) or place.startswith(listed):
+            return "The record has it, so build again, and see whether exclude-files or a warning leaves it out."
         return f"{_TRACE} If native code reads it, which a trace cannot see, add it to include-files."
 
+    def _include_advice(self, name: str) -> str:
+        if is_private(name, self._root / name):
+            return _PRIVATE
+        return f'A trace does not bundle it. Add "{name}" to include-files under [tool.freeze-ops], and build again.'
 
-def _include_advice(name: str) -> str:
-    return f'A trace does not bundle it. Add "{name}" to include-files under [tool.freeze-ops], and build again.'
+    def _whose(self, name: str) -> str:
+        return _PRIVATE if is_private(name, self._folder / name) else _WHOSE

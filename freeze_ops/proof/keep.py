@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from ..errors import SettingsError
-from ..files import file_states, write_atomically
+from ..files import file_states, remove_file, write_atomically
 
 # Lists what an earlier `verify` put in the folder, which a later one may replace.
 _LIST = ".freeze-ops-kept.json"
@@ -35,15 +35,12 @@ def keep(written: dict[str, Path], folder: Path) -> None:
     """Move runs' working folders into a folder, each under its key. The key "" is the folder itself."""
     check_keepable(folder)  # again, since a run can take hours
     folder.mkdir(parents=True, exist_ok=True)
-    for earlier in folder.iterdir():
-        if earlier.is_dir() and not earlier.is_symlink():
-            shutil.rmtree(earlier)
-        else:
-            earlier.unlink()
+    for earlier in _states(folder):
+        remove_file(folder / earlier, folder)
     for name, source in written.items():
-        (folder / name).mkdir(exist_ok=True)
-        for path in source.iterdir():
-            shutil.move(path, folder / name / path.name)
+        for file in file_states(source):
+            (folder / name / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source / file, folder / name / file)
     write_atomically(folder / _LIST, json.dumps(_states(folder)).encode())
 
 

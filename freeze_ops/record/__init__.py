@@ -1,6 +1,6 @@
 """The trace record: what each traced run of an app used. It is committed, so it holds no path of one machine."""
 
-from .evidence import Dependencies, Evidence, GeneratedFile, KeptText, NeededFile, TracedLoad
+from .evidence import Dependencies, Evidence, GeneratedFile, KeptText, NeededFile, Quote, TracedLoad
 from .file import read_record, write_record
 from .generated import generated_file, read_generated, write_generated
 from .merging import merge
@@ -22,6 +22,7 @@ __all__ = [
     "KeptText",
     "NeededFile",
     "PortablePaths",
+    "Quote",
     "Record",
     "RecordedRun",
     "TracedLoad",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from ..pack import Failure, Replay, Signature, check_inside, check_name
+from ..pack import Failure, Replay, Signature, check_inside, check_name, digests
 from .usage import Usage, is_module_name
 
 
@@ -26,6 +27,18 @@ class KeptText:
     path: str
     place: str
     lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A file that git ignores, whose text a load's own texts hold. Those have `mark` in its place."""
+
+    path: str
+    digest: str
+
+    @property
+    def mark(self) -> str:
+        return f"{{the text with the digest {self.digest}}}"
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,7 @@ class TracedLoad:
     rewritten: tuple[str, ...] = ()
     # Where it has texts, every header of its own that the compiler read, and each folder on the way to one.
     headers: tuple[str, ...] = ()
+    quotes: tuple[Quote, ...] = ()
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -66,6 +80,28 @@ class TracedLoad:
         """A value that is equal for two calls exactly when a bundle would give them the same binary."""
         return self.name, repr(self.signature), self.is_python_module, self.is_standalone, repr(self.texts)
 
+    def with_texts_changed(self, change: Callable[[str], str]) -> TracedLoad:
+        """Return the load with a change made to the text of each generated and each kept file."""
+
+        def changed(lines: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(change("\n".join(lines)).split("\n"))
+
+        generated = tuple(replace(file, lines=changed(file.lines)) for file in self.generated)
+        texts = tuple(replace(text, lines=changed(text.lines)) for text in self.texts)
+        return replace(self, generated=generated, texts=texts)
+
+    def with_quotes_filled(self, texts_by_digest: Mapping[str, str]) -> TracedLoad:
+        """Return the load with these texts in the place of their marks. Its `quotes` are those that are left."""
+
+        def filled(text: str) -> str:
+            for quote in self.quotes:
+                text = text.replace(quote.mark, texts_by_digest.get(quote.digest, quote.mark))
+            return text
+
+        load = self.with_texts_changed(filled)
+        every_text = repr((load.generated, load.texts))
+        return replace(load, quotes=tuple(quote for quote in self.quotes if quote.mark in every_text))
+
 
 @dataclass(frozen=True)
 class NeededFile:
@@ -73,7 +109,7 @@ class NeededFile:
 
     source: str
     place: str
-    # Otherwise only its name matters, and the bundle gets an empty file.
+    # Otherwise only its name matters.
     is_read: bool = False
 
     def __post_init__(self) -> None:
@@ -126,11 +162,15 @@ class Evidence:
     def loads_to_build(self) -> list[TracedLoad]:
         """Return the distinct loads, less the texts of files that no run wrote. Those are compiled as they are now."""
         rewritten: set[str] = set()
+        known_texts = {}
         for load in self.loads:
             rewritten.update(load.rewritten)
+            for text in load.texts:
+                known_texts[digests.text_digest("\n".join(text.lines))] = "\n".join(text.lines)
         loads = {}
         for load in self.loads:
             settled = replace(load, texts=tuple(text for text in load.texts if text.place in rewritten))
+            settled = settled.with_quotes_filled(known_texts)
             loads[settled.identity] = settled
         return list(loads.values())
 

@@ -68,6 +68,7 @@ def _merge_replays(old: Replay, new: Replay) -> Replay:
         folders=tuple(sorted({*old.folders, *new.folders})),
         answers=_in_key_order(answers),
         finds_toolkit=old.finds_toolkit or new.finds_toolkit,
+        files=tuple(sorted({*old.files, *new.files})),
     )
 
 

@@ -28,6 +28,10 @@ class Usage:
     read: tuple[str, ...] = ()
     tested: tuple[str, ...] = ()
     listed: tuple[str, ...] = ()
+    # Folders of the app's own that were listed only to find the modules in them.
+    searched: tuple[str, ...] = ()
+    # Files that were written, and folders, ending in a slash, that were made to write into.
+    written: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
     # Files of the project that were read and are not bundled by default, relative to the project.
     # One that ends in / stands for many in that folder.
@@ -37,7 +41,7 @@ class Usage:
     probed: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for place in (*self.read, *self.tested, *self.listed, *self.libraries):
+        for place in (*self.read, *self.tested, *self.listed, *self.searched, *self.libraries):
             check_inside(place)
         for name in self.found_modules:
             if not is_module_name(name):

@@ -33,8 +33,8 @@ def open_shelter(scope: Scope, scratch: Path) -> Iterator[Shelter]:
         return
     # The copy has the same path each time, or a library's own JIT would find nothing in its cache.
     cache = Cache()
-    key = key_of("mirror", scope.folder)[:12]
-    top = cache.folder.resolve() / "work" / key
+    key = key_of(scope.folder)
+    top = cache.folder.resolve() / "work" / f"{key}-copy"
     with cache.lock(key):
         remove_tree(top)
         try:

@@ -46,6 +46,8 @@ _ON_DEMAND = {
     "SELFCHECK_VARIABLE": "processes",
 }
 __all__ = [
+    "FOLDER_MARKER",
+    "NAMES_FILE",
     "PLAIN_VARIABLE",
     "REPORT_VARIABLE",
     "SELFCHECK_VARIABLE",
@@ -72,6 +74,10 @@ __all__ = [
     "start_frozen",
     "visible_gpu",
 ]
+
+# In a bundle, the list of what it has in name only, and the file that holds an empty folder open.
+NAMES_FILE = "freeze_ops_names"
+FOLDER_MARKER = "freeze_ops_folder"
 
 _pack: "str | None" = None
 _bundled_pack: "str | None" = None
@@ -113,6 +119,10 @@ def start_frozen(
     _bundled_pack = pack
     filenames.make_absolute()
     start(pack, packages)
+    if os.path.exists(os.path.join(os.path.dirname(pack), NAMES_FILE)):
+        from . import name_only
+
+        name_only.start(os.path.dirname(pack))
     if working_files:
         from . import replay
 

@@ -11,8 +11,6 @@ from pathlib import Path
 from ..pack import Input, Op, Signature, digests
 from .calls import Call, import_roots, place_of
 
-_EMPTY = digests.text_digest("")
-
 
 class Candidates:
     """The ops that were traced under one name, indexed so that a call is compared only with the likely ones."""
@@ -119,7 +117,7 @@ class Matcher:
             if text.digest not in self._digests_at(text.place):
                 yield f"the text of {text.place} is not the text that was recorded"
         for header in recorded.headers:
-            found = self._digests_at(header.place) - {_EMPTY}  # a bundle has some headers by name alone
+            found = self._digests_at(header.place)
             if found and header.digest not in found:
                 yield f"the text of {header.place} is not the text that was compiled"
 

@@ -13,7 +13,7 @@ from ..installed import pinned_versions
 from ..pack import digests, is_inside
 from ..record import FROM_WORKING_FOLDER, Dependencies, Evidence, Record, generated_file, is_module_name
 from ..runs import ResolvedRun, machine_kind, stale_outputs
-from .journal import LISTED, NOT_FOUND, READ, TESTED
+from .journal import LISTED, NOT_FOUND, READ, SEARCHED, TESTED
 from .observe import Observation
 
 # A larger file is data, which does not choose what the app does, and only its size counts.
@@ -59,7 +59,7 @@ def dependencies_of(resolved: ResolvedRun, observation: Observation, root: Path)
 
     looked_for = {Path(path) for path, *_ in entries[READ] | entries[TESTED]} - read - {root}
     looked_for = {path for path in looked_for if not observation.files.was_written(path)}
-    listed = {Path(path) for (path,) in entries[LISTED] if os.path.isdir(path)}
+    listed = {Path(path) for (path,) in entries[LISTED] | entries[SEARCHED] if os.path.isdir(path)}
     missing = {name for (name,) in entries[NOT_FOUND] if is_module_name(name)} - set(used.found_modules)
     missing = {name for name in missing if name.partition(".")[0] not in sys.stdlib_module_names}
     return Dependencies(names_of(read), names_of(looked_for), names_of(listed), tuple(sorted(missing)))

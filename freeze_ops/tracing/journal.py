@@ -9,6 +9,7 @@ import contextlib
 import json
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 # Each kind of entry, with what follows it on its line.
@@ -18,7 +19,9 @@ NOT_FOUND = "not found"  # the name of a module that was looked for
 READ = "read"  # a path, and the relative path that it was opened by, if it was
 TESTED = "tested"  # a path
 LISTED = "listed"  # a path
+SEARCHED = "searched"  # a folder that was listed only to find the modules in it
 WROTE = "wrote"  # a path
+MADE = "made"  # a folder that was made, or made sure of
 READ_MANY = "read many"  # a folder whose files are no longer being noted, and "relative" if they were opened so
 DISTRIBUTION = "distribution"  # a name
 ENTRY_POINT = "entry point"  # the name of its module
@@ -40,12 +43,17 @@ class Journal:
     def __init__(self, spool: str) -> None:
         self._spool = spool
         self._written: set[tuple[str, ...]] = set()
+        # While this says so, entries are held back, and count only if they are released.
+        self.is_holding: Callable[[], bool] = bool
+        self.held: set[tuple[str, ...]] = set()
 
     def has(self, *entry: str) -> bool:
         return entry in self._written
 
     def add(self, *entry: str) -> None:
-        if entry not in self._written:
+        if self.is_holding():
+            self.held.add(entry)
+        elif entry not in self._written:
             self._written.add(entry)
             self._append(json.dumps(entry) + "\n")
 

@@ -49,7 +49,7 @@ def observe(
             (name, file) for name, file in entries[kind] if Path(file) not in written or os.path.exists(file)
         }
     layout = Layout(root, script_folder_of(resolved, root), entries)
-    files = RunFiles(entries, _inputs(resolved, layout), written, task.started_ns)
+    files = RunFiles(entries, layout, _inputs(resolved, layout), written, task.started_ns)
 
     kept = {}
     for name, file in sorted(entries[KEPT]):
@@ -76,12 +76,15 @@ def script_folder_of(resolved: ResolvedRun, root: Path) -> Path:
 
 
 def _inputs(resolved: ResolvedRun, layout: Layout) -> list[Path]:
-    """Return the files and folders that a run's arguments and inputs name, other than folders of code."""
-    inputs = []
-    for word in (*resolved.arguments, *resolved.run.inputs):
-        for text in {word, word.partition("=")[2]}:
+    """Return a run's declared inputs, and what its arguments name, other than a package or a root of the app's code."""
+    inputs = [Path(os.path.abspath(resolved.folder / name)) for name in resolved.run.inputs]
+    for word in resolved.arguments:
+        for text in filter(None, {word, word.partition("=")[2]}):
             path = Path(os.path.abspath(resolved.folder / text))
-            if text and os.path.exists(path) and not any(file.is_relative_to(path) for file in layout.module_files):
+            is_code = path / "__init__.py" in layout.module_files or any(
+                root.is_relative_to(path) for root in layout.own_roots
+            )
+            if os.path.exists(path) and not is_code:
                 inputs.append(path)
     return inputs
 
@@ -100,6 +103,8 @@ def _usage(layout: Layout, run: RunFiles, entries: Entries, seen: Evidence) -> U
         read=tuple(sorted(files.read - libraries)),
         tested=tuple(sorted(files.tested - libraries)),
         listed=tuple(sorted(files.listed)),
+        searched=tuple(sorted(files.searched - files.listed)),
+        written=tuple(sorted(files.written)),
         libraries=tuple(sorted(libraries)),
         not_bundled=tuple(sorted(files.not_bundled - with_ops)),
         modules=tuple(sorted(layout.modules - only_probed)),

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..pack import is_inside
+from ..pack import digests, is_inside
 from ..record import AND_BELOW, FROM_WORKING_FOLDER
-from .journal import LISTED, READ, READ_MANY, TESTED, WROTE, Entries
+from .journal import LISTED, MADE, READ, READ_MANY, SEARCHED, TESTED, WROTE, Entries
 from .layout import Layout, Placed
 
 # More files than this under one folder of the project are named by that folder.
@@ -20,28 +20,35 @@ _METADATA = (".dist-info", ".egg-info", ".egg-link", ".pth")
 class RunFiles:
     """Tells a run's inputs and outputs, which are never bundled, from the app's own files."""
 
-    def __init__(self, entries: Entries, inputs: Iterable[Path], written: Iterable[Path], started_ns: int) -> None:
+    def __init__(
+        self, entries: Entries, layout: Layout, inputs: Iterable[Path], written: Iterable[Path], started_ns: int
+    ) -> None:
         """`written` is what a shelter saw the run write. A run in place is judged by its files' dates."""
+        self._layout = layout
         self._inputs = set(inputs)
-        self._written = {Path(path) for (path,) in entries[WROTE]}.union(written)
+        self.written = {Path(path) for (path,) in entries[WROTE]}.union(written)
         self._started_ns = started_ns
 
     def is_input(self, path: Path) -> bool:
-        return not self._inputs.isdisjoint((path, *path.parents))
+        """Return whether a path lies in an input. The app's code and its environment may lie there, and are not one."""
+        if self._inputs.isdisjoint((path, *path.parents)):
+            return False
+        is_code = path in self._layout.module_files or (path.suffix == ".py" and path.parent in self._layout.own_roots)
+        return not is_code and not self._layout.is_in_environment(path)
 
     def was_written(self, path: Path) -> bool:
         """Return whether the run is known to have written a file or made a folder, even one that is gone again."""
-        return path in self._written
+        return path in self.written
 
     def is_output(self, path: Path) -> bool:
         """Return whether the run wrote a file, from Python or not."""
         if not path.is_file():
             return False
-        return path in self._written or self._started_ns <= path.stat().st_mtime_ns <= time.time_ns()
+        return path in self.written or self._started_ns <= path.stat().st_mtime_ns <= time.time_ns()
 
     def is_output_folder(self, path: Path) -> bool:
         """Return whether the run made a folder, or made sure that it exists. It may hold earlier runs' outputs."""
-        return path in self._written and path.is_dir()
+        return path in self.written and path.is_dir()
 
 
 class UsedFiles:
@@ -51,6 +58,8 @@ class UsedFiles:
         self.read: set[str] = set()
         self.tested: set[str] = set()
         self.listed: set[str] = set()
+        self.searched: set[str] = set()
+        self.written: set[str] = set()
         self.not_bundled: set[str] = set()
         self._layout = layout
         self._run = run
@@ -65,6 +74,11 @@ class UsedFiles:
             self._add_tested(Path(file))
         for (folder,) in entries[LISTED]:
             self._add_listed(Path(folder))
+        searched = {Path(folder) for (folder,) in entries[SEARCHED]}
+        for path in searched:
+            # pkgutil looks into every subfolder, to see whether it is a package.
+            self._add_searched(path, has_modules=path.parent not in searched or (path / "__init__.py").exists())
+        self._add_written(entries)
         for folder, is_relative in entries[READ_MANY]:
             self._add_many(Path(folder), bool(is_relative))
         self._shorten()
@@ -77,6 +91,10 @@ class UsedFiles:
             self.read.add(placed.place)
         elif self._is_own_source(path):
             self.read.add(self._layout.place_beside_code(path))
+        elif any(map(self._run.is_output_folder, path.parents)) and not self._run.is_output_folder(
+            self._layout.project
+        ):
+            return
         if self._layout.is_in_project(path) and (relative or not (placed or self._is_own_source(path))):
             self._name(path, is_relative=bool(relative))
 
@@ -88,7 +106,7 @@ class UsedFiles:
             self.tested.add(placed.place)
 
     def _add_listed(self, folder: Path) -> None:
-        if not folder.is_dir() or self._run.is_input(folder):
+        if not folder.is_dir():
             return
         placed = self._bundleable(folder)
         if placed is None:
@@ -100,12 +118,37 @@ class UsedFiles:
         if self._is_in_output_folder(folder, placed.root):
             return
         children = list(folder.iterdir())
-        if any(self._run.is_input(child) or self._run.is_output(child) for child in children):
+        if self._run.is_input(folder):  # of which only the modules are the app's
+            self.searched.update([placed.place] if (folder / "__init__.py").exists() else [])
+        elif any(self._run.is_input(child) or self._run.is_output(child) for child in children):
             # A freeze lists the folder afresh, and could not tell which those are.
             for child in (folder, *children):
                 self._add_tested(child)
         else:
             self._listed_folders[placed.place] = folder
+
+    def _add_searched(self, folder: Path, *, has_modules: bool) -> None:
+        placed = self._bundleable(folder)
+        if placed is None or placed.is_installed:
+            self._add_listed(folder)
+        elif has_modules and folder.is_dir():
+            self.searched.add(placed.place)
+
+    def _add_written(self, entries: Entries) -> None:
+        """Note what the run wrote in packages, so that it stays an output for a run that only reads it."""
+        made = {Path(folder) for (folder,) in entries[MADE]}
+        folders = set()
+        for folder in made:
+            placed = self._bundleable(folder)
+            if placed is not None and "/" in placed.place and not (folder / "__init__.py").exists():
+                folders.add(f"{placed.place}/")
+        for path in self._run.written - made:
+            placed = self._bundleable(path)
+            # The bundle needs a header that the app rewrites before it loads an op.
+            if placed is not None and not path.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES):
+                self.written.add(placed.place)
+        self.written |= folders
+        self.written = {place for place in self.written if not place.rstrip("/").startswith(tuple(folders))}
 
     def _add_many(self, folder: Path, is_relative: bool) -> None:
         if self._layout.place_of(folder) is not None:

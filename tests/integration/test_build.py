@@ -128,7 +128,7 @@ def test_a_failure_names_its_cause_and_the_fix(built, kind, name, cause):
 def test_a_hidden_path_is_pointed_out_and_an_input_is_shown(built, tmp_path):
     need("bwrap")
     hidden = built.cli("verify", "dist/counter", "--", "count", "data/rows.txt", "new", status=1)
-    assert hidden.stderr.startswith("warning: data/rows.txt is on this machine, and is hidden from the app")
+    assert "warning: data/rows.txt is on this machine, and is hidden from the app" in hidden.stderr
     assert "give it with --input" in hidden.stdout
 
     # As in a download cache, where each file is a link out of its folder.

@@ -106,7 +106,8 @@ def test_the_only_libgomp_is_torchs(app):
     assert files == {"_internal/torch/lib"} and len(list(app.bundle.glob("_internal/libgomp.so*"))) == 2
 
 
-@pytest.mark.parametrize("stage", slow_after(1, ["3", "2"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("stage", ["3", "2"])
 def test_zero_with_a_checkpoint(app, stage):
     assert results(frozen(app, "zero", stage).stdout) == unfrozen(app, "zero", stage) != []
 
@@ -133,7 +134,13 @@ def two_ranks(app):
     return sorted(unfrozen(app, "spawn"))
 
 
-@pytest.mark.parametrize("launcher", slow_after(2, ["spawn", "by_deepspeed", "by_torchrun"]))
+def test_two_ranks_train_with_zero_under_deepspeeds_launcher(app):
+    printed = results(frozen(app, "by_deepspeed").stdout)
+    assert len(printed) == 3 and "nan" not in str(printed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", ["spawn", "by_deepspeed", "by_torchrun"])
 def test_two_ranks(app, two_ranks, launcher):
     assert sorted(results(frozen(app, launcher).stdout)) == two_ranks and len(two_ranks) == 3
 
@@ -181,7 +188,7 @@ def test_inductors_compile_workers_start(app):
 def test_every_hazard_on_a_read_only_install_with_no_home(app):
     output = frozen(app, "hazards", "main").stdout
     assert results(output) == HAZARD_RESULTS and output.count(f"FILE {PACK}/") == 5
-    assert (app.bundle / "_internal/csrc/tiny.cpp").read_bytes() == b"", "the project's own source was shipped"
+    assert not (app.bundle / "_internal/csrc/tiny.cpp").exists(), "the project's own source was shipped"
 
 
 def test_the_rest_of_the_app_sees_the_machine_as_it_is(app):

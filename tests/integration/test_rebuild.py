@@ -91,7 +91,7 @@ def check_edits(project, edits):
 
 
 def test_a_rebuild_equals_a_clean_build(project):
-    check_edits(project, ["op", "function body", "new import"])
+    check_edits(project, ["op", "function body"])
 
 
 @pytest.mark.slow

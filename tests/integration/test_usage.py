@@ -95,17 +95,23 @@ def test_nothing_private_is_in_the_bundle(frozen):
 
 def test_each_of_the_apps_files_is_announced(frozen):
     own = frozen.root / "dist/app/_internal"
-    shipped = [path for path in own.glob("mine/**/*") if path.is_file() and path.stat().st_size]
-    assert len(shipped) >= 8
+    shipped = [path for path in own.glob("mine/**/*") if path.is_file() and path.name != "freeze_ops_folder"]
+    assert len(shipped) >= 7
     for path in (*shipped, own / "words.txt", own / "configs/offload.json"):
         kind = "source" if path.suffix == ".py" else "file"
         assert f"the app's own {kind} {path.relative_to(own)}\n" in frozen.log
     assert "own file theirs" not in frozen.log
-    assert 'set include-files = ["src/mine/.env", "src/mine/link.txt"]' in frozen.log
+    assert (
+        'set include-files = ["src/mine/link.txt"]' in frozen.log and "src/mine/.env, which looks private" in frozen.log
+    )
+    assert (
+        not (own / "mine/plugins/notes.txt").exists()
+        and "looked for mine/data/marker, mine/plugins/notes.txt" in frozen.log
+    )
 
 
 def test_a_file_beside_the_script_is_named_with_its_setting(traced):
-    wanted = 'set include-files = ["configs/offload.json", "src/mine/.env", "src/mine/link.txt", "words.txt"]'
+    wanted = 'set include-files = ["configs/offload.json", "src/mine/link.txt", "words.txt"]'
     assert wanted in traced.trace.stderr
 
 
@@ -130,7 +136,7 @@ def test_changes_since_the_trace_are_heard_of_and_a_setting_leaves_a_file_out(tm
     log = project.freeze("app.py").output
     assert "theirs was 1.5 and is 2.0" in log
     assert "now gone, and the bundle will lack it: mine/data/resource.txt" in log
-    assert 'include-files = ["configs/offload.json", "src/mine/.env", "src/mine/link.txt"]' in log
+    assert 'include-files = ["configs/offload.json", "src/mine/link.txt"]' in log
     bundle = project.root / "dist/app/_internal"
     assert not any(
         (bundle / name).exists() for name in ("configs", "theirs/data/resource.txt", "mine/plugins/notes.txt")
@@ -138,7 +144,7 @@ def test_changes_since_the_trace_are_heard_of_and_a_setting_leaves_a_file_out(tm
 
     project.write("src/mine/plugins/added.txt", "a file that is new to a listed folder")
     project.freeze("app.py")
-    assert (bundle / "mine/plugins/added.txt").exists()
+    assert "mine/plugins/added.txt" in (bundle / "freeze_ops_names").read_text()
 
 
 @pytest.mark.slow

@@ -126,7 +126,7 @@ def test_a_wheel_of_a_release_that_cannot_be_asked_says_to_build_it_again(user):
     code = """import freeze_ops
 (wheel,) = freeze_ops.runtime.imports.other_runtimes()
 del type(wheel.current()).can_load
-freeze_ops.available("tiny")"""
+freeze_ops.available("traced")"""
     assert "Build it again with `freeze-ops wheel`" in user.python("-c", code, status=1, PYTHONPATH=CHECKOUT).stderr
 
 

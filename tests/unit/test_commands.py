@@ -2,11 +2,12 @@
 
 import json
 import re
+import shutil
 import zipfile
 
 import pytest
 from packaging.metadata import Metadata
-from support import TINY, finished, linux_only
+from support import TINY, Project, finished, linux_only
 
 import freeze_ops
 from freeze_ops.bundling import plan_freeze
@@ -63,12 +64,12 @@ def test_a_wheels_metadata_is_valid(tiny, command):
 def test_the_cache_is_measured_and_pruned(command, monkeypatch, tmp_path):
     monkeypatch.setenv("FREEZE_OPS_CACHE", str(tmp_path / "cache"))
     for name in ("a", "b"):
-        (tmp_path / "cache/v1/steps" / name).mkdir(parents=True)
-        (tmp_path / "cache/v1/steps" / name / "output").write_bytes(bytes(1_000_000))
+        Project(tmp_path / "cache/v1/steps").write(f"{name * 32}/0-0/output", "." * 1_000_000)
+    foreign = [Project(tmp_path / "cache/v1").write(name, "") for name in ("logs/a.log", f"steps/{'a' * 32}/notes")]
     assert re.search(r"steps +2 +2.00 MB", command("cache"))
     assert "removed 0.00 MB" in command("cache", "prune")
     assert "removed 1.00 MB" in command("cache", "--max-size", "1.5M")
-    assert "removed 1.00 MB" in command("cache", "clear")
+    assert "removed 1.00 MB" in command("cache", "clear") and all(path.exists() for path in foreign)
 
 
 @linux_only
@@ -96,3 +97,20 @@ def test_a_plan_is_carried_out_in_a_folder(tiny, command, monkeypatch, prebuilt)
     listing = json.loads((tiny.root / "bundle/freeze_ops_inventory.json").read_text())
     assert {name for group in listing["left_out"] for name in group["files"]} == {"libcuda.so.1", "torch/test/basic"}
     assert json.loads(command("inspect", "--json", "bundle"))["kind"] == "onedir"
+
+
+def test_a_wheel_replaces_only_one_of_ours(tiny, command):
+    wheel = tiny.root / command("wheel").rpartition("wheel: ")[2].splitlines()[0]
+    command("wheel")
+    wheel.write_text("another's")
+    assert "Nothing was changed" in command("wheel", status=2) and wheel.read_text() == "another's"
+
+
+def test_a_projects_own_op_comes_only_from_a_wheel_of_that_op(tiny, command, tmp_path):
+    with zipfile.ZipFile(tiny.root / command("wheel").rpartition("wheel: ")[2].splitlines()[0]) as wheel:
+        wheel.extractall(tmp_path / "site")
+    code = f"import site, freeze_ops\nsite.addsitedir({str(tmp_path / 'site')!r})\nop = freeze_ops.load('tiny')\n"
+    tiny.write("use.py", code + "print(op.value(), '_freeze_ops_' in op.__file__)")
+    other = Project(shutil.copytree(tiny.root, tmp_path / "other/project"))
+    other.write("tiny.h", "#define BASE 50")
+    assert [project.python("use.py").stdout for project in (tiny, other)] == ["42 True\n", "52 False\n"]

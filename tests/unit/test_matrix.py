@@ -1,3 +1,4 @@
+import os
 import sys
 import zipfile
 
@@ -5,9 +6,10 @@ import pytest
 from packaging.version import Version
 from support import finished
 
-from freeze_ops.errors import SettingsError
+from freeze_ops.errors import BuildError, SettingsError
 from freeze_ops.freezers.matrix import combinations_of, write_index
 from freeze_ops.freezers.matrix.combinations import version_for
+from freeze_ops.freezers.matrix.environment import Environment
 
 
 def test_every_pair_once():
@@ -54,3 +56,28 @@ def test_pip_takes_the_wheel_for_the_torch_that_it_installs(tmp_path, torch, opt
     if option == "--find-links":
         sources.append("--no-index")
     assert f"Would install {expected} torch-{torch}" in finished([*pip, *sources, "ops", f"torch=={torch}"]).stdout
+
+
+def test_the_index_replaces_no_page_of_anothers(tmp_path):
+    write_index(tmp_path)
+    write_index(tmp_path)
+    (tmp_path / "index.html").write_text("mine")
+    with pytest.raises(SettingsError, match="Nothing was changed"):
+        write_index(tmp_path)
+    assert (tmp_path / "index.html").read_text() == "mine"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a shell")
+def test_an_indexs_password_is_on_no_command_line_and_in_no_message(tmp_path, monkeypatch):
+    program = tmp_path / "uv"
+    program.write_text(
+        f'#!/bin/sh\necho "$@" >> {tmp_path}/words\n[ "$2" = venv ] || {{ echo "$UV_INDEX"; cat; exit 1; }}'
+    )
+    program.chmod(0o755)
+    monkeypatch.setattr("uv.find_uv_bin", lambda: str(program))
+    monkeypatch.setenv("PIP_INDEX_URL", "http://me:MADE_UP_SECRET@127.0.0.1/simple")
+    (combination,) = combinations_of(["3.11"], ["2.13.0"])
+    secret_url = "http://me:MADE_UP_SECRET@127.0.0.1/other"
+    with pytest.raises(BuildError, match=r"http://\*\*\*\*@127.0.0.1/other") as raised:
+        Environment(combination, [f"mine @ {secret_url}.whl"], [secret_url]).prepare()
+    assert "MADE_UP_SECRET" not in (tmp_path / "words").read_text() + str(raised.value)

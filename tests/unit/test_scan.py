@@ -65,8 +65,8 @@ def test_our_own_load(tmp_path):
 
 
 def test_the_script_is_shipped_as_text_only_if_a_compiler_reads_it(tmp_path):
-    assert findings_of(tmp_path, "@triton.jit\ndef kernel(): ...").sources == {"__main__"}
-    assert findings_of(tmp_path, "torch.compile(model)").sources == set()
+    assert findings_of(tmp_path, "@triton.jit\ndef kernel(): ...").compiled_modules[0].place == "app.py"
+    assert findings_of(tmp_path, "torch.compile(model)").compiled_modules == []
 
 
 def test_following_the_apps_own_imports(tmp_path):
@@ -122,7 +122,7 @@ def test_prune_drops_the_second_nvrtc_unless_a_run_opened_it(tmp_path, name, is_
     ],
 )
 def test_only_code_that_uses_a_compiler_ships_source(tmp_path, code, ships):
-    assert bool(findings_of(tmp_path, code).sources) is ships
+    assert bool(findings_of(tmp_path, code).compiled_modules) is ships
 
 
 def test_a_library_that_is_installed_in_place_is_not_the_apps_code(tmp_path):

@@ -7,6 +7,7 @@ from support import Project
 
 from freeze_ops.bundling import Inventory, Kind, traced_usage
 from freeze_ops.bundling.locator import Locator
+from freeze_ops.integrations import Claim
 from freeze_ops.record import Usage
 
 FILES = (
@@ -27,15 +28,17 @@ def locate(folder, used):
     return locator, traced_usage.find_traced_modules(used, locator)
 
 
-def test_a_listed_folder_brings_its_modules_and_data_but_no_source_or_dot_file(tmp_path):
+def test_a_listed_folder_brings_its_modules_and_a_weak_claim_for_its_files(tmp_path):
     used = Usage(search_path=("src",), modules=("mine",), read=("mine/table.txt",), listed=("mine/plugins/**",))
     inventory = Inventory()
     locator, modules = locate(tmp_path, used)
     traced_usage.add_traced_usage(inventory, used, locator, modules)
     assert set(inventory.modules) == {"mine", "mine.plugins.first"}
-    files = {"mine/table.txt", "mine/plugins/notes.txt", "mine/plugins/deep/more.txt"}
-    assert set(inventory.paths_of(Kind.FILE)) == files
-    assert set(inventory.paths_of(Kind.NAME_ONLY)) == {"mine/plugins/first.py"}
+    claims = {entry.name: entry.claim for entry in inventory.of(Kind.FILE)}
+    looked_at = dict.fromkeys(
+        ["mine/plugins/notes.txt", "mine/plugins/deep/more.txt", "mine/plugins/first.py"], Claim.LOOKED_AT
+    )
+    assert claims == {"mine/table.txt": Claim.USED, **looked_at}
     assert traced_usage.own_import_roots(modules, locator) == {tmp_path / "src"}
 
 

@@ -55,8 +55,9 @@ class Run:
 
     def used(self, *inputs):
         entries = read_journals(self.spool)
-        files = RunFiles(entries, [self.root / name for name in inputs], [], time.time_ns())
-        return UsedFiles(Layout(self.root, self.root, entries), files, entries)
+        layout = Layout(self.root, self.root, entries)
+        files = RunFiles(entries, layout, [self.root / name for name in inputs], [], time.time_ns())
+        return UsedFiles(layout, files, entries)
 
 
 @pytest.fixture
@@ -136,9 +137,10 @@ def test_only_files_that_no_setting_speaks_of_are_warned_of(tmp_path):
     project.write("in.txt", "")
     settings = settings_with(project, include_files=("in.txt",), exclude_files=("data",))
     warnings = []
-    used = Usage(not_bundled=("./in.txt", "data/", "other.txt"))
+    used = Usage(not_bundled=("./in.txt", "data/", "other.txt", ".env", "id_rsa"))
     own_files.warn_of_files_not_bundled(settings, used, SimpleNamespace(warn=warnings.append))
-    assert len(warnings) == 1 and 'include-files = ["other.txt"]' in warnings[0]
+    assert len(warnings) == 2 and 'include-files = ["other.txt"]' in warnings[1]
+    assert ".env, id_rsa, which looks private" in warnings[0] and "include-files" not in warnings[0]
 
 
 def test_an_included_file_that_does_not_exist_is_an_error(tmp_path):

@@ -12,12 +12,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from ...cache import Cache, locked
 from ...config import Settings, read_pyproject, table_at, traced_evidence
 from ...errors import BuildError, SettingsError
-from ...files import write_atomically
 from ...installed import distributions_of, version_of
 from ...integrations import requirements_for
 from ...reporter import Reporter
 from ...runtime import REPORT_VARIABLE
-from ..wheel import WheelName
+from ..wheel import WheelName, put_wheel
 from .combinations import Combination, version_for
 from .environment import Environment
 
@@ -57,7 +56,7 @@ class Matrix:
                     reporter.note(f"{combination}: {line}")
             (wheel,) = Path(scratch).glob("*.whl")
             self._check_that_it_loads(environment, wheel, reporter)
-            write_atomically(folder / wheel.name, wheel.read_bytes())
+            put_wheel(folder / wheel.name, wheel.read_bytes())
         return folder / wheel.name
 
     def _check_that_it_loads(self, environment: Environment, wheel: Path, reporter: Reporter) -> None:

@@ -85,8 +85,11 @@ def finish_analysis(analysis: Any, plan: Plan) -> None:
     items = [*analysis.datas, *analysis.binaries]
     codes = {Path(place).as_posix(): code for place, _, code in items}
     inventory = finish_inventory(plan, _found_by(analysis))
+    analysis.pure[:] = [
+        item for item in analysis.pure if item[0] in inventory.modules
+    ]  # PyInstaller knows it by its id
     analysis.datas, analysis.binaries = [], []
-    for entry in inventory.files.values():
+    for entry in inventory.on_disk():
         code = _code_for(entry, codes.get(entry.name))
         (analysis.binaries if code in ("BINARY", "EXTENSION") else analysis.datas).append(_item_of(entry, code))
     check_bundle(plan, {place: Path(path) for place, path, _ in analysis.binaries})

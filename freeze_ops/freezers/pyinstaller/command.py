@@ -13,12 +13,15 @@ from typing import Any
 
 from ...errors import BuildError
 from ...files import write_if_changed
+from ...installed import import_root
 from ...reporter import Reporter
 from ...runs import Program
 from ...toolchain import this_platform
 
 # Under the project. It is not the project's own folder, where a spec file of the author's may have the same name.
 _GENERATED = "build/freeze-ops-specs"
+# Not build/ itself, where PyInstaller would write in a folder of the program's name, which may be the author's.
+_WORK = "build/freeze-ops-work"
 _CHILD = Path(__file__).with_name("command_child.py")
 # PyInstaller takes these options' paths as relative to the spec file, and the user means the current folder.
 _PATH_OPTIONS = ("--add-data", "--add-binary", "--icon", "-i", "--splash", "--version-file", "--manifest")
@@ -39,7 +42,7 @@ def run_pyinstaller(
     folder = root / _GENERATED
     folder.mkdir(parents=True, exist_ok=True)
     log_file = folder / f"{program.name}.log"
-    command = [sys.executable, str(_CHILD), "--noconfirm", f"--distpath={destination}", f"--workpath={root / 'build'}"]
+    command = [sys.executable, str(_CHILD), "--noconfirm", f"--distpath={destination}", f"--workpath={root / _WORK}"]
     command += [*_target_options(program, folder), *_with_absolute_paths(arguments), _script_for(program, folder)]
 
     environment = {**os.environ, "FREEZE_OPS_PRUNE": str(prune), "PYTHONIOENCODING": "utf-8:backslashreplace"}
@@ -58,7 +61,9 @@ def _target_options(program: Program, folder: Path) -> list[str]:
         options.append(f"--paths={program.import_root}")
     if program.module and not program.function:
         options.append(f"--hidden-import={program.module}")
-        options.append(f"--collect-submodules={program.module}")  # a package's __main__ among them
+        root = program.import_root or import_root(program.module)
+        if root is not None and root.joinpath(*program.module.split(".")).is_dir():
+            options.append(f"--hidden-import={program.module}.__main__")
     return options
 
 

@@ -11,7 +11,7 @@ from ...installed import package_data, package_modules
 from ...pack import Manifest
 from ...prebuild import Need, OpPlan, Switches, Unbuildable, Want
 from ...record import Evidence
-from ..app import App, AppFindings, Entry, Kind, entries_of
+from ..app import App, AppFindings, Claim, Entry, Kind, entries_of
 from ..base import AppIntegration
 from .builders import BUILDER_VARIABLES, DEEPSPEED, Builders
 from .configs import ADAM_TRAINING, ops_of_file
@@ -135,9 +135,8 @@ class DeepSpeedIntegration(AppIntegration):
         script_folder = app.scripts[-1].parent
         for config in self.context.settings.deepspeed_config:
             if config.is_relative_to(script_folder) and ".." not in config.parts:
-                yield Entry(
-                    Kind.FILE, config.relative_to(script_folder).as_posix(), "deepspeed-config names it", config
-                )
+                place = config.relative_to(script_folder).as_posix()
+                yield Entry(Kind.FILE, place, "deepspeed-config names it", config, Claim.NAMED)
 
 
 def _switch_variables() -> dict[str, str]:

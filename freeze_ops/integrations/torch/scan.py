@@ -16,10 +16,11 @@ _TORCHSCRIPT = ("jit.script", "jit.script_method", "jit.script_if_tracing", "jit
 
 def scan_for_torchscript(app: App, findings: AppFindings) -> None:
     """Note the source that TorchScript will read."""
-    if any(map(_uses_torchscript, app.own_modules)):
+    callers = list(filter(_uses_torchscript, app.own_modules))
+    if callers:
         findings.needs_runtime = True
-        for module in app.own_modules:  # it follows calls into any of them
-            findings.sources.add(module.name)
+        findings.compiled_modules += callers
+        findings.followed_modules += filter(_imports_torch, app.own_modules)
     for module in filter(_uses_torchscript, app.library_modules):
         findings.library_may_compile_kernels = True
         findings.sources.add(module.package)
@@ -63,3 +64,7 @@ def calls_loader(module: Module) -> bool:
 def _uses_torchscript(module: Module) -> bool:
     may_use_it = b"jit" in module.text and _TORCHSCRIPT_WORD.search(module.text)  # far quicker than parsing
     return bool(may_use_it) and uses_any(module, _TORCHSCRIPT)
+
+
+def _imports_torch(module: Module) -> bool:
+    return any(full_name.partition(".")[0] == "torch" for full_name, _ in imported_names(module))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...errors import BuildError
 from ...installed import package_folders
-from ...pack import Input, Signature, digests
+from ...pack import Failure, Input, Signature, digests
 from ...prebuild import Context, OpPlan, Recipe
 from ...record import PortablePaths, TracedLoad
 from .kept_texts import with_texts
@@ -31,6 +31,10 @@ def plan_traced_load(context: Context, load: TracedLoad) -> OpPlan:
         note = f"it failed while tracing, and will fail in the app too until it is traced again: {first_line}"
         return replace(plan, failure=load.failure, notes=(note,))
     paths = _paths_for(context, load)
+    on_disk = [digests.read_source(paths.expand(quote.path)) for quote in load.quotes]
+    load = load.with_quotes_filled({digests.text_digest(text): text for text in on_disk})
+    if load.quotes:
+        return _without_its_text(plan, load, paths.expand(load.quotes[0].path))
     texts = {paths.expand(text.path): "\n".join(text.lines) for text in load.texts}
     recipe = _recipe_of(context, load, paths, texts)
     signature = _with_digests(load, recipe, texts)
@@ -43,6 +47,21 @@ def plan_traced_load(context: Context, load: TracedLoad) -> OpPlan:
         import_root=_import_root(load, paths, recipe),
         notes=() if context.settings.ignores_warnings_about(load.package) else _path_warnings(load, paths),
     )
+
+
+def _without_its_text(plan: OpPlan, load: TracedLoad, path: str) -> OpPlan:
+    """Return an op that fails, for a call that was traced with a text which only a digest is left of."""
+    message = (
+        f"'{load.name}' was traced with a text that {os.path.basename(path)} no longer has. The record has only "
+        "its digest, since git ignores that file. Trace the run that needs that text again."
+    )
+    digests_by_mark = {quote.mark: quote.digest for quote in load.quotes}
+    kept = []
+    for text in load.texts:
+        whole = "\n".join(text.lines)
+        kept.append(Input(text.place, digests_by_mark.get(whole) or digests.text_digest(whole)))
+    signature = replace(load.signature, texts=tuple(kept))
+    return replace(plan, signature=signature, failure=Failure("RuntimeError", message), notes=(message,))
 
 
 def _paths_for(context: Context, load: TracedLoad) -> PortablePaths:

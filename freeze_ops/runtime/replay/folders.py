@@ -1,7 +1,8 @@
 """Sending some file operations elsewhere.
 
 A build folder that a package makes inside itself or in the home folder may not be writable. Then that
-package's operations on it go to a temporary one, and other callers see the file system as it is.
+package's operations on it go to a temporary one, and other callers see the file system as it is. Only what
+belongs to a build is written there. Anything else would vanish at exit, so writing it fails as it would unfrozen.
 
 A bundled file that the app opens by a path relative to the working folder is found in the bundle, unless
 the working folder has one.
@@ -9,28 +10,33 @@ the working folder has one.
 
 from __future__ import annotations
 
-import builtins
 import ctypes
 import functools
 import io
 import os
-import pathlib
+import re
 import shutil
 import threading
 from collections.abc import Iterable
 from typing import Any
 
-from .. import callers, current, scratch
+from .. import callers, current, name_only, scratch
 from ..calls import import_roots
+from ..file_functions import PathWrapper, replace_open, replace_os_function, wrap_os_function
 from ..locks import NoForks
-from .file_functions import PathWrapper, wrap_os_function
+from ..state import holding
 
 # How a Replay's folder starts if it is in the home folder.
 HOME = "~/"
 # The functions of `os` to patch.
 _READING = ("stat", "lstat", "access", "listdir", "scandir")
-_WRITING = ("open", "mkdir", "makedirs", "rmdir", "remove", "unlink", "chmod", "utime")
+_CHANGING = ("mkdir", "makedirs", "rmdir", "remove", "unlink", "chmod", "utime")
 _WITH_TWO_PATHS = ("rename", "replace", "link")
+# What sources, binaries, locks and ninja's own files are called.
+_BUILD_FILE = re.compile(
+    r"(.*\.)?lock|\..*|.*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|o|obj|d|so|pyd|dll|ninja)(\.\w+)?"
+)
+_WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 
 _real_access = os.access
 # (folder, the package that uses it), a parent before its children.
@@ -74,6 +80,17 @@ def real_path(path: Any) -> Any:
     return path
 
 
+def _path_to_write(path: Any) -> Any:
+    """Return where a file is really to be made."""
+    redirected = real_path(path)
+    if redirected is path:
+        return path
+    name = os.path.basename(path)
+    if _BUILD_FILE.fullmatch(name) or any(name in replay.files for replay in current().manifest.replays):
+        return redirected
+    return path
+
+
 def _path_to_read(path: Any) -> Any:
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     if _served and isinstance(text, str):
@@ -97,10 +114,12 @@ def _stand_in(folder: str) -> str:
         stand_in = str(scratch.temporary() / f"folder{len(_stand_ins)}")
         _stand_ins[folder] = folder  # so that the copy below reads the real one
         if os.path.isdir(folder):
-            shutil.copytree(folder, stand_in, copy_function=shutil.copyfile)
+            with holding(name_only.seeing_the_disk, True):
+                shutil.copytree(folder, stand_in, copy_function=shutil.copyfile)
+            name_only.answer_in_copy(folder, stand_in)
             for parent, _, _ in os.walk(stand_in):
                 os.chmod(parent, 0o700)
-        elif os.path.isfile(folder):  # a header that the app rewrites
+        elif name_only.is_on_disk(folder):  # a header that the app rewrites
             shutil.copyfile(folder, stand_in)
         _stand_ins[folder] = stand_in
         return stand_in
@@ -116,16 +135,21 @@ class _Open(PathWrapper):
         return super().__call__(*args, **kwargs)
 
 
+class _OsOpen(PathWrapper):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if len(args) > 1 and not args[1] & _WRITES and "dir_fd" not in kwargs:
+            return self._function(real_path(args[0]), *args[1:], **kwargs)
+        return super().__call__(*args, **kwargs)
+
+
 @functools.cache
 def _patch_file_functions() -> None:
     for name in _READING:
         wrap_os_function(name, _path_to_read)
-    for name in _WRITING:
+    for name in _CHANGING:
         wrap_os_function(name, real_path)
     for name in _WITH_TWO_PATHS:
-        wrap_os_function(name, real_path, path_count=2)
-    builtins.open = io.open = _Open(io.open, real_path)
-    accessor = getattr(pathlib, "_NormalAccessor", None)  # Python 3.10's
-    if accessor is not None:
-        accessor.open = io.open
+        wrap_os_function(name, _path_to_write, path_count=2)
+    replace_os_function("open", _OsOpen(os.open, _path_to_write))
+    replace_open(_Open(io.open, _path_to_write))
     vars(ctypes)["_dlopen"] = PathWrapper(vars(ctypes)["_dlopen"], real_path)

@@ -12,6 +12,7 @@ from ...runtime import adapters, imports
 from ..journal import Journal
 from ..task import current_task
 from .activity import Activities
+from .start_up import hold_back_start_up
 from .tracer import ProcessTracer
 from .watch_binaries import watch_binaries
 from .watch_files import FileWatcher
@@ -37,3 +38,4 @@ def start() -> None:
     watch_binaries(journal)
     ToolWatcher(task, journal, activities).start()
     adapters.start_on_import(ProcessTracer(task, journal, activities))
+    hold_back_start_up(journal)

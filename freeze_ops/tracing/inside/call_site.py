@@ -32,7 +32,7 @@ class CallSite:
         self._activities = activities
         self._started_ns = started_ns
         self._sites = site_folders()
-        self.is_installed = self._is_in_site_packages(self.import_root)
+        self.is_installed = self.is_in_site_packages(self.import_root)
 
         package_homes: tuple[Path, ...] = ()
         if self.package != callers.MAIN and not self.import_root.is_relative_to(project):
@@ -138,12 +138,15 @@ class CallSite:
         if any(str(file) in activity.written for activity in list(self._activities.values())):
             return True
         # An installer that links to a package's file from another venv changes it too, as the system sees it.
-        time_ns = file.stat().st_mtime_ns if self._is_in_site_packages(file) else changed_ns(file.stat())
+        time_ns = file.stat().st_mtime_ns if self.is_in_site_packages(file) else changed_ns(file.stat())
         return self._started_ns <= time_ns <= time.time_ns()
 
     def was_read(self, file: Path) -> bool:
         """Return whether the app itself has read a file."""
         return str(file) in self._activities.files_read
+
+    def files_read(self) -> set[Path]:
+        return set(map(Path, list(self._activities.files_read)))
 
     def is_scratch(self, path: Path) -> bool:
         """Return whether a path is in a temporary or cache folder, and neither the project's nor a package's."""
@@ -161,14 +164,14 @@ class CallSite:
     def is_machines(self, path: Path) -> bool:
         """Return whether a path is neither the project's nor a package's."""
         homes = (self.project, self.import_root, *self._sites)
-        is_venv = path.is_relative_to(sys.prefix) and not self._is_in_site_packages(path)
+        is_venv = path.is_relative_to(sys.prefix) and not self.is_in_site_packages(path)
         return is_venv or not any(map(path.is_relative_to, homes))
 
     def is_callers_own(self, path: Path) -> bool:
         """Return whether a path is in the calling package, or for the app's own code anywhere beside it."""
         if self.is_installed:
             return path.is_relative_to(self.import_root / self.package)
-        return path.is_relative_to(self.import_root) and not self._is_in_site_packages(path)
+        return path.is_relative_to(self.import_root) and not self.is_in_site_packages(path)
 
     def _is_near_project(self, path: Path) -> bool:
         """Return whether a path outside the project was probably found from a __file__ inside it."""
@@ -176,7 +179,7 @@ class CallSite:
         holds_anything = parent in (Path(tempfile.gettempdir()), Path.home(), Path(parent.anchor))
         return not self.is_installed and not holds_anything and path.is_relative_to(parent)
 
-    def _is_in_site_packages(self, path: Path) -> bool:
+    def is_in_site_packages(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._sites))
 
 

@@ -16,7 +16,7 @@ from ...record import GENERATED, GENERATED_PLACEHOLDER, Evidence, GeneratedFile,
 from .call_site import CallSite, absolute_path
 from .idle_includes import without_idle_includes
 from .own_inputs import with_kept_texts
-from .surroundings import build_folders, needed_files
+from .surroundings import build_files, build_folders, needed_files
 
 
 def describe_call(site: CallSite, files_compiled: Sequence[str] = ()) -> Evidence:
@@ -49,7 +49,8 @@ def describe_call(site: CallSite, files_compiled: Sequence[str] = ()) -> Evidenc
         load, kept = with_kept_texts(site, without_idle_includes(site, load, files_compiled), files_compiled)
 
     folders = build_folders(site, set(recipe.copied_folders), kept)
-    replay = Replay(site.package, folders, _answers(site), finds_toolkit=bool(call.with_cuda and call.cuda_home))
+    finds_toolkit = bool(call.with_cuda and call.cuda_home)
+    replay = Replay(site.package, folders, _answers(site), finds_toolkit, build_files(site, set(recipe.copied_folders)))
     replays = () if replay == Replay(site.package) else (replay,)
     return Evidence(loads=(load,), files=needed_files(site, folders, kept), replays=replays)
 

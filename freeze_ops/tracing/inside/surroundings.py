@@ -24,16 +24,28 @@ def build_folders(site: CallSite, generated_folders: set[str], kept: list[Path])
         paths.update(written.intersection(map(str, file.parents)))
     if site.call.build_directory:
         paths.add(os.path.abspath(site.call.build_directory))
-    # What else the app's own code writes, outside a program's folder in the home, is the user's and stays put.
-    for path in written:
-        if site.is_installed or _place_of_build_folder(site, Path(path)).startswith(replay.HOME + "."):
-            paths.add(path)
+    if site.is_installed:  # what else the app's own code writes is the user's, and stays put
+        paths |= written
 
     outermost: list[str] = []
     for place in sorted({_place_of_build_folder(site, Path(path)) for path in paths}):
         if is_inside(place) and not _is_under_any(place, outermost):
             outermost.append(place)
     return tuple(outermost)
+
+
+def build_files(site: CallSite, generated_folders: set[str]) -> tuple[str, ...]:
+    """Return the names of the files that the package wrote as part of its build, other than sources."""
+    folders = set(generated_folders)
+    if site.call.build_directory:
+        folders.add(os.path.abspath(site.call.build_directory))
+    names = set()
+    for path in map(Path, site.activity.written):
+        is_of_build = site.is_installed or str(path.parent) in folders
+        is_source = path.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)
+        if is_of_build and not is_source and not path.is_dir() and _place_of_build_folder(site, path):
+            names.add(path.name)
+    return tuple(sorted(names))
 
 
 def needed_files(site: CallSite, folders: tuple[str, ...], kept: list[Path]) -> tuple[NeededFile, ...]:

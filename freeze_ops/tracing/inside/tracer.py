@@ -24,6 +24,7 @@ from .build_request import BuildFailed, BuildRequest, BuildResult, run_build, wa
 from .call_site import CallSite
 from .describe import describe_call, machine_folder_in
 from .own_inputs import written_binaries
+from .private_texts import secret_in, with_ignored_files_quoted
 from .shell_flags import flag_only_a_shell_knows
 
 
@@ -110,7 +111,7 @@ class ProcessTracer:
             )
             return _quietly(jit)
         if call.is_standalone:
-            self._leave_evidence(evidence)
+            self._leave_call(site, evidence)
             self._journal.add(PROBLEM, f"'{call.name}' is built with is_standalone=True, which a freeze will refuse.")
             return _quietly(jit)
 
@@ -140,7 +141,7 @@ class ProcessTracer:
         with doing_own_work():
             evidence = describe_call(site, built.files_compiled)
             binaries = written_binaries(site, (*built.files_compiled, *built.files_linked))
-        self._leave_evidence(evidence)
+        self._leave_call(site, evidence)
         for binary in binaries:
             warn(
                 f"'{name}' is built with {binary}, which this run wrote. A freeze builds it with the file as it "
@@ -179,8 +180,21 @@ class ProcessTracer:
     def _record_failure(self, site: CallSite, evidence: Evidence, kind: str, message: str) -> Exception:
         """Record that a call fails, and return the exception that it fails with."""
         failure = Failure(kind, site.scrub(message))
-        self._leave_evidence(replace(evidence, loads=(replace(evidence.loads[0], failure=failure),)))
+        self._leave_call(site, replace(evidence, loads=(replace(evidence.loads[0], failure=failure),)))
         return failure.as_exception()
+
+    def _leave_call(self, site: CallSite, evidence: Evidence) -> None:
+        with doing_own_work():
+            evidence = with_ignored_files_quoted(site, evidence)
+            secret = secret_in(site, evidence)
+        if secret:
+            self._journal.add(
+                PROBLEM,
+                f"the call that loads '{site.call.name}' holds {secret}. It is not recorded, since the record is "
+                "committed and the binary is shipped.\nPass the secret to the op as it runs.",
+            )
+        else:
+            self._leave_evidence(evidence)
 
     def _leave_evidence(self, evidence: Evidence) -> None:
         with doing_own_work():

@@ -14,7 +14,7 @@ from typing import Any
 from ...installed import site_folders
 from ...pack import digests
 from ...runtime import callers, replay
-from ..journal import LISTED, READ, READ_MANY, TESTED, WROTE, Journal
+from ..journal import LISTED, MADE, MODULE, READ, READ_MANY, SEARCHED, TESTED, WROTE, Journal
 from ..task import Task
 from .activity import Activities, is_own_work
 
@@ -49,8 +49,8 @@ class FileWatcher:
         self._in_project = tuple(os.path.join(folder, "") for folder in (task.script_folder, task.root))
         self._counts: Counter[tuple[str, str]] = Counter()
         self._writes = 0
-        # Modules' files that have been found, and whose code is still to run.
-        self._awaited_code: set[str] = set()
+        # The modules that have been found, and whose code is still to run, by their files.
+        self._awaited_code: dict[str, str] = {}
 
     def start(self) -> None:
         handlers: dict[str, Callable[..., None]] = {
@@ -75,7 +75,7 @@ class FileWatcher:
 
     def module_found(self, name: str, file: str) -> None:
         """Learn of a module's file, and so of the folder of its top-level package."""
-        self._awaited_code.add(file)
+        self._awaited_code[file] = name
         if file.startswith(self._in_packages) or name.partition(".")[0] in sys.stdlib_module_names:
             return
         levels = name.count(".") + os.path.basename(file).startswith("__init__.")
@@ -106,6 +106,7 @@ class FileWatcher:
         return path
 
     def _on_mkdir(self, path: Any, *_: Any) -> None:
+        self._note(MADE, path)
         self._on_write(path)
 
     def _on_rename(self, source: Any, target: Any, *_: Any) -> None:
@@ -117,8 +118,9 @@ class FileWatcher:
     def _on_exec(self, code: Any) -> None:
         """Note a module that is run by its path. Its source is needed even if only its .pyc was opened."""
         file = getattr(code, "co_filename", "")
-        if file in self._awaited_code:
-            self._awaited_code.discard(file)
+        self._journal.is_holding()  # the script's own code ends Python's start-up
+        if file in self._awaited_code:  # which may have been found by a mere probe, as runpy's is
+            self._journal.add(MODULE, self._awaited_code.pop(file), file)
         elif file.endswith(".py"):
             between = callers.standard_modules_calling()
             if "importlib._bootstrap_external" in between and "importlib" not in between:  # not importlib.reload
@@ -148,7 +150,13 @@ class FileWatcher:
         entry = (kind, path, relative) if kind == READ else (kind, path)
         if self._journal.has(*entry) and kind == TESTED:
             return
-        if not _MACHINERY.isdisjoint(callers.standard_modules_calling(stop_at_module_start=True)):
+        between = callers.standard_modules_calling(stop_at_module_start=True)
+        is_loading_code = "importlib._bootstrap_external" in between and path in self._awaited_code
+        if is_loading_code or not _MACHINERY.isdisjoint(between):
+            return
+        if kind == LISTED and "pkgutil" in between:
+            entry = (SEARCHED, path)
+        elif kind == TESTED and "pkgutil" in between:  # it asks of each name whether that is a folder
             return
         self._note_activity(kind, path)
         if self._journal.has(*entry):

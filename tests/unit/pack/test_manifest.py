@@ -22,14 +22,14 @@ def parse(data):
 def test_a_format_1_manifest_opens_whole():
     manifest = parse(MANIFEST)
     assert manifest.ops[0].variants[0].label == "x86-64-v3 +aes cuda sm_80, sm_90a, PTX 8.0"
-    assert json.loads(dump_manifest(manifest)) == {**MANIFEST, "format": 2}
+    assert json.loads(dump_manifest(manifest)) == {**MANIFEST, "format": 3}
 
 
 def test_a_format_2_manifest_opens_whole():
     example = json.loads((FORMATS / "manifest-2.json").read_text())
     manifest = parse(example)
     assert manifest.archive.path.endswith(".zip") and not manifest.eager_fallback
-    assert json.loads(dump_manifest(manifest)) == example
+    assert json.loads(dump_manifest(manifest)) == {**example, "format": 3}
 
 
 @pytest.mark.parametrize("number", [1, 2])

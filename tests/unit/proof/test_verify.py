@@ -166,3 +166,17 @@ def test_an_error_of_pyinstallers_is_passed_on_with_its_log(tiny, command):
     said = command("build", "app.py", "--", "--add-data", "absent.txt:.", status=1)
     assert os.path.join(tiny.root, "absent.txt") in said and "PyInstaller's whole log is" in said
     assert said.index("will not prove the results of the run one") < said.index("[1/3]")
+
+
+def test_a_runs_variables_are_on_no_command_line(tiny, command, monkeypatch):
+    started = []
+    real_start = subprocess.Popen.__init__
+
+    def note_and_start(process, words, **options):
+        started.append(words)
+        real_start(process, words, **options)
+
+    monkeypatch.setattr(subprocess.Popen, "__init__", note_and_start)
+    declare(tiny, "machine", more='env = {OMP_NUM_THREADS = "MADE_UP_SECRET"}')
+    assert "as plain" in command("verify", "dist/app")
+    assert len(started) > 3 and "MADE_UP_SECRET" not in str(started)

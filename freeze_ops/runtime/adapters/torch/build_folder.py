@@ -9,6 +9,8 @@ from typing import Any
 
 from ...replay import real_path
 
+_SET_ASIDE = ".set-aside-by-freeze-ops"
+
 
 def link_binary_into(folder: str, file_name: str, loaded: Any) -> None:
     """Put a link in a build folder to the binary of what the loader returned: a module or a path.
@@ -23,6 +25,8 @@ def link_binary_into(folder: str, file_name: str, loaded: Any) -> None:
     temporary = f"{link}.{os.urandom(4).hex()}"
     with contextlib.suppress(OSError):  # most packages never look, so a folder that refuses is no error
         os.symlink(binary, temporary)
+        if os.path.isfile(link) and not os.path.islink(link):  # what torch once built is not ours to replace
+            os.rename(link, link + _SET_ASIDE)
         os.replace(temporary, link)
         atexit.register(_remove_link, link, binary, os.getpid())
 
@@ -31,3 +35,4 @@ def _remove_link(link: str, binary: str, owner: int) -> None:
     with contextlib.suppress(OSError):
         if os.getpid() == owner and os.readlink(link) == binary:
             os.unlink(link)
+            os.rename(link + _SET_ASIDE, link)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
+import io
 import os
 import pathlib
 from collections.abc import Callable
@@ -30,9 +32,21 @@ class PathWrapper:
 
 
 def wrap_os_function(name: str, on_path: Callable[[Any], Any], path_count: int = 1) -> None:
+    """Have a function of `os` use the paths that `on_path` returns."""
+    replace_os_function(name, PathWrapper(getattr(os, name), on_path, path_count))
+
+
+def replace_open(wrapper: Any) -> None:
+    """Replace the built-in `open`, wherever the standard library keeps it."""
+    builtins.open = io.open = wrapper
+    accessor = getattr(pathlib, "_NormalAccessor", None)  # Python 3.10's
+    if accessor is not None:
+        accessor.open = wrapper
+
+
+def replace_os_function(name: str, wrapper: Any) -> None:
     """Replace a function of `os`, wherever the standard library keeps it."""
     original = getattr(os, name)
-    wrapper = PathWrapper(original, on_path, path_count)
     setattr(os, name, wrapper)
     for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
         if original in abilities:

@@ -1,0 +1,179 @@
+"""Marked text is planted all over a project. However that is built, none reaches the bundle or the record."""
+
+import io
+import marshal
+import random
+import zipfile
+
+import pytest
+from PyInstaller.archive.readers import CArchiveReader
+from support import FIXTURES, Project, clean_room, finished, linux_only, need, slow_after, snapshot
+
+pytestmark = linux_only
+
+PLANTED = [
+    "tool/data/patients.csv",
+    "tool/cache/earlier",
+    "out.txt",
+    "tool/keys/id_rsa",
+    "tool/keys/signing.pem",
+    "tool/credentials.json",
+    "tool/.env",
+    "tool/local.json",
+    "tool/notes.txt",
+    "tool/drafts/plan.txt",
+    "tool/presets/exact.py",
+    "tool/plugins/one.py.bak",
+    "tool/plugins/notes.txt",
+    "../home/token",
+]
+COMMANDS = {"module": '["-m", "tool", "work"]', "console script": '["tool", "work"]'}
+SETTINGS = """
+[project.scripts]
+tool = "tool.__main__:main"
+[tool.freeze-ops.runs.work]
+command = {command}
+inputs = ["tool/data"]
+outputs = ["out.txt"]
+match = "^value"
+env = {{HUB_TOKEN = "{mark}"}}
+"""
+
+
+def planted(top, seed, command):
+    rng = random.Random(seed)
+    mark = f"MARK{rng.getrandbits(64):x}"
+    project = Project(top / "project", HOME=top / "home", PYTHONPATH=top / "home/.python", SHELL_SECRET=mark)
+    project.mark = mark.encode()
+    for name in PLANTED:
+        project.write(name, f"# {'.' * rng.randrange(5000)} {mark}")
+    for package in ("tool", "tool/data", "tool/plugins"):
+        project.write(f"{package}/__init__.py", f"# {mark}")
+    project.write("tool/__main__.py", f"# {mark}\n" + (FIXTURES / "apps/nosy.py").read_text())
+    project.write("tool/licence.py", f"# {mark}\ndef check(): return True")
+    project.write("tool/deploy_keys.py", f"KEY = {mark!r}")
+    project.write("tool/data/loader.py", "def rows(folder): return open(folder + '/patients.csv').read()")
+    project.write("tool/plugins/one.py", f"# {mark}")
+    project.write("tool/presets/fast.py", "RATE = 0.5")
+    project.write("../home/.python/my_tokens.py", f"HUB = {mark!r}")
+    project.write("../home/.python/sitecustomize.py", "import my_tokens")
+    (project.root / "tool/link").symlink_to(top / "home/token")
+    (project.root / "tool/local.json").chmod(0o600)
+    finished([need("git"), "init", "-q", project.root])
+    project.write(".gitignore", "local.json")
+    project.settings(SETTINGS.format(command=COMMANDS[command], mark=mark))
+    return project
+
+
+def unpacked(name, content, scratch):
+    """Yield a file's name and content, and those of everything in it if it is an archive."""
+    yield name, content
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            for member in archive.namelist():
+                yield from unpacked(f"{name}:{member}", archive.read(member), scratch)
+    elif content.startswith(b"\x7fELF") and b"PYZ.pyz" in content:
+        scratch.write_bytes(content)
+        archive = CArchiveReader(str(scratch))
+        code = archive.open_embedded_archive("PYZ.pyz")
+        yield from [(f"{name}:{module}", marshal.dumps(code.extract(module))) for module in code.toc]
+        for member, content in [
+            (each, archive.extract(each)) for each, item in archive.toc.items() if item[-1] in "bxsm"
+        ]:
+            yield from unpacked(f"{name}:{member}", content, scratch)
+
+
+def assert_nothing_leaks(project, module_file):
+    files = {**snapshot(project.root / "dist"), "record": (project.root / "freeze-ops.trace.json").read_bytes()}
+    contents = {}
+    for name, content in files.items():
+        contents.update(unpacked(name, content, project.root.parent / "executable"))
+    assert any(name.endswith(module_file) for name in contents), "the search does not reach the app's code"
+    assert [name for name, content in contents.items() if project.mark in content] == []
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    project = planted(tmp_path_factory.mktemp("planted"), 0, "module")
+    project.settings((project.root / "pyproject.toml").read_text().replace("[project.scripts]", "[other]"))
+    project.said = project.cli("build").output
+    return project
+
+
+def test_nothing_leaks_from_build_and_what_stays_behind_is_named(built):
+    assert_nothing_leaks(built, ":tool.licence")
+    assert "as plain: exit status 0; 4 printed lines" in built.said
+    assert "left out tool/credentials.json, tool/keys/id_rsa, tool/keys/signing.pem, because it looks" in built.said
+    assert "left out tool/local.json, because git ignores it" in built.said
+
+
+@pytest.mark.parametrize("way", slow_after(1, ["onefile", "pyinstaller", "cx_Freeze"]))
+def test_nor_from_any_other_way_of_building(tmp_path, way):
+    project = planted(tmp_path, way, "console script")
+    project.write("start.py", "from tool.__main__ import main\nmain()")
+    if way == "onefile":
+        project.cli("build", "--", "--onefile")
+    elif way == "pyinstaller":
+        project.cli("trace", "start.py", "work")
+        project.freeze("start.py")
+    else:
+        pytest.importorskip("cx_Freeze")
+        project.cli("trace")
+        options = {"build_exe": {"build_exe": "dist"}}
+        project.write(
+            "setup.py",
+            f"import freeze_ops.freezers.cx_freeze as f\nf.setup(executables=['start.py'], options={options})",
+        )
+        project.python("setup.py", "build_exe")
+    assert_nothing_leaks(project, "tool/licence.pyc" if way == "cx_Freeze" else ":tool.licence")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "preset('exact')",
+        "open(file=HERE / 'notes.txt').read()",
+        "open(HERE / 'notes.txt', 'a')",
+        "os.open(HERE / 'notes.txt', os.O_RDONLY)",
+        "__import__('importlib').machinery.SourceFileLoader('a', str(HERE / 'presets/exact.py')).get_code('a')",
+        "os.listdir(HERE / 'drafts')",
+        "list(HERE.glob('drafts/*'))",
+        "list(os.walk(HERE / 'drafts'))",
+    ],
+)
+def test_what_is_there_in_name_only_is_never_taken_for_empty(built, code):
+    printed = clean_room(built.root / "dist/tool", "tool", "attempt", code, status=1).stderr
+    assert "in name only" in printed and "include-files" in printed
+
+
+def test_native_code_finds_no_stand_in(built):
+    assert not list((built.root / "dist/tool").rglob("notes.txt")) and not list((built.root / "dist").rglob("exact.py"))
+    assert not [path for path in (built.root / "dist/tool/_internal/tool").rglob("*") if not path.stat().st_size]
+
+
+def test_no_command_touches_a_foreign_file(tmp_path):
+    rng = random.Random(0)
+    project = Project(tmp_path / "project", "tiny", FREEZE_OPS_CACHE=tmp_path / "cache")
+    project.settings(
+        '[tool.freeze-ops.extensions.tiny]\nsources = "tiny.cpp"\n[tool.freeze-ops.runs.one]\ncommand = "app.py"'
+    )
+    commands = [["prebuild"], ["trace", "--fresh"], ["build"], ["wheel"], ["verify", "dist/app", "--keep", "kept"]]
+    for command in commands:
+        project.cli(*command)
+    project.write("build/app/app", "what another tool built")
+
+    foreign = {}
+    for folder in sorted(path for path in tmp_path.rglob("*") if path.is_dir()):
+        name = rng.choice(["notes.txt", "train.log", "model.pt", "run7/model.pt", "index.html"])
+        foreign[Project(folder).write(name, f"foreign {len(foreign)}").read_bytes()] = folder / name
+    project.write("tiny.h", "#define BASE 50")
+    for command in [*commands, ["cache", "prune", "--days", "0"], ["cache", "clear"]]:
+        result = project.cli(*command, status=None)
+        assert result.returncode == 0 or "Nothing was changed" in result.stderr, result.output
+
+    everything = set(snapshot(tmp_path).values())
+    assert len(foreign) > 30 and [path for text, path in foreign.items() if text not in everything] == []
+    moved = [path for text, path in foreign.items() if not path.exists()]
+    assert all("dist/app/_internal" in str(path) for path in moved)
+    assert (project.root / "build/app/app").read_text() == "what another tool built"
+    assert not list((tmp_path / "cache").rglob("output")), "the cache was not cleared"
