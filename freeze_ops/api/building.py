@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..bundling import included_files, open_app, warn_of_files_not_bundled
-from ..config import TRACE_RECORD, Settings, console_scripts, current_record, find_root, load_settings
+from ..bundling import check_installed_copy, included_files, open_app, warn_of_files_not_bundled
+from ..config import TRACE_RECORD, Settings, console_scripts, current_record, find_root, load_settings, traced_evidence
 from ..errors import FreezeOpsError, SettingsError
 from ..files import remove_tree
 from ..freezers import Dist, run_pyinstaller, split_distpath
-from ..integrations import open_context
+from ..installed import package_modules, require_torch
+from ..integrations import PROVING_VARIABLE, open_context
 from ..proof import Finding, Request, Verdict, Verification, known_lacks
 from ..record import OLDER_FORMAT
 from ..reporter import Reporter
@@ -43,17 +44,28 @@ def build(
     distpath, arguments = split_distpath(pyinstaller_arguments)
     open_context(settings, reporter).check_targets()
     included_files(settings)
-    for lack in known_lacks(settings.runs):
+    if program.module:
+        check_installed_copy(settings, package_modules(program.module.partition(".")[0]))
+    lacks = known_lacks(settings.runs)
+    for lack in lacks:
         reporter.note(f"this build will not prove {lack}")
 
     _trace_what_is_out_of_date(settings, reporter)
     (root / "build").mkdir(exist_ok=True)
     unproven = Path(tempfile.mkdtemp(prefix="freeze-ops-unproven-", dir=root / "build"))
-    try:
+
+    def freeze_and_verify(*, is_proving: bool) -> list[BuiltApp]:
         reporter.note(f"[2/3] freezing {program.name}")
-        executables = run_pyinstaller(program, root, unproven, arguments, settings.prune is not False, reporter)
+        variables = {"FREEZE_OPS_PRUNE": str(settings.prune is not False), PROVING_VARIABLE: "1" if is_proving else ""}
+        executables = run_pyinstaller(program, root, unproven, arguments, variables, reporter)
         reporter.note("[3/3] verifying")
-        apps = [_verified(executable, settings, reporter) for executable in executables]
+        return [_verified(executable, settings, reporter) for executable in executables]
+
+    try:
+        apps = freeze_and_verify(is_proving=not lacks)
+        if not lacks and _has_unproven_kernels(apps, settings):
+            reporter.note("torch.compile's kernels were not proven, so the app is frozen again without them")
+            apps = freeze_and_verify(is_proving=False)
         return _moved_into_place(apps, unproven, root, distpath or root / "dist", reporter)
     finally:
         remove_tree(unproven)
@@ -111,6 +123,13 @@ def _verified(executable: Path, settings: Settings, reporter: Reporter) -> Built
         return BuiltApp(executable, size, [], Verdict(lacking=known_lacks(settings.runs)))
     verification = Verification(Request(executable, root=settings.root), reporter)
     return BuiltApp(executable, size, list(verification.findings()), verification.verdict)
+
+
+def _has_unproven_kernels(apps: list[BuiltApp], settings: Settings) -> bool:
+    """Return whether bundles that passed, and are not proven, hold what a torch that we have not run generated."""
+    verdicts = [app.verdict for app in apps]
+    is_settled = any(each.has_failed for each in verdicts) or all(each.is_proven for each in verdicts)
+    return not is_settled and require_torch().is_newer_than_run and traced_evidence(settings).uses_torch_compile
 
 
 def _moved_into_place(

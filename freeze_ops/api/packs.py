@@ -150,6 +150,7 @@ def can_build(name: str) -> bool:
 def _build_project(context: BuildContext, folder: Path | None) -> BuiltPack:
     if context.settings.is_off:
         raise SettingsError("ops is empty, which turns freeze-ops off.\nName some ops, or remove the setting.")
+    context.warn_of_newer_libraries()
     evidence = traced_evidence(context.settings)
     wants = stated_wants(context, evidence)
     if not wants and not evidence.loads:

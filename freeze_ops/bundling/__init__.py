@@ -9,6 +9,7 @@ from .final_check import check_bundle
 from .finish import finish_inventory
 from .finished.bundle import Bundle, find_executable, open_app, open_bundle
 from .finished.inspect import inspect_bundle
+from .installed_copy import check_installed_copy
 from .inventory import Inventory
 from .locator import Locator
 from .modules import reachable_modules, run_side_modules
@@ -24,6 +25,7 @@ __all__ = [
     "Locator",
     "Plan",
     "check_bundle",
+    "check_installed_copy",
     "find_executable",
     "finish_inventory",
     "included_files",

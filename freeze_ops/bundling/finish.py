@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ..files import write_if_changed
 from ..integrations import Entry, Kind
+from .excluded import drop_metadata_of_excluded
 from .inventory import Inventory
 from .libraries import drop_driver, link_by_name, link_second_copies
 from .listing import LISTING, listing_of
@@ -21,14 +22,16 @@ def finish_inventory(plan: Plan, found: Iterable[Entry]) -> Inventory:
     inventory.add_all(plan.inventory.of(Kind.PACK, Kind.LATE_LIBRARY))
     add_names(inventory, plan)
     if plan.pack is not None:
+        drop_metadata_of_excluded(inventory, plan.excluded)
         drop_driver(inventory)
         link_second_copies(inventory)
     link_by_name(inventory)
     if plan.settings.prune:
         prune(inventory)
     if plan.pack is not None:
-        inventory.add(Entry(Kind.FILE, LISTING, "it says what the bundle holds", plan.work / LISTING))
-        write_if_changed(plan.work / LISTING, listing_of(inventory, plan))
+        listing = f"{LISTING}{plan.suffix}.json"
+        inventory.add(Entry(Kind.FILE, listing, "it says what the bundle holds", plan.work / listing))
+        write_if_changed(plan.work / listing, listing_of(inventory, plan))
     return inventory
 
 

@@ -11,7 +11,7 @@ from ..integrations import Entry, Kind
 from .inventory import Inventory
 from .plan import Plan
 
-LISTING = "freeze_ops_inventory.json"
+LISTING = "freeze_ops_inventory"
 _FORMAT = 1
 _THE_APP = "the app"
 _KEYS = {Kind.MODULE: "modules", Kind.NAME_ONLY: "names_only", Kind.FOLDER: "folders"}

@@ -28,7 +28,8 @@ def add_names(inventory: Inventory, plan: Plan) -> None:
     if not lines and not needed:
         return
     write_if_changed(plan.work / NAMES_FILE, os.fsencode("\0".join(sorted(lines))))
-    inventory.add(Entry(Kind.FILE, NAMES_FILE, "it says what the bundle has in name only", plan.work / NAMES_FILE))
+    reason = "it says what the bundle has in name only"
+    inventory.add(Entry(Kind.FILE, NAMES_FILE + plan.suffix, reason, plan.work / NAMES_FILE))
     write_if_changed(plan.work / FOLDER_MARKER, b"No freezer carries an empty folder, so this file holds one open.\n")
     for folder in needed:
         inventory.add(Entry(Kind.FILE, f"{folder}/{FOLDER_MARKER}", "its folder must exist", plan.work / FOLDER_MARKER))

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import BuildError
 from ..installed import distributions_of, package_file
 from ..integrations import App, AppFindings, Claim, Entry, Kind, entries_of, integrations_of
-from ..pack import BUNDLED_PACK, MANIFEST, Manifest
+from ..pack import MANIFEST, Manifest
 from ..prebuild import BuildContext, BuiltPack
 from ..record import PortablePaths
 from ..reporter import Reporter
@@ -18,10 +18,10 @@ from .modules import run_side_modules
 
 
 def add_needs_of_ops(
-    inventory: Inventory, context: BuildContext, app: App, findings: AppFindings, pack: BuiltPack
+    inventory: Inventory, context: BuildContext, app: App, findings: AppFindings, pack: BuiltPack, pack_place: str
 ) -> None:
     inventory.add_all(entries_of(Kind.MODULE, run_side_modules(), "it answers the libraries' loaders from the pack"))
-    _add_pack(inventory, pack)
+    _add_pack(inventory, pack, pack_place)
     _add_sources(inventory, app, findings, context.reporter)
     _add_files_of_traced_calls(inventory, app)
     for integration in integrations_of(context):
@@ -29,9 +29,9 @@ def add_needs_of_ops(
     _add_ops_libraries(inventory, context, pack.manifest)
 
 
-def _add_pack(inventory: Inventory, pack: BuiltPack) -> None:
+def _add_pack(inventory: Inventory, pack: BuiltPack, place: str) -> None:
     for name in (MANIFEST, *(file.path for file in pack.manifest.files)):
-        inventory.add(Entry(Kind.PACK, f"{BUNDLED_PACK}/{name}", "it is part of the pack of ops", pack.folder / name))
+        inventory.add(Entry(Kind.PACK, f"{place}/{name}", "it is part of the pack of ops", pack.folder / name))
 
 
 def _add_sources(inventory: Inventory, app: App, findings: AppFindings, reporter: Reporter) -> None:

@@ -21,6 +21,8 @@ from ..prebuild import (
 )
 from ..record import Evidence
 from ..reporter import Reporter
+from .excluded import drop_excluded_packages, is_under
+from .installed_copy import check_installed_copy
 from .inventory import Inventory
 from .locator import Locator
 from .ops_needs import add_needs_of_ops
@@ -41,9 +43,13 @@ class Plan:
     """What a freezer must add to one app's bundle."""
 
     settings: Settings
-    script: Path
+    scripts: list[Path]
     # A folder for the files that we make.
     work: Path
+    # Ends the names of our files in the bundle, so that programs which were analysed apart can share a folder.
+    suffix: str = ""
+    # The modules and packages that the freezer has been told to leave out.
+    excluded: Sequence[str] = ()
     # None for an app that has no ops, whose bundle we leave alone.
     pack: BuiltPack | None = None
     # What the bundle needs, and the freezer may not find.
@@ -59,6 +65,11 @@ class Plan:
     # The app's scripts and its own modules.
     own_files: list[Path] = field(default_factory=list)
 
+    @property
+    def script(self) -> Path:
+        """The script that says which project this is."""
+        return self.scripts[-1]
+
     def start_code(self, packages_folder: str, script: str = "", *, compiled: bool = False) -> str:
         """Return one statement that starts the runtime. It leaves no name behind, since it may run in __main__.
 
@@ -66,8 +77,9 @@ class Plan:
         """
         assert self.pack is not None
         packages = [replay.package for replay in self.pack.manifest.replays]
-        pack = f"os.path.join({packages_folder}, {BUNDLED_PACK!r})"
-        arguments = f"{pack}, {script or self.script.name!a}, {packages!a}, compiled={compiled}"
+        pack = f"os.path.join({packages_folder}, {BUNDLED_PACK + self.suffix!r})"
+        scripts = [script] if script else [path.name for path in self.scripts]
+        arguments = f"{pack}, {scripts!a}, {packages!a}, compiled={compiled}"
         if self.working_files:
             arguments += f", working_files={sorted(self.working_files.items())!a}"
         modules = '__import__("sys"), __import__("os"), __import__("freeze_ops.runtime").runtime'
@@ -80,11 +92,14 @@ def plan_freeze(
     work: Path,
     reporter: Reporter,
     overrides: Mapping[str, object] | None = None,
+    *,
+    suffix: str = "",
+    excluded: Sequence[str] = (),
 ) -> Plan:
     """Choose the app's ops and build its pack under `work`. `modules` are the .py files that the freezer collects."""
     root = find_root(scripts[-1])
     settings = load_settings(root, overrides, where="hooksconfig", after_prebuild=True)
-    plan = Plan(settings, scripts[-1], work)
+    plan = Plan(settings, list(scripts), work, suffix, excluded)
     if settings.is_off:
         reporter.note("ops is empty, so nothing is added to this app")
         return plan
@@ -92,7 +107,8 @@ def plan_freeze(
     context = open_context(settings, reporter)
     evidence = traced_evidence(settings)
     locator = Locator(root, scripts, evidence.used)
-    traced_modules = find_traced_modules(evidence.used, locator)
+    every_traced_module = find_traced_modules(evidence.used, locator)
+    traced_modules = {name: path for name, path in every_traced_module.items() if not is_under(name, excluded)}
     app = describe_app(root, scripts, {**traced_modules, **modules}, evidence)
     findings = scan_app(context, app)
     plan.packages = app.packages
@@ -105,13 +121,16 @@ def plan_freeze(
         return plan
 
     # Before the compiles, which can take minutes.
+    context.warn_of_newer_libraries()
+    context.check_adapters(findings.needed_adapters)
     warn_if_narrowed(context)
     if settings.settings_above and (settings.folder / TRACE_RECORD).is_file():
         reporter.warn(
             f"this app has the record {root / TRACE_RECORD}, and so not the one in {settings.folder}. "
             "To keep only that one, delete this and trace the app again."
         )
-    warn_of_changes(evidence.used, locator, traced_modules, reporter)
+    check_installed_copy(settings, {**traced_modules, **modules})
+    warn_of_changes(evidence.used, locator, every_traced_module, reporter)
     warn_of_files_not_bundled(settings, evidence.used, reporter)
     for integration in integrations_of(context):
         integration.check_app(app)
@@ -133,9 +152,10 @@ def plan_freeze(
     }
     inventory = plan.inventory
     add_traced_usage(inventory, evidence.used, locator, traced_modules)
-    add_needs_of_ops(inventory, context, app, findings, plan.pack)
+    add_needs_of_ops(inventory, context, app, findings, plan.pack, BUNDLED_PACK + suffix)
     add_included_files(inventory, settings, [*(script.parent for script in scripts), *plan.search_path])
     drop_excluded_files(inventory, settings)
+    drop_excluded_packages(inventory, excluded)
     keep_private_things_out(inventory, settings, app, locator, reporter)
     announce_own_files(inventory, locator, reporter)
     plan.working_files = working_files_of(inventory, root, evidence.used)

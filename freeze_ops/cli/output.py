@@ -19,6 +19,7 @@ class Terminal(Reporter):
     """Reports on standard error: with a progress bar on a terminal, and with a line for each step in a log."""
 
     _bar: Progress | None = None
+    _warned: tuple[str, ...] = ()
 
     def __enter__(self) -> Terminal:
         return self
@@ -30,7 +31,9 @@ class Terminal(Reporter):
         print(message, file=sys.stderr, flush=True)
 
     def warn(self, message: str) -> None:
-        self.note(f"warning: {message}")
+        if message not in self._warned:  # the steps of a build may each find the same
+            self.note(f"warning: {message}")
+        self._warned = (*self._warned, message)
 
     def progress(self, done: int, total: int, label: str) -> None:
         if not sys.stderr.isatty():

@@ -56,7 +56,7 @@ class _BuildWithOps:
         work = Path(self.build_base, "freeze-ops-cx").absolute()
         try:
             modules = reachable_modules(scripts, [*self.includes, *self.packages], excluded=self.excludes)
-            plan = plan_freeze(scripts, modules, work, _CommandReporter(self))
+            plan = plan_freeze(scripts, modules, work, _CommandReporter(self), excluded=self.excludes)
             if plan.pack:
                 _extend_options(self, plan)
                 for executable, script in zip(executables, scripts, strict=True):

@@ -13,6 +13,7 @@ from .folders import (
     site_folders,
 )
 from .libraries import TORCH, Library, Package, require_torch
+from .names import missing_names
 from .origins import UNLISTED, origins_of
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "import_root",
     "installed_console_scripts",
     "metadata_files",
+    "missing_names",
     "origins_of",
     "own_folder",
     "package_data",

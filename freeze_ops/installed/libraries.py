@@ -17,7 +17,7 @@ class Library(NamedTuple):
     name: str
     # The file in its folder that sets `__version__` or `version`.
     version_file: str
-    # The releases that the adapter can patch, both ends included.
+    # The oldest release that the adapter can patch, and the newest that it has been run with.
     oldest: tuple[int, int]
     newest: tuple[int, int]
 
@@ -51,21 +51,27 @@ class Package(NamedTuple):
     def version(self) -> str:
         return self.states("__version__") or self.states("version")
 
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.version)[:2]))
+
+    @property
+    def is_newer_than_run(self) -> bool:
+        return self.release > self.library.newest
+
     def check_supported(self) -> None:
-        """Raise BuildError for a release that its adapter cannot patch."""
-        name, _, oldest, newest = self.library
-        release = tuple(map(int, re.findall(r"\d+", self.version)[:2]))
-        if oldest <= release <= newest:
+        """Raise BuildError for a release that is too old for its adapter to patch."""
+        if self.release >= self.library.oldest:
             return
-        span = "{}.{} to {}.{}".format(*oldest, *newest)
+        name, oldest = self.library.name, "{}.{}".format(*self.library.oldest)
         raise BuildError(
             f"{name} {self.version or '(of unknown version)'} is not supported: freeze-ops can patch "
-            f"{name} {span}.\nInstall one of those, or upgrade freeze-ops."
+            f"{name} {oldest} and later.\nInstall one of those."
         )
 
 
 # Here and not in its integration, because every op is compiled against it, whichever library asks.
-TORCH = Library("torch", "version.py", oldest=(2, 6), newest=(2, 14))
+TORCH = Library("torch", "version.py", oldest=(2, 6), newest=(2, 16))
 
 
 def require_torch() -> Package:

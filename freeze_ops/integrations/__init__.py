@@ -11,11 +11,12 @@ from ..pack import Op
 from ..prebuild import BuildContext
 from ..reporter import Reporter
 from .app import MAIN, App, AppFindings, Claim, Entry, Kind, Module, entries_of
-from .base import AppIntegration
+from .base import PROVING_VARIABLE, AppIntegration
 from .torch import ask_flags
 
 __all__ = [
     "MAIN",
+    "PROVING_VARIABLE",
     "App",
     "AppFindings",
     "AppIntegration",

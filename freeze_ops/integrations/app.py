@@ -68,6 +68,8 @@ class AppFindings:
     def __init__(self) -> None:
         # Whether the bundle needs a pack and the runtime, even if no op is wanted in the end.
         self.needs_runtime = False
+        # The adapters without which the app's own code would fail.
+        self.needed_adapters: set[str] = set()
         # Whether the app's own code compiles GPU kernels as it runs, and whether one of its libraries may.
         self.compiles_kernels = False
         self.library_may_compile_kernels = False

@@ -9,6 +9,9 @@ from ..pack import Manifest
 from ..prebuild import Integration, Want
 from .app import App, AppFindings, Entry
 
+# `build` sets this for a freeze that it goes on to prove, and keeps only if that succeeds.
+PROVING_VARIABLE = "FREEZE_OPS_PROVING"
+
 
 class AppIntegration(Integration):
     """All that the build side knows about one library. Override only what the library needs."""
@@ -16,6 +19,8 @@ class AppIntegration(Integration):
     # Variables by which it takes this machine for another kind, and those that name its caches.
     machine_variables: tuple[str, ...] = ()
     cache_variables: tuple[str, ...] = ()
+    # What the plain side of a proof must have set, so that a stale cache of the library's own cannot speak for the app.
+    plain_settings: tuple[tuple[str, str], ...] = ()
     # Its caches in the home folder, other than those in the user's cache folder.
     caches_at_home: tuple[str, ...] = ()
 

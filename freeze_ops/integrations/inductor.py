@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -10,11 +11,12 @@ from functools import cached_property
 
 from ..config import TRACE_RECORD
 from ..errors import PackError
+from ..installed import TORCH
 from ..pack import NATIVE, Manifest, features_of, flags, vector_set_of
 from ..prebuild import OpPlan, Recipe, Target, VariantPlan, Want
 from ..record import GENERATED, Evidence, generated_file
 from .app import App, AppFindings, Entry, Kind
-from .base import AppIntegration
+from .base import PROVING_VARIABLE, AppIntegration
 from .syntax import uses_any
 
 _OLDEST_SUPPORTED = (2, 11)
@@ -26,8 +28,11 @@ _NOT_THE_KERNELS = re.compile(r"-shared|-fPIC|-Wall|-pedantic|/DLL|/LD|-undefine
 
 class InductorIntegration(AppIntegration):
     name = "inductor"
+    patched_library = TORCH
     ops_are_parts = True
     cache_variables = ("TORCHINDUCTOR_CACHE_DIR",)
+    # That cache keeps the old gradient of a custom operator that has been edited.
+    plain_settings = (("TORCHINDUCTOR_AUTOGRAD_CACHE", "0"),)
 
     # Its ops.
 
@@ -56,11 +61,17 @@ class InductorIntegration(AppIntegration):
     def stated_wants(self, evidence: Evidence) -> list[Want]:
         if not evidence.uses_torch_compile or not self._is_supported():
             return []
+        if not self._is_trusted():
+            self.context.reporter.warn(
+                f"with torch {self.context.torch.version}, which freeze-ops has not been run with, torch.compile's "
+                "kernels ship only from a `freeze-ops build` that proves them. Here its CPU graphs will run eagerly."
+            )
+            return []
         self._warn_of_gaps()
         return [Want("inductor:all", "traced")]
 
     def archive_entries(self) -> dict[str, bytes]:
-        entries = self.context.generated.entries(self._folder)
+        entries = self.context.generated.entries(self._folder) if self._is_trusted() else {}
         caches = {name: content for name, content in entries.items() if not name.startswith(f"{self._folder}cpp/")}
         if entries:  # by which the adapter knows that this torch was traced, even with its caches turned off
             caches[f"{self._folder}traced"] = b""
@@ -87,7 +98,7 @@ class InductorIntegration(AppIntegration):
     def _kernels(self) -> dict[str, tuple[str, list[str]]]:
         """Each kernel's place in the archive, less its suffix, and the CPU levels to build it for."""
         kernels: dict[str, tuple[str, list[str]]] = {}
-        if not self.context.generated.names:
+        if not self.context.generated.names or not self._is_trusted():
             return kernels
         for vector_set, levels in self._levels_by_vector_set.items():
             for entry in self.context.generated.names_in(f"{self._folder}cpp/{vector_set}"):
@@ -97,7 +108,11 @@ class InductorIntegration(AppIntegration):
         return kernels
 
     def _is_supported(self) -> bool:
-        return tuple(map(int, re.findall(r"\d+", self.context.torch.version)[:2])) >= _OLDEST_SUPPORTED
+        return self.context.torch.release >= _OLDEST_SUPPORTED
+
+    def _is_trusted(self) -> bool:
+        """Names and signatures cannot show that a newer torch's kernels give wrong numbers under our patches."""
+        return not self.context.torch.is_newer_than_run or bool(os.environ.get(PROVING_VARIABLE))
 
     def _warn_of_gaps(self) -> None:
         warn = self.context.reporter.warn
@@ -121,6 +136,7 @@ class InductorIntegration(AppIntegration):
             return
         findings.needs_runtime = True
         findings.compiles_kernels = True
+        findings.needed_adapters.add(self.name)
         if self.context.settings.ignores_warnings_about("torch"):
             return
         if not self._is_supported():

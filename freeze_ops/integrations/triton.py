@@ -12,7 +12,7 @@ from .app import App, AppFindings, Entry, Kind, Module
 from .base import AppIntegration
 from .syntax import uses_any
 
-TRITON = Library("triton", "__init__.py", oldest=(3, 2), newest=(3, 8))
+TRITON = Library("triton", "__init__.py", oldest=(3, 2), newest=(3, 9))
 _KERNEL_DECORATORS = ("triton.jit", "triton.runtime.jit", "gluon.jit")
 # Triton reads the source of its stubs before it asks for them to be built.
 _STUB_SOURCES = "backends/*/driver.c"
@@ -83,6 +83,7 @@ class TritonIntegration(AppIntegration):
         for module in filter(_defines_kernels, app.own_modules):
             findings.needs_runtime = True
             findings.compiles_kernels = True
+            findings.needed_adapters.add(self.name)
             findings.compiled_modules.append(module)
         for module in filter(_defines_kernels, app.library_modules):
             findings.library_may_compile_kernels = True

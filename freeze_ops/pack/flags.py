@@ -79,6 +79,17 @@ def split_paths(flags: Iterable[str], options: tuple[str, ...]) -> tuple[list[st
     return others, values
 
 
+def with_values_attached(flags: Iterable[str], options: tuple[str, ...]) -> list[str]:
+    """Return a command in which each of these options is one word with its value."""
+    joined: list[str] = []
+    for flag in flags:
+        if joined and joined[-1] in options:
+            joined[-1] += flag
+        else:
+            joined.append(flag)
+    return joined
+
+
 def leading_option(flag: str, options: tuple[str, ...]) -> str:
     """Return the option that a flag starts with, or ""."""
     for option in options:

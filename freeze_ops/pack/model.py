@@ -255,6 +255,8 @@ class Manifest:
     archive: File | None = None
     # Whether code that torch.compile has no kernels for may run without.
     eager_fallback: bool = True
+    # The adapters that could not patch the release of their library that this was built for.
+    adapters_off: tuple[str, ...] = ()
 
     @property
     def variants(self) -> list[Variant]:

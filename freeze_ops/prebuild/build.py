@@ -75,7 +75,8 @@ def build_named_op(context: BuildContext, name: str) -> Path:
 
 def empty_pack(context: BuildContext, folder: Path) -> BuiltPack:
     """Write a pack with no ops. With it the runtime still reports misses, and keeps libraries from compiling."""
-    manifest = Manifest(context.built_for, eager_fallback=context.settings.eager_fallback)
+    adapters_off = tuple(sorted(context.adapters_off))
+    manifest = Manifest(context.built_for, eager_fallback=context.settings.eager_fallback, adapters_off=adapters_off)
     write_pack(folder, manifest, {})
     return BuiltPack(folder, manifest)
 
@@ -98,7 +99,9 @@ def _build(context: BuildContext, wants: Iterable[Want], evidence: Evidence, fol
     ops = _audit_all(assembler, selection)
     archive = assembler.archive() if evidence.has_archive else None
     built_for = _tied_to_used_libraries(context.built_for, ops)
-    manifest = Manifest(built_for, tuple(ops), evidence.replays, archive, context.settings.eager_fallback)
+    context.check_adapters("torch" if op.signature else op.provider for op in ops)
+    adapters_off = tuple(sorted(context.adapters_off))
+    manifest = Manifest(built_for, tuple(ops), evidence.replays, archive, context.settings.eager_fallback, adapters_off)
     check_glibc(context.settings.glibc, {file.path: assembler.sources[file] for file in manifest.files})
 
     if folder is None:

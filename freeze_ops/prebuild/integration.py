@@ -25,6 +25,8 @@ class Integration:
     name = ""
     # The installed package that it stands for. A pack is tied to that package's version.
     library: Library | None = None
+    # The package that its adapter patches, if that is another.
+    patched_library: Library | None = None
     # How the names start of the environment variables that change what it builds.
     variables: tuple[str, ...] = ()
     # Whether its ops are parts of one thing, which "NAME:all" asks for whole and plain "all" passes over.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..bundling import Bundle
+from ..installed import TORCH
 from ..integrations import integration_classes, is_optional
 from ..pack import fold_name, split_name
 from ..record import Evidence
@@ -29,9 +30,15 @@ class FrozenOps:
     def slowdowns(self, *, is_declared: bool) -> list[Finding]:
         """Return the code that ran without its kernels. A declared run was traced, and so should have had them."""
         slowdowns = []
+        torch = TORCH.find()
+        is_withheld = torch is not None and torch.is_newer_than_run and not any(op.is_kernel for op in self._bundle.ops)
         for report in self._with_status("eager"):
             detail = f"{report.detail}.\nRun `freeze-ops trace` on this run, and build the app again."
-            slowdowns.append(Finding("failed" if is_declared else "skipped", report.subject, detail))
+            if is_withheld:
+                detail = f"{report.detail}, since this torch's kernels ship only from a build that proves them."
+            slowdowns.append(
+                Finding("failed" if is_declared and not is_withheld else "skipped", report.subject, detail)
+            )
         return slowdowns
 
     def differences_from(self, evidence: Evidence) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..config import TRACE_RECORD, Settings
-from ..integrations import open_context
+from ..integrations import integration_classes, open_context
 from ..record import Evidence
 from ..reporter import Reporter
 from ..runs import (
@@ -55,7 +55,7 @@ class Sides:
         with tempfile.TemporaryDirectory(prefix="freeze-ops-plain-") as name:
             scratch = Path(name).resolve()
             with unfrozen_shelter(self._resolved, settings.folder, scratch) as shelter:
-                variables = {**plain_variables(), PLAIN_VARIABLE: "1"}
+                variables = {**plain_variables(), **_plain_settings(), PLAIN_VARIABLE: "1"}
                 job = unfrozen_job(self._resolved, settings.folder, shelter, variables, scratch)
                 ending = run_job(shelter.enclose(job._replace(capture=self._capture(folder))), self._reporter)
                 collect_written(self._resolved, shelter, folder / WRITTEN)
@@ -64,13 +64,13 @@ class Sides:
     def traced(self, settings: Settings, side: str = "traced") -> tuple[Outcome, Evidence]:
         """Run it under the tracer, which gives it the binaries that a freeze would, and says what it used."""
         folder = self._start(side)
-        cpu_levels = open_context(settings, Reporter()).targets.cpus
+        context = open_context(settings, Reporter())
         with tempfile.TemporaryDirectory(prefix="freeze-ops-traced-") as name:
             scratch = Path(name).resolve()
             with unfrozen_shelter(self._resolved, settings.folder, scratch) as shelter:
                 traced = TracedRun(self._resolved, settings.root, shelter, scratch)
                 # With the recorded autotuning results, by which the frozen app's numbers go too.
-                traced.generate_for(cpu_levels, settings.root / TRACE_RECORD, is_recording=False)
+                traced.generate_for(context, settings.root / TRACE_RECORD, is_recording=False)
                 job = unfrozen_job(self._resolved, settings.folder, shelter, plain_variables(), scratch)
                 ending = traced.run(job._replace(capture=self._capture(folder)), self._reporter)
                 evidence = traced.observe(ending).evidence
@@ -104,3 +104,10 @@ class Sides:
         if self._resolved.program is not None and not run.name:
             return Capture(Listener(re.compile(""), stdout))
         return Capture()
+
+
+def _plain_settings() -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for integration in integration_classes():
+        settings.update(integration.plain_settings)
+    return settings

@@ -101,13 +101,13 @@ def start(pack: str, packages: "Iterable[str]" = (), *, strict: bool = True) -> 
 
 def start_frozen(
     pack: str,
-    script: str,
+    scripts: "Sequence[str]",
     packages: "Iterable[str]" = (),
     *,
     compiled: bool = False,
     working_files: "Sequence[tuple[str, str]]" = (),
 ) -> None:
-    """Start in a bundle. A freezer calls this before the entry script, whose file name is `script`.
+    """Start in a bundle. A freezer calls this before the entry script, whose file name is among `scripts`.
 
     `compiled` says that the script is machine code, so that no interpreter hook sees it start.
     `working_files` are bundled files that the app opens by a relative path, each as (that path, its place).
@@ -119,15 +119,17 @@ def start_frozen(
     _bundled_pack = pack
     filenames.make_absolute()
     start(pack, packages)
-    if os.path.exists(os.path.join(os.path.dirname(pack), NAMES_FILE)):
+    # It has the same suffix as the pack, where several programs share a folder.
+    names_file = os.path.join(os.path.dirname(pack), NAMES_FILE + pack.rpartition("_pack")[2])
+    if os.path.exists(names_file):
         from . import name_only
 
-        name_only.start(os.path.dirname(pack))
+        name_only.start(names_file)
     if working_files:
         from . import replay
 
         replay.serve_from_bundle(os.path.dirname(pack), working_files)
-    processes.take_over_if_child(script, compiled)
+    processes.take_over_if_child(scripts, compiled)
 
 
 def install(pack: "str | os.PathLike[str]") -> None:

@@ -26,7 +26,7 @@ _GO_BETWEENS = ("torch.utils.cpp_extension", "torch.utils.file_baton", "torch._o
 
 def direct_caller() -> FrameType:
     """Return the frame that called into freeze-ops."""
-    for frame in _frames():
+    for frame in every_frame():
         if not _is_ours(_module_of(frame)):
             return frame
     raise AssertionError("freeze-ops was called from nowhere")
@@ -43,7 +43,7 @@ def standard_modules_calling(*, stop_at_module_start: bool = False) -> set[str]:
     An extension module's code has no frame. `stop_at_module_start` takes the frame that starts a module for it.
     """
     modules: set[str] = set()
-    for frame in _frames():
+    for frame in every_frame():
         if stop_at_module_start and frame.f_code.co_name == "_call_with_frames_removed":
             return modules
         module = _module_of(frame)
@@ -59,7 +59,7 @@ def calling_frames() -> Iterator[tuple[str, FrameType]]:
 
     The standard library's are left out, and so are ours and those of go-betweens.
     """
-    for frame in _frames():
+    for frame in every_frame():
         module = _module_of(frame)
         package = module.partition(".")[0]
         if package in (MAIN, "__mp_main__"):
@@ -82,7 +82,7 @@ def calling_package() -> str:
     return MAIN
 
 
-def _frames() -> Iterator[FrameType]:
+def every_frame() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         yield frame

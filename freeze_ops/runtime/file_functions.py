@@ -8,6 +8,7 @@ import io
 import os
 import pathlib
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 
@@ -34,6 +35,17 @@ class PathWrapper:
 def wrap_os_function(name: str, on_path: Callable[[Any], Any], path_count: int = 1) -> None:
     """Have a function of `os` use the paths that `on_path` returns."""
     replace_os_function(name, PathWrapper(getattr(os, name), on_path, path_count))
+
+
+def watch_path_tests(on_path: Callable[[Any], Any]) -> None:
+    """Have every way of asking whether a path exists use the one that `on_path` returns."""
+    for name in ("stat", "access"):
+        wrap_os_function(name, on_path)
+    # On Windows, from Python 3.12, these are written in C and do not call os.stat.
+    for name in ("exists", "lexists", "isdir", "isfile", "islink"):
+        function = getattr(os.path, name)
+        if not isinstance(getattr(function, "__wrapped__", function), FunctionType):
+            setattr(os.path, name, PathWrapper(function, on_path))
 
 
 def replace_open(wrapper: Any) -> None:

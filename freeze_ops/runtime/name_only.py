@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ..errors import FreezeOpsError
-from . import FOLDER_MARKER, NAMES_FILE, callers
+from . import FOLDER_MARKER, callers
 from .file_functions import replace_open, replace_os_function
 from .verify import report
 
@@ -25,17 +25,18 @@ seeing_the_disk = ContextVar("seeing_the_disk", default=False)
 # These do without a source that is absent, and find a bundle's modules by other means.
 _EXPECTING_NOTHING = {"linecache", "pkgutil"}
 
-_bundle = ""
+_bundle = _names_file = ""
 # The size of each file, by its name, by its folder.
 _sizes: dict[str, dict[str, int]] = {}
 _unlisted: set[str] = set()
 _real_stat = os.stat
 
 
-def start(bundle: str) -> None:
-    global _bundle
-    _bundle = os.path.abspath(bundle)
-    with open(os.path.join(bundle, NAMES_FILE), "rb") as file:
+def start(names_file: str) -> None:
+    global _bundle, _names_file
+    _names_file = os.path.abspath(names_file)
+    _bundle = os.path.dirname(_names_file)
+    with open(names_file, "rb") as file:
         lines = os.fsdecode(file.read()).split("\0")
     for line in filter(None, lines):
         size, _, place = line.partition(" ")
@@ -100,7 +101,7 @@ def _stat(function: Callable[..., Any], path: Any, *args: Any, **kwargs: Any) ->
         size = _size_of(path)
         if size is None:
             raise
-    reduced: Any = _real_stat(os.path.join(_bundle, NAMES_FILE)).__reduce__()
+    reduced: Any = _real_stat(_names_file).__reduce__()
     kind, ((mode, _, device, links, user, group, _, *times), others) = reduced
     return kind((mode, abs(hash(_absolute(path))), device, links, user, group, size, *times), others)
 

@@ -11,13 +11,16 @@ from ..errors import BuildError
 
 def output_of(command: Sequence[str], *, check: bool = True) -> str:
     """Return what a tool prints, in English. With `check`, a failure is a BuildError."""
+    # With options in one of these, cl takes itself to have been asked to compile, and wants a source.
+    environment = {name: value for name, value in os.environ.items() if name not in ("CL", "_CL_")}
+    environment["LC_ALL"] = "C"
     try:
         result = subprocess.run(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={**os.environ, "LC_ALL": "C"},
+            env=environment,
             timeout=120,
         )
     except (OSError, subprocess.TimeoutExpired) as error:

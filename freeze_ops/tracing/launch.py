@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
+from ..prebuild import BuildContext
 from ..reporter import Reporter
 from ..runs import Ending, Job, ResolvedRun, Shelter, run_job
 from .journal import MAPPED, mapped_binaries, read_journals, traced_pids
@@ -34,10 +34,14 @@ class TracedRun:
             started_ns=(self._spool / "started").stat().st_mtime_ns,
         )
 
-    def generate_for(self, cpu_levels: Sequence[str], earlier_record: Path | None, *, is_recording: bool) -> None:
-        """Say which CPU levels generated code is for, and which record's caches to start from."""
-        earlier = str(earlier_record or "")
-        self._task = self._task._replace(cpu_levels=cpu_levels, earlier_record=earlier, is_recording=is_recording)
+    def generate_for(self, context: BuildContext, earlier_record: Path | None, *, is_recording: bool) -> None:
+        """Say which build generated code is for, and which record's caches to start from."""
+        self._task = self._task._replace(
+            cpu_levels=context.targets.cpus,
+            adapters_off=list(context.adapters_off),
+            earlier_record=str(earlier_record or ""),
+            is_recording=is_recording,
+        )
 
     def run(self, job: Job, reporter: Reporter) -> Ending:
         """Do the job that `unfrozen_job` made, with the tracer in each of its Python processes."""

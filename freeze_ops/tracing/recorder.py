@@ -86,6 +86,7 @@ class _Recorder:
         # Refuse bad settings or a damaged record now, and not after the app has run for an hour.
         self._context = open_context(settings, reporter)
         self._context.check_targets()
+        self._context.warn_of_newer_libraries()
         if not fresh:
             read_record(self._path)
             read_generated(self._path)
@@ -134,7 +135,7 @@ class _Recorder:
             if is_declared:
                 shelter = stack.enter_context(unfrozen_shelter(resolved, settings.folder, scratch))
             traced = TracedRun(resolved, settings.root, shelter, scratch)
-            traced.generate_for(self._context.targets.cpus, None if self._fresh else self._path, is_recording=True)
+            traced.generate_for(self._context, None if self._fresh else self._path, is_recording=True)
             job = unfrozen_job(resolved, settings.folder, shelter, os.environ, scratch)
             ending = traced.run(job._replace(may_leave_processes=not is_declared), self._reporter)
             return ending, traced.observe(ending)

@@ -23,6 +23,7 @@ class Task(NamedTuple):
     # False in a run that is only to be compared with a bundle's.
     is_recording: bool = True
     cpu_levels: Sequence[str] = ()
+    adapters_off: Sequence[str] = ()
     # The record whose archive has caches to start from, or "".
     earlier_record: str = ""
 

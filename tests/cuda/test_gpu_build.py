@@ -39,4 +39,4 @@ def test_a_declared_run_is_built_and_proven(tmp_path):
     project.settings(SETTINGS.format(gpu.visible_gpu()))
     built = project.cli("build", "--", *[f"--exclude-module={name}" for name in (*HEAVY_PACKAGES, "deepspeed")])
     print(built.output)
-    assert "as unfrozen: exit status 0; 3 printed lines; the ops fused_adam" in built.stdout
+    assert "as plain: exit status 0; 3 printed lines; the ops fused_adam" in built.stdout

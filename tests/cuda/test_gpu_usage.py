@@ -1,7 +1,11 @@
 """What libraries open as they run, on a real GPU with the toolchain hidden."""
 
+import importlib.util
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
-from support import HEAVY_PACKAGES, Project, results, without_toolchain
+from support import HEAVY_PACKAGES, Project, finished, results, without_toolchain
 
 from freeze_ops.runtime import gpu
 
@@ -45,3 +49,18 @@ def test_liger_after_one_trace(project):
     project.freeze("traced_app.py", *excluding(*unused))
     output = without_toolchain(project.root / "dist/traced_app/traced_app", "liger")
     assert results(output.stdout) == expected and expected[1] == "liger_kernel"
+
+
+def test_gsplat_which_looks_for_the_toolkit_itself(project):
+    if importlib.util.find_spec("gsplat") is None:
+        pytest.skip("needs gsplat")
+    project.settings(f'[tool.freeze-ops]\ncuda-arch = ["{gpu.visible_gpu()}"]\ncpu = "v3"')
+    plain = [sys.executable, "splat_app.py"]
+    with ThreadPoolExecutor() as pool:  # each takes minutes to compile
+        unfrozen = pool.submit(finished, plain, cwd=project.root)
+        project.cli("trace", "splat_app.py")
+        project.freeze("splat_app.py", *excluding(*HEAVY_PACKAGES, "deepspeed"))
+    output = without_toolchain(project.root / "dist/splat_app/splat_app").stdout
+    print(output)
+    assert results(output) == results(unfrozen.result().stdout) != []
+    assert f"LOADED {project.root}/dist/splat_app/_internal/freeze_ops_pack/" in output

@@ -21,6 +21,10 @@ def run(source="tiny.cpp", **options):
 # tiny.h, and what the app does.
 WAYS_TO_WRITE = {
     "above": ('#include "sub/../gen/v.def"', "(here / 'gen/v.def').write_text(text); run()"),
+    "isystem": (
+        "#include <v.def>",
+        "(here / 'gen/v.def').write_text(text); run(extra_cflags=['-isystem', str(here / 'gen')])",
+    ),
     "if_changed": (
         '#include "gen/v.def"',
         "if (here / 'gen/v.def').read_text() != text: (here / 'gen/v.def').write_text(text)\nrun()",

@@ -78,7 +78,7 @@ def test_a_release_that_we_cannot_patch_is_refused(tmp_path):
     project = Project(tmp_path, PYTHONPATH=tmp_path / "site")
     project.write("site/deepspeed/__init__.py", "")
     project.write("site/deepspeed/git_version_info_installed.py", "version='0.21.0'")
-    assert "can patch deepspeed 0.15 to 0.20" in project.cli("prebuild", "--ops", "cpu_adam", status=1).stderr
+    assert "can patch deepspeed 0.15 and later" in project.cli("prebuild", "--ops", "cpu_adam", status=1).stderr
 
 
 def test_ds_build_ops_is_remembered_for_the_freeze(tmp_path, monkeypatch):

@@ -72,3 +72,17 @@ def test_flags_chosen_by_this_cpu_are_warned_of_until_each_level_is_traced(tiny)
     assert "trace again with ATEN_CPU_CAPABILITY=default" in first.stderr
     tiny.cli("trace", "chooses.py", ATEN_CPU_CAPABILITY="default")
     assert "warning" not in tiny.cli("trace", "chooses.py", ATEN_CPU_CAPABILITY="avx2").stderr
+
+
+@linux_only
+def test_a_package_that_looks_for_nvcc_in_torchs_toolkit_finds_it_when_that_is_gone(tiny, tmp_path):
+    nvcc = Project(tmp_path).write("cuda/bin/nvcc", "")
+    code = "import os\nfrom torch.utils.cpp_extension import _find_cuda_home, load\n"
+    code += (
+        "assert os.path.isfile(_find_cuda_home() + '/bin/nvcc')\nprint('RESULT', load('splat', ['tiny.cpp']).value())"
+    )
+    tiny.write("app.py", code)
+    tiny.cli("trace", "app.py", CUDA_HOME=tmp_path / "cuda")
+    tiny.cli("prebuild")
+    nvcc.unlink()
+    assert results(from_pack(tiny, "app.py", CUDA_HOME=tmp_path / "cuda").stdout) == ["42"]

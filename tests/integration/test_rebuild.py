@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -59,10 +60,10 @@ def contents(folder):
     return files
 
 
-def rebuild_and_compare(project):
+def rebuild_and_compare(project, arguments=ARGUMENTS):
     """Rebuild, check it against a clean build, and return the log and what the app prints."""
-    log = project.freeze(*ARGUMENTS).output
-    project.freeze("--clean", "--workpath", "build/clean", "--distpath", "clean", *ARGUMENTS)
+    log = project.freeze(*arguments).output
+    project.freeze("--clean", "--workpath", "build/clean", "--distpath", "clean", *arguments)
     rebuilt, clean = contents(project.root / "dist/app"), contents(project.root / "clean/app")
     assert "module helper" in rebuilt and "script app" in rebuilt
     assert [name for name in {*rebuilt, *clean} if rebuilt.get(name) != clean.get(name)] == []
@@ -131,3 +132,81 @@ def test_a_compile_error_ends_the_build_before_the_analysis_does(tiny):
     tiny.write("app.py", "import freeze_ops, slow")
     log = tiny.freeze("--additional-hooks-dir", "hooks", "app.py", status=1).output
     assert "ERROR: freeze-ops: project:tiny" in log and "Processing module hooks (post-graph stage)" not in log
+
+
+def move_older_file_in(project, name, size):
+    older = project.write("older", "x" * size)
+    os.utime(older, (0, 0))
+    older.replace(project.root / name)
+
+
+# Each takes the project and a number that is new every time.
+RANDOM_EDITS = {
+    "a function's body": lambda project, n: replace(project, "helper.py", "return '", f"return '{n}"),
+    "a new import": lambda project, n: replace(project, "helper.py", "def word", f"import {NEW[n]}\ndef word"),
+    "a missing module": lambda project, n: project.write(f"space/inner/late{n}.py", f"import {NEW[n]}"),
+    "a module that hides another": lambda project, n: project.write("colorsys.py", f"N = {n}"),
+    "a hook": lambda project, n: replace(project, "hooks/hook-json.py", "['", f"['{NEW[n]}', '"),
+    "what a hook reads": lambda project, n: project.write("hidden.txt", NEW[n]),
+    "what a hook looks for": lambda project, n: (
+        project.write("switch", "") if n % 2 else (project.root / "switch").unlink(True)
+    ),
+    "a variable that a hook reads": lambda project, n: project.variables.update(ALSO=NEW[n]),
+    "a file that a hook collects": lambda project, n: project.write(f"pkg/deep/{n}.txt", "text"),
+    "a data file": lambda project, n: replace(project, "data/first.txt", "1", f"1{n}"),
+    "a large file": lambda project, n: move_older_file_in(project, "data/large.bin", (17 << 20) + n),
+    "an op's header": lambda project, n: project.write("tiny.h", f"#define BASE {n}"),
+}
+NEW = [
+    "wave",
+    "sched",
+    "cmd",
+    "netrc",
+    "shelve",
+    "mailbox",
+    "fileinput",
+    "graphlib",
+    "pstats",
+    "symtable",
+    "tabnanny",
+    "pyclbr",
+]
+HOOK = """
+import os
+hiddenimports = ['csv']
+hiddenimports += [open("hidden.txt").read(), os.environ.get("ALSO", "csv")] + ["plistlib"] * os.path.exists("switch")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_random_edits_give_what_a_clean_build_gives(tmp_path, seed):
+    project = Project(tmp_path, "tiny")
+    project.settings(TINY)
+    late = "".join(f"try: import space.inner.late{number}\nexcept ImportError: pass\n" for number in range(12))
+    files = {"app.py": f"import json, colorsys, pkg\n{late}{APP}", "helper.py": "def word():\n    return 'one'\n"}
+    files |= {"data/first.txt": "1", "data/large.bin": "x" * (17 << 20), "pkg/__init__.py": "", "hidden.txt": "csv"}
+    collecting = "from PyInstaller.utils.hooks import collect_data_files\ndatas = collect_data_files('pkg')"
+    for name, text in {**files, "hooks/hook-json.py": HOOK, "hooks/hook-pkg.py": collecting}.items():
+        project.write(name, text)
+    arguments = ["--additional-hooks-dir", "hooks", *ARGUMENTS]
+    project.freeze(*arguments)
+    assert QUICK in project.freeze(*arguments).output
+
+    kinds = random.Random(0).sample(sorted(RANDOM_EDITS), len(RANDOM_EDITS))[seed::2]
+    for number, kind in enumerate(kinds, start=1):
+        RANDOM_EDITS[kind](project, number)
+        print(kind)
+        rebuild_and_compare(project, arguments)
+
+
+@pytest.mark.slow
+def test_an_edit_while_the_analysis_runs_is_in_the_next_build(tmp_path):
+    project = frozen_once(tmp_path)
+    project.write(
+        "hooks/hook-json.py", "open('helper.py', 'w').write('import wave\\ndef word(): return wave.__name__')"
+    )
+    project.write("app.py", "import json" + APP)
+    project.freeze("--additional-hooks-dir", "hooks", *ARGUMENTS)
+    assert "changed while the last analysis ran" in project.freeze("--additional-hooks-dir", "hooks", *ARGUMENTS).output
+    assert results(clean_room(tmp_path / "dist/app", "app").stdout) == ["42 wave first"]

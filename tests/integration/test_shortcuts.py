@@ -12,7 +12,7 @@ from freeze_ops.prebuild.compile import compile_all
 from freeze_ops.prebuild.compile.pool import Pool
 from freeze_ops.reporter import Reporter
 
-IN_CI = ("cpu_adam", "deepspeed_shm_comm")
+IN_CI = ("cpu_adam",)
 
 
 @linux_only

@@ -4,12 +4,14 @@ import zipfile
 
 import pytest
 from packaging.version import Version
-from support import finished
+from support import Project, finished
 
+from freeze_ops.config import load_settings
 from freeze_ops.errors import BuildError, SettingsError
 from freeze_ops.freezers.matrix import combinations_of, write_index
 from freeze_ops.freezers.matrix.combinations import version_for
 from freeze_ops.freezers.matrix.environment import Environment
+from freeze_ops.freezers.matrix.requirements import project_requirements
 
 
 def test_every_pair_once():
@@ -81,3 +83,24 @@ def test_an_indexs_password_is_on_no_command_line_and_in_no_message(tmp_path, mo
     with pytest.raises(BuildError, match=r"http://\*\*\*\*@127.0.0.1/other") as raised:
         Environment(combination, [f"mine @ {secret_url}.whl"], [secret_url]).prepare()
     assert "MADE_UP_SECRET" not in (tmp_path / "words").read_text() + str(raised.value)
+
+
+def test_the_projects_own_sources_are_followed(tmp_path):
+    project = Project(tmp_path)
+    project.write("libs/near/pyproject.toml", '[project]\nname = "near"')
+    project.settings("""
+[project]
+dependencies = ["torch", "plain>=1", "Local_One[x]", "near", "forked", "private"]
+[tool.uv]
+workspace = {members = ["libs/*"]}
+index = [{name = "ours", url = "http://127.0.0.1/simple"}]
+[tool.uv.sources]
+local-one = {path = "libs"}
+near = {workspace = true}
+forked = [{url = "http://a/b.whl", marker = "os_name == 'none'"}, {git = "http://127.0.0.1/f", tag = "v1"}]
+private = {index = "ours"}
+""")
+    lines, indexes = project_requirements(load_settings(tmp_path))
+    local = [f"--editable {tmp_path.as_uri()}/libs[x]", f"--editable {tmp_path.as_uri()}/libs/near"]
+    assert lines[:5] == ["plain>=1", *local, "forked @ git+http://127.0.0.1/f@v1", "private"]
+    assert indexes == ["http://127.0.0.1/simple"]

@@ -80,8 +80,7 @@ def test_other_processors_are_refused():
     ("text", "message"),
     [
         ("__version__ = '2.9.0+rocm6.4'\nhip: Optional[str] = '6.4'", "ROCm build, which is not supported"),
-        ("__version__ = '2.5.1'", "can patch torch 2.6 to 2.14"),
-        ("__version__ = '2.15.0'", "can patch torch 2.6 to 2.14"),
+        ("__version__ = '2.5.1'", "can patch torch 2.6 and later"),
     ],
 )
 def test_a_torch_that_we_cannot_serve_is_refused(tmp_path, monkeypatch, text, message):

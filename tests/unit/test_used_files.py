@@ -41,7 +41,7 @@ class Run:
         watcher.module_found("mine", package)
         with monkeypatch.context() as patch:
             patch.setattr(sys, "addaudithook", lambda hook: setattr(self, "send", hook))
-            patch.setattr(replay, "wrap_os_function", lambda name, hook: setattr(self, "on_test", hook))
+            patch.setattr(replay, "watch_path_tests", lambda hook: setattr(self, "on_test", hook))
             watcher.start()
 
     def read(self, name):

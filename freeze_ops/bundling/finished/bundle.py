@@ -6,6 +6,7 @@ import functools
 import io
 import mmap
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -14,7 +15,9 @@ from ...errors import PackError, SettingsError
 from ...pack import BUNDLED_PACK, MANIFEST, Manifest, Op, parse_manifest, read_manifest
 
 # Where PyInstaller, cx_Freeze and Nuitka keep packages; the * covers PyInstaller's contents_directory.
-_PACK_PLACES = (BUNDLED_PACK, f"*/{BUNDLED_PACK}", f"Contents/Frameworks/{BUNDLED_PACK}")
+_PACKAGES_FOLDERS = ("", "*/", "Contents/Frameworks/")
+# The name of our start-up script in a PyInstaller executable. It ends as that program's pack does.
+_START_SCRIPT = re.compile(rb"freeze_ops_start(_\d+)?\0")
 # PyInstaller's codes for the binaries and the data files in an archive.
 _FILE_KINDS = "bx"
 # How ELF, PE, Mach-O and universal Mach-O files start.
@@ -42,7 +45,7 @@ class Bundle(NamedTuple):
     @property
     def packages_prefix(self) -> str:
         """What a place is relative to, among the keys of `files`."""
-        return self.pack_prefix.removesuffix(f"{BUNDLED_PACK}/")
+        return re.sub(rf"{BUNDLED_PACK}(_\d+)?/$", "", self.pack_prefix)
 
     def has(self, place: str) -> bool:
         """Return whether there is a file or a folder at a place."""
@@ -118,7 +121,7 @@ def _open_onefile(path: Path) -> Bundle | None:
             sizes[place] = stored_size
     if not files:  # the executable of an app's folder is an archive too
         return None
-    prefix = f"{BUNDLED_PACK}/"
+    prefix = f"{BUNDLED_PACK}{_suffix_of(path) or ''}/"
     manifest = None
     if prefix + MANIFEST in files:
         manifest = parse_manifest(files[prefix + MANIFEST]().read(), path)
@@ -129,8 +132,8 @@ def _open_onedir(path: Path) -> Bundle | None:
     folder = path if path.is_dir() else path.parent
     if not path.is_dir() and not _is_program(path):
         return None
-    for place in _PACK_PLACES:
-        for pack in sorted(folder.glob(place)):
+    for place in _PACKAGES_FOLDERS:
+        for pack in sorted(folder.glob(f"{place}{BUNDLED_PACK}*")):
             # A folder with a program of its own is another app, which happens to lie beside this one.
             is_neighbours = pack.parent != folder and any(map(_is_frozen_program, _programs_in(pack.parent)))
             if (pack / MANIFEST).exists() and not is_neighbours and (path.is_dir() or _could_use(path, pack)):
@@ -143,10 +146,19 @@ def _open_onedir(path: Path) -> Bundle | None:
 
 def _could_use(program: Path, pack: Path) -> bool:
     """Return whether a program is one that a freezer made, and not just any that lies beside a pack."""
+    if (pack.parent / "base_library.zip").exists():
+        suffix = _suffix_of(program)
+        return suffix is not None and pack.name == BUNDLED_PACK + suffix
     with open(program, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if (pack.parent / "base_library.zip").exists():  # PyInstaller's, which names our start-up script
-            return content.rfind(b"freeze_ops_start") >= 0
         return any(content.find(name) >= 0 for name in (b"__startup__", b"__nuitka", b"NUITKA"))
+
+
+def _suffix_of(program: Path) -> str | None:
+    """Return how the name of a PyInstaller program's pack ends, or None if it has no pack."""
+    with open(program, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        start = content.rfind(b"freeze_ops_start")
+        found = _START_SCRIPT.match(content[start : start + 64]) if start >= 0 else None
+    return found and (found[1] or b"").decode()
 
 
 def _is_frozen_program(path: Path) -> bool:

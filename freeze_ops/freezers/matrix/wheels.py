@@ -7,18 +7,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from ...cache import Cache, locked
-from ...config import Settings, read_pyproject, table_at, traced_evidence
+from ...config import Settings
 from ...errors import BuildError, SettingsError
-from ...installed import distributions_of, version_of
-from ...integrations import requirements_for
 from ...reporter import Reporter
 from ...runtime import REPORT_VARIABLE
 from ..wheel import WheelName, put_wheel
 from .combinations import Combination, version_for
 from .environment import Environment
+from .requirements import project_requirements
 
 # The wheel's .pth file starts its own copy of the runtime, as it would once installed.
 _LOAD_EVERY_OP = """
@@ -38,8 +35,8 @@ class Matrix:
             raise SettingsError("a prebuilt pack is for one Python and one torch.\nUnset prebuilt to build a matrix.")
         self._name = name
         self._flags = flags
-        self._indexes = indexes
-        self._requirements = _project_requirements(settings)
+        self._requirements, own_indexes = project_requirements(settings)
+        self._indexes = [*indexes, *own_indexes]
 
     def build(self, combination: Combination, folder: Path, reporter: Reporter) -> Path:
         """Put a combination's wheel into a folder and return its path, or raise BuildError."""
@@ -71,18 +68,3 @@ class Matrix:
                 raise BuildError(f"it was built, and {op} does not load: {detail}")
             if status == "skipped":
                 reporter.warn(f"{op} in {wheel.name} was not loaded on this machine: {detail}")
-
-
-def _project_requirements(settings: Settings) -> list[str]:
-    """Return the project's dependencies, and the releases installed here of the packages whose ops it may have."""
-    requirements = []
-    for line in table_at(read_pyproject(settings.folder), "project").get("dependencies", ()):
-        try:
-            if Requirement(line).name.lower() not in ("torch", "freeze-ops", "freeze_ops"):
-                requirements.append(line)
-        except (InvalidRequirement, TypeError):
-            raise SettingsError(f"{line!r} is not a requirement.\nCorrect the project's dependencies.") from None
-    evidence = traced_evidence(settings)
-    for distribution in sorted(distributions_of({load.package for load in evidence.loads})):
-        requirements.append(f"{distribution}=={version_of(distribution)}")
-    return [*requirements, *requirements_for(settings)]

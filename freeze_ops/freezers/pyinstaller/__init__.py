@@ -6,6 +6,8 @@ analysis.py     carrying out an Inventory in an analysis
 rebuild.py      deciding whether a rebuild needs a new analysis, and doing it without one
 code_shape.py   what of a module's code an analysis depends on
 staleness.py    making an app with no ops be analysed again once it may have some
+private_names.py  checking that what we patch is there
+surroundings.py what an analysis rests on
 messages.py     speaking in PyInstaller's log, and to `freeze-ops build`
 command.py      starting PyInstaller for `freeze-ops build`
 """

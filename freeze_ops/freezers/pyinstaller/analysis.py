@@ -56,8 +56,10 @@ def hook_folders(analysis: Any) -> list[str]:
 def plan_for(analysis: Any, modules: Mapping[str, Path], reporter: Reporter = REPORTER) -> Plan:
     """Choose and build the app's ops. `modules` are those that its imports lead to."""
     work = Path(CONF["workpath"], f"freeze-ops-{analysis.invcnum}")
+    suffix = f"_{analysis.invcnum + 1}" if analysis.invcnum else ""
     with errors_end_the_build():
-        return plan_freeze(scripts_of(analysis), modules, work, reporter, overrides_of(analysis))
+        scripts, overrides = scripts_of(analysis), overrides_of(analysis)
+        return plan_freeze(scripts, modules, work, reporter, overrides, suffix=suffix, excluded=analysis.excludes)
 
 
 def collect(hook_api: Any, plan: Plan) -> None:
@@ -78,9 +80,9 @@ def collect(hook_api: Any, plan: Plan) -> None:
 def finish_analysis(analysis: Any, plan: Plan) -> None:
     """Make the lists of a complete analysis those of the bundle's Inventory, and check the bundle."""
     if plan.pack:
-        start_script = plan.work / f"{_START_SCRIPT}.py"
+        start_script = plan.work / f"{_START_SCRIPT}{plan.suffix}.py"
         write_if_changed(start_script, plan.start_code("sys._MEIPASS").encode())
-        analysis.scripts = [(_START_SCRIPT, str(start_script), "PYSOURCE"), *analysis.scripts]
+        analysis.scripts = [(start_script.stem, str(start_script), "PYSOURCE"), *analysis.scripts]
 
     items = [*analysis.datas, *analysis.binaries]
     codes = {Path(place).as_posix(): code for place, _, code in items}

@@ -7,7 +7,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,12 @@ def split_distpath(arguments: Sequence[str]) -> tuple[Path | None, list[str]]:
 
 
 def run_pyinstaller(
-    program: Program, root: Path, destination: Path, arguments: Sequence[str], prune: bool, reporter: Reporter
+    program: Program,
+    root: Path,
+    destination: Path,
+    arguments: Sequence[str],
+    variables: Mapping[str, str],
+    reporter: Reporter,
 ) -> list[Path]:
     """Freeze a program, whose script may be a spec file, into a folder. Return the executables."""
     folder = root / _GENERATED
@@ -45,7 +50,7 @@ def run_pyinstaller(
     command = [sys.executable, str(_CHILD), "--noconfirm", f"--distpath={destination}", f"--workpath={root / _WORK}"]
     command += [*_target_options(program, folder), *_with_absolute_paths(arguments), _script_for(program, folder)]
 
-    environment = {**os.environ, "FREEZE_OPS_PRUNE": str(prune), "PYTHONIOENCODING": "utf-8:backslashreplace"}
+    environment = {**os.environ, **variables, "PYTHONIOENCODING": "utf-8:backslashreplace"}
     results = _run(command, environment, log_file, reporter)
     if "executables" not in results:
         error = results.get("error") or "\n  ".join(["PyInstaller failed:", *_last_lines(log_file)])

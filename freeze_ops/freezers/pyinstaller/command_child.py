@@ -27,10 +27,12 @@ def main() -> None:
     from PyInstaller.__main__ import run
 
     from freeze_ops.freezers.pyinstaller.messages import REPORTER, FreezeEnded
+    from freeze_ops.freezers.pyinstaller.private_names import check_private_names
 
     REPORTER.channel = channel
-    progress = _Progress(REPORTER)
     try:
+        check_private_names()
+        progress = _Progress(REPORTER)
         run(sys.argv[1:])
     except FreezeEnded as error:
         REPORTER.send("error", error.message)

@@ -22,8 +22,10 @@ from ...prebuild import build_pack, stated_wants
 from ...reporter import Reporter
 from ...runtime import callers
 from ...toolchain import this_platform
+from . import surroundings
 from .analysis import errors_end_the_build, overrides_of, scripts_of
 from .messages import REPORTER, FreezeEnded
+from .private_names import check_private_names
 
 _CHILD = f"import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); from {__name__} import main; main()"
 _NOTE, _ERROR = "note ", "error "
@@ -35,6 +37,8 @@ def start(hook_api: Any) -> None:
     if analysis is None or "freeze_ops_early" in vars(analysis):
         return
     vars(analysis)["freeze_ops_early"] = None
+    check_private_names()
+    surroundings.watch_own_hooks(analysis)
     with errors_end_the_build():
         root = find_root(scripts_of(analysis)[-1])
         settings = load_settings(root, overrides_of(analysis), where="hooksconfig", after_prebuild=True)
@@ -48,7 +52,10 @@ def start(hook_api: Any) -> None:
 def start_if_traced(hook_api: Any) -> None:
     """Do the same for an app that has a trace record, whatever it imports."""
     analysis = _running_analysis()
-    if analysis is not None and (find_root(scripts_of(analysis)[-1]) / TRACE_RECORD).is_file():
+    if analysis is None:
+        return
+    surroundings.watch_own_hooks(analysis)  # some run before it is known whether the app has ops
+    if (find_root(scripts_of(analysis)[-1]) / TRACE_RECORD).is_file():
         start(hook_api)
 
 

@@ -16,6 +16,7 @@ from ...config import TRACE_RECORD, find_root, root_candidates
 from . import early, rebuild, staleness
 from .analysis import collect, errors_end_the_build, finish_analysis, hook_folders, plan_for
 from .messages import REPORTER
+from .private_names import check_private_names
 
 
 def hook(hook_api: Any) -> None:
@@ -24,6 +25,7 @@ def hook(hook_api: Any) -> None:
     # Several modules' hooks lead here, and the first does it all.
     if analysis is None or vars(analysis).setdefault("freeze_ops_hook", hook_api) is not hook_api:
         return
+    check_private_names()
     early.wait(analysis)
     started = time.perf_counter()
     modules = _collected_modules(hook_api)

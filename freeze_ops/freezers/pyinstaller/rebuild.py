@@ -10,7 +10,6 @@ whether the settings, the record or what we scan for now ask for anything else.
 
 from __future__ import annotations
 
-import importlib.machinery
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -23,11 +22,10 @@ from PyInstaller.building.build_main import Analysis
 from ...bundling import Kind, Plan
 from ...cache import key_of
 from ...files import file_digest, write_atomically
-from ...installed import site_folders
 from ...pack import digests
 from ...reporter import Reporter
-from . import staleness
-from .analysis import Item, errors_end_the_build, finish_analysis, hook_folders, plan_for
+from . import staleness, surroundings
+from .analysis import Item, errors_end_the_build, finish_analysis, plan_for
 from .code_shape import shape_of
 from .messages import REPORTER
 
@@ -43,15 +41,21 @@ State = dict[str, Any]
 def save(analysis: Any, plan: Plan, modules: Mapping[str, Path]) -> None:
     """Save a new analysis, with all that tells whether it still holds."""
     own_code = _own_code(analysis, plan)
-    state = {
-        "release": staleness.own_code_digest(),
+    own_files = _own_files(analysis, own_code)
+    watched = surroundings.paths_to_watch(analysis, own_files)
+    state: State = {
+        "release": [staleness.own_code_digest(), pyinstaller_version],
         "modules": {name: str(path) for name, path in modules.items()},
         "shapes": {path: shape_of(Path(path)) for path in own_code},
-        "surroundings": _surroundings(analysis, own_code),
+        "watched": watched,
+        "surroundings": surroundings.states_of(analysis, watched),
         "plan": _plan_digest(plan),
-        "own_files": _digests_of(_own_files(analysis, own_code)),
+        "own_files": _digests_of(own_files),
         "pack": _pack_digest(plan),
     }
+    work = os.path.dirname(analysis.tocfilename)
+    read = [path for path in (*own_files, *watched["files"], *watched["hooked"]) if not path.startswith(work)]
+    state["is_in_doubt"] = surroundings.changed_since_start(read)
     _forget(analysis, _FROM_CODE)
     _write(analysis, state)
 
@@ -77,15 +81,18 @@ def resume(state: State, data: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _try_rebuild(analysis: Any, state: State, data: dict[str, Any], is_outdated: Callable[[Any], bool]) -> str:
     """Make the analysis up to date and return "", or else return why it must be made again."""
-    if state["release"] != staleness.own_code_digest():
-        return "freeze-ops has changed"
+    if state["release"] != [staleness.own_code_digest(), pyinstaller_version]:
+        return "freeze-ops or PyInstaller has changed"
+    if state["is_in_doubt"]:
+        return "a file changed while the last analysis ran"
     now = _digests_of(state["own_files"])
     edited = [path for path in now if now[path] != state["own_files"][path]]
     for path in edited:
         if not _is_harmless_edit(path, state, data):
             return f"{path} has changed"
-    if state["surroundings"] != _surroundings(analysis, state["shapes"]):
-        return "packages, hooks or the app's list of modules have changed"
+    for what, digest in surroundings.states_of(analysis, state["watched"]).items():
+        if digest != state["surroundings"][what]:
+            return f"{what} has changed"
     if _outdated_apart_from(analysis, data, now, is_outdated):
         return "PyInstaller's own inputs have changed"
 
@@ -194,7 +201,7 @@ def _own_code(analysis: Any, plan: Plan) -> list[str]:
     """Return the app's scripts, run-time hooks and modules."""
     paths = {*map(str, plan.own_files), *analysis.inputs}
     for name, source, _ in analysis.scripts + analysis.pure:
-        if name.partition(".")[0] not in (*sys.stdlib_module_names, "freeze_ops") and _is_own(source):
+        if name.partition(".")[0] not in (*sys.stdlib_module_names, "freeze_ops") and surroundings.is_own(source):
             paths.add(source)
     return sorted(path for path in paths if path.endswith((".py", ".pyw")) or path in analysis.inputs)
 
@@ -204,48 +211,13 @@ def _own_files(analysis: Any, own_code: list[str]) -> list[str]:
     paths = set(own_code)
     for entry in analysis.datas:
         _, source, kind = entry
-        if kind == "DATA" and _is_own(source) and os.path.getsize(source) < 16 << 20:
+        if kind == "DATA" and surroundings.is_own(source) and os.path.getsize(source) < 16 << 20:
             paths.add(source)
     return sorted(paths)
 
 
-def _is_own(path: str | None) -> bool:
-    installed = tuple(f"{folder}{os.sep}" for folder in _INSTALLED_FOLDERS)
-    return path is not None and os.path.isabs(path) and not path.startswith(installed)
-
-
 def _digests_of(paths: Iterable[str]) -> dict[str, str]:
     return {path: file_digest(path) for path in paths}
-
-
-def _surroundings(analysis: Any, own_code: Iterable[str]) -> str:
-    """Return a digest of what an analysis looks at and PyInstaller does not check."""
-    packages = [_names_in(folder) for folder in _INSTALLED_FOLDERS]
-    hooks = {}
-    own_packages = {Path(path).parent.name for path in own_code} | {Path(path).stem for path in own_code}
-    for folder in filter(_is_own, hook_folders(analysis)):
-        for path in sorted(Path(folder).rglob("*.py")):
-            hooks[str(path)] = file_digest(path)
-            if path.stem.removeprefix("hook-").partition(".")[0] in own_packages:  # it may read any of their code
-                hooks |= _digests_of(own_code)
-    folders = {*map(os.path.dirname, own_code), *filter(_is_own, analysis.pathex)}
-    modules = {folder: _modules_in(folder) for folder in folders}
-    return key_of(pyinstaller_version, packages, hooks, modules, os.environ.get("PYTHONPATH"))
-
-
-def _names_in(folder: Path) -> list[str]:
-    return sorted(set(os.listdir(folder)) - {"__pycache__"}) if folder.is_dir() else []
-
-
-def _modules_in(folder: str) -> list[str]:
-    """Return the names that could be imported from a folder, since a new one may be what an import was missing."""
-    suffixes = (".py", *importlib.machinery.EXTENSION_SUFFIXES)
-    modules = []
-    for name in _names_in(Path(folder)):
-        path = Path(folder, name)
-        if name.endswith(suffixes) or (name.isidentifier() and path.is_dir() and any(path.glob("*.py"))):
-            modules.append(name)
-    return modules
 
 
 def _plan_digest(plan: Plan) -> str:
@@ -258,6 +230,3 @@ def _plan_digest(plan: Plan) -> str:
 
 def _pack_digest(plan: Plan) -> str:
     return key_of(plan.inventory.paths_of(Kind.PACK), plan.pack and plan.pack.manifest)
-
-
-_INSTALLED_FOLDERS = site_folders()

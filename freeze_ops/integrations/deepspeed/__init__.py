@@ -90,6 +90,8 @@ class DeepSpeedIntegration(AppIntegration):
 
     def scan(self, app: App, findings: AppFindings) -> None:
         self._use = scan_app(app)
+        if self._use.is_imported:
+            findings.needed_adapters.add(self.name)
         if "deepspeed" in app.packages:
             findings.needs_runtime = True
             findings.library_may_compile_kernels = True

@@ -66,6 +66,8 @@ class TorchIntegration(AppIntegration):
         callers = scan.loader_callers(app)
         if callers:
             findings.needs_runtime = True
+        if any(map(scan.calls_loader, app.own_modules)):
+            findings.needed_adapters.add(self.name)
         imported = {name.partition(".")[0] for name in app.evidence.used.modules}
         if imported:
             imported.add(MAIN)

@@ -13,6 +13,7 @@ from ...record import GENERATED
 from ...runtime import place_of
 
 _TREE = "tree"
+_FOLDER_OPTIONS = (*flags.INCLUDE_OPTIONS, "-iquote", "-idirafter")
 
 
 def with_texts(recipe: Recipe, texts: Mapping[str, str], headers: Sequence[str]) -> Recipe:
@@ -24,7 +25,7 @@ def with_texts(recipe: Recipe, texts: Mapping[str, str], headers: Sequence[str])
         return recipe
     sources = list(filter(os.path.isabs, recipe.sources))
     copied = [path for path in (*sources, *headers) if path not in texts and os.path.isfile(path)]
-    _, folders_in_flags = flags.split_paths(recipe.cflags + recipe.cuda_cflags, flags.INCLUDE_OPTIONS)
+    _, folders_in_flags = flags.split_paths(recipe.cflags + recipe.cuda_cflags, _FOLDER_OPTIONS)
     now = {path: digests.read_source(path) for path in copied}
     copies = _Copies({**now, **texts}, [*recipe.includes, *folders_in_flags])
     for folder in filter(os.path.isdir, headers):
@@ -65,10 +66,10 @@ class _Copies:
 
     def flags(self, words: Sequence[str]) -> tuple[str, ...]:
         mapped = []
-        for word in words:
+        for word in flags.with_values_attached(words, _FOLDER_OPTIONS):
             option = flags.leading_option(word, flags.PATH_OPTIONS)
             path = word.removeprefix(option)
-            if option in flags.INCLUDE_OPTIONS and path:
+            if option in _FOLDER_OPTIONS and path:
                 mapped += [option + self.folder(path), word]
             else:
                 mapped.append(option + self.file(path))

@@ -72,7 +72,8 @@ class _Starter:
         adapter = find(self._name)
         assert adapter is not None
         if self._tracer is not None:
-            adapter.trace(self._tracer)
-        else:
+            if self._name not in self._tracer.adapters_off:
+                adapter.trace(self._tracer)
+        elif self._name not in imports.by_name(__name__.rpartition(".")[0]).current().manifest.adapters_off:
             _started[self._name] = adapter
             adapter.answer_from_pack()

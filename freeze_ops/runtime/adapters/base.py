@@ -15,6 +15,8 @@ class Tracer(Protocol):
 
     # The levels in the `cpu` setting.
     cpu_levels: Sequence[str]
+    # The adapters that cannot patch the installed release of their library.
+    adapters_off: Sequence[str]
     # False in a run that is only to be compared with a bundle's.
     is_recording: bool
 
@@ -56,6 +58,9 @@ class Adapter:
 
     # The library's name in messages.
     title = ""
+    # What it patches or calls of the library's private names, as installed/names.py reads them. On a release that is
+    # newer than we have run, a build checks these, and turns the adapter off unless all are there.
+    private_names: tuple[str, ...] = ()
 
     def answer_from_pack(self) -> None:
         """Make the library's loader ask `current()` for its ops."""

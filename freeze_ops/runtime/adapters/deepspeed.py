@@ -45,6 +45,13 @@ _compiling_builder: ContextVar[object] = ContextVar("compiling_builder", default
 
 class DeepSpeedAdapter(Adapter):
     title = "DeepSpeed"
+    private_names = (
+        "deepspeed.ops.op_builder.builder:OpBuilder.load",
+        "deepspeed.ops.op_builder.builder:OpBuilder.jit_load",
+        "deepspeed.ops.op_builder.builder:OpBuilder.is_compatible",
+        "deepspeed.git_version_info:installed_ops",
+        "deepspeed.utils.numa:get_numa_cores",
+    )
 
     def answer_from_pack(self) -> None:
         callers.LOADS_FOR_OTHERS.add("deepspeed")

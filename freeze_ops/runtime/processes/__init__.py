@@ -10,7 +10,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from types import CodeType, FrameType
 
     # What runs instead of the app's script. It is given the script's code, unless that is machine code.
@@ -29,8 +29,9 @@ def answer_if_standing_in() -> None:
         stand_in.answer()
 
 
-def take_over_if_child(script: str, compiled: bool) -> None:
+def take_over_if_child(scripts: "Sequence[str]", compiled: bool) -> None:
     """Arrange for this process to be what its parent meant it to be, if that is not a run of the script."""
+    script = scripts[-1] if len(scripts) == 1 else _own_script(scripts)
     takeover = _takeover_for(script, compiled)
     os.environ[PARENT_VARIABLE] = os.path.basename(sys.executable)
     if takeover is None:
@@ -39,6 +40,21 @@ def take_over_if_child(script: str, compiled: bool) -> None:
         takeover(None)
         raise SystemExit(0)
     _run_instead_of_script(script, takeover)
+
+
+def _own_script(scripts: "Sequence[str]") -> str:
+    """Return the last of one analysis's scripts that this executable has. A spec file may give each to another."""
+    import mmap
+
+    with open(sys.executable, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        # PyInstaller's archive ends with its table of contents, and then this mark and that table's length.
+        end = content.rfind(b"MEI\014\013\012\013\016")
+        table = content[end - int.from_bytes(content[end + 16 : end + 20], "big") : end] if end >= 0 else b""
+    for script in reversed(scripts):
+        entry = b"s" + _stem(script).encode() + b"\0"  # after a byte that says whether it is compressed
+        if b"\0" + entry in table or b"\1" + entry in table:
+            return script
+    return scripts[-1]
 
 
 def _takeover_for(script: str, compiled: bool) -> "Takeover | None":

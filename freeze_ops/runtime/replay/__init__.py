@@ -1,6 +1,6 @@
 """What traced packages do before they call the loader, made to work with no toolchain and nowhere to write."""
 
-from ..file_functions import wrap_os_function
+from ..file_functions import watch_path_tests
 from .folders import HOME, real_path, redirect_unwritable_folders, serve_from_bundle
 from .questions import WHICH, Question, question_of
 from .tools import popen_arguments, replay_answers, stand_in_tool, start_instead
@@ -16,7 +16,7 @@ __all__ = [
     "stand_in_tool",
     "start",
     "start_instead",
-    "wrap_os_function",
+    "watch_path_tests",
 ]
 
 

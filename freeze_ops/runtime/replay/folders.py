@@ -22,14 +22,14 @@ from typing import Any
 
 from .. import callers, current, name_only, scratch
 from ..calls import import_roots
-from ..file_functions import PathWrapper, replace_open, replace_os_function, wrap_os_function
+from ..file_functions import PathWrapper, replace_open, replace_os_function, watch_path_tests, wrap_os_function
 from ..locks import NoForks
 from ..state import holding
 
 # How a Replay's folder starts if it is in the home folder.
 HOME = "~/"
 # The functions of `os` to patch.
-_READING = ("stat", "lstat", "access", "listdir", "scandir")
+_READING = ("lstat", "listdir", "scandir")
 _CHANGING = ("mkdir", "makedirs", "rmdir", "remove", "unlink", "chmod", "utime")
 _WITH_TWO_PATHS = ("rename", "replace", "link")
 # What sources, binaries, locks and ninja's own files are called.
@@ -144,6 +144,7 @@ class _OsOpen(PathWrapper):
 
 @functools.cache
 def _patch_file_functions() -> None:
+    watch_path_tests(_path_to_read)
     for name in _READING:
         wrap_os_function(name, _path_to_read)
     for name in _CHANGING:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import sys
 from collections.abc import Iterable
 from functools import cached_property
@@ -47,7 +48,8 @@ class Windows(System):
         return features
 
     def split_flags(self, flags: Iterable[str]) -> tuple[str, ...]:
-        return tuple(flags)  # no shell sees them
+        """No shell sees them, and torch keeps each whole. The compiler itself then reads its quotes."""
+        return tuple(re.sub(r'(\\*)"', _unquote, flag) for flag in flags)
 
     def preload(self, library: Path) -> None:
         # Since Python 3.8 an extension's DLLs are looked for only in folders added this way.
@@ -61,6 +63,12 @@ class Windows(System):
 
     def user_tag(self) -> str:
         return "user"
+
+
+def _unquote(found: re.Match[str]) -> str:
+    """Before a quote, two backslashes stand for one, and an odd one keeps the quote as text."""
+    pairs, is_escaped = divmod(len(found[1]), 2)
+    return "\\" * pairs + '"' * is_escaped
 
 
 def _allocate_executable(code: bytes) -> int:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import platform
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +20,10 @@ class MacOS(Platform):
         return [*compiler, *objects, *flags, "-Wl,-x", "-o", "out.so"]
 
     def wheel_platform(self, binaries: Sequence[Path]) -> str:
-        # A universal2 Python still builds ops for one processor.
-        processor = self.machine.replace("aarch64", "arm64")
-        return super().wheel_platform(binaries).replace("universal2", processor)
+        """Python's own tag names the oldest system and every processor that it was built for. An op's are its own."""
+        # Unless it is told otherwise, the compiler builds for the system that it runs on.
+        target = os.environ.get("MACOSX_DEPLOYMENT_TARGET") or platform.mac_ver()[0]
+        major, minor = [*map(int, target.split(".")), 0][:2]
+        if major >= 11 or self.machine == "aarch64":  # from 11, pip knows only the first number
+            major, minor = max(major, 11), 0
+        return f"macosx_{major}_{minor}_{self.machine.replace('aarch64', 'arm64')}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
+from collections.abc import Callable
 from contextvars import ContextVar
 
 from ...pack import Answer
@@ -24,6 +25,8 @@ class Activity:
         self.read: set[str] = set()
         self.listed: set[str] = set()
         self.written: set[str] = set()
+        # Is told of each path that the package writes from now on.
+        self.listeners: list[Callable[[str], None]] = []
         self.answers: list[Answer] = []
         # Questions that a real tool was asked, each with the file in which relay.py leaves the rest of its Answer.
         self.relayed: list[tuple[Answer, str]] = []

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...pack import Answer, Replay, digests
+from ...pack import Answer, Replay, digests, flags
 from ...record import GENERATED, GENERATED_PLACEHOLDER, Evidence, GeneratedFile, TracedLoad
 from .call_site import CallSite, absolute_path
 from .idle_includes import without_idle_includes
@@ -113,11 +113,12 @@ class _RecipeWriter:
                 folders.append(self._site.portable(origin))
         return tuple(dict.fromkeys(folders))
 
-    def flags(self, flags: tuple[str, ...]) -> tuple[str, ...]:
+    def flags(self, given: tuple[str, ...]) -> tuple[str, ...]:
         words = []
-        for flag in flags:
-            if flag.startswith("-I") and os.path.isabs(flag[2:]):
-                words += [f"-I{folder}" for folder in self._include(flag[2:])]
+        for flag in flags.with_values_attached(given, flags.INCLUDE_OPTIONS):
+            option = flags.leading_option(flag, flags.INCLUDE_OPTIONS)
+            if option and os.path.isabs(flag.removeprefix(option)):
+                words += [option + folder for folder in self._include(flag.removeprefix(option))]
             else:
                 words.append(self._site.paths.shorten(flag))
         return tuple(words)

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...errors import FreezeOpsError, OpUnavailableError
 from ...files import write_atomically
-from ...pack import Archive, Failure
+from ...pack import Archive, Failure, Replay
 from ...record import Evidence, Record, RecordedRun, read_generated, write_record
 from ...runtime import Call, Session, visible_gpu
 from ..journal import KEPT, PROBLEM, WARNING, Journal
@@ -33,6 +33,7 @@ class ProcessTracer:
 
     def __init__(self, task: Task, journal: Journal, activities: Activities) -> None:
         self.cpu_levels = task.cpu_levels
+        self.adapters_off = task.adapters_off
         self.is_recording = task.is_recording
         self._task = task
         self._journal = journal
@@ -75,7 +76,9 @@ class ProcessTracer:
         if (name, None) not in self._loaded:
             with doing_own_work():
                 session = Session(run_build(BuildRequest(self._task.root, name, on_demand=True)).pack)
-            self.note(ops=(name,))
+            # The settings may have chosen between providers, and a bundle must have the same one.
+            op = session.find(name, traced=True)
+            self.note(ops=(name if op.signature else op.full_name,))
             self._loaded[name, None] = session.load_named(name)
         return self._loaded[name, None]
 
@@ -142,6 +145,8 @@ class ProcessTracer:
             evidence = describe_call(site, built.files_compiled)
             binaries = written_binaries(site, (*built.files_compiled, *built.files_linked))
         self._leave_call(site, evidence)
+        if site.is_installed and site.call.build_directory and any(replay.folders for replay in evidence.replays):
+            site.activity.listeners.append(functools.partial(self._note_build_file, site))
         for binary in binaries:
             warn(
                 f"'{name}' is built with {binary}, which this run wrote. A freeze builds it with the file as it "
@@ -154,6 +159,12 @@ class ProcessTracer:
                 "machine where that differs. Pass files as sources or include folders, found from __file__."
             )
         return module
+
+    def _note_build_file(self, site: CallSite, path: str) -> None:
+        """Note what a package keeps beside its op once that is loaded, such as a stamp."""
+        folder, name = os.path.split(path)
+        if folder == os.path.abspath(site.call.build_directory or ""):
+            self.note(replays=(Replay(site.package, files=(name,)),))
 
     def _build_and_load(self, request: BuildRequest, accelerator: str | None = None) -> tuple[Any, BuildResult]:
         """Build for every Target, so that the freeze finds it compiled.

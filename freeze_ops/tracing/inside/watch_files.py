@@ -69,9 +69,7 @@ class FileWatcher:
                 handlers[event](*arguments)
 
         sys.addaudithook(on_audit_event)
-        # These raise no event. os.path.exists and pathlib's tests call them.
-        for name in ("stat", "access"):
-            replay.wrap_os_function(name, self._on_test)
+        replay.watch_path_tests(self._on_test)  # which raise no event
 
     def module_found(self, name: str, file: str) -> None:
         """Learn of a module's file, and so of the folder of its top-level package."""
@@ -131,7 +129,10 @@ class FileWatcher:
         self._writes += 1
         path = _as_text(given)
         if self._writes < _MOST_WRITES and os.path.isabs(path) and "__pycache__" not in path:
-            self._activities.of_caller().written.add(os.path.normpath(path))
+            activity = self._activities.of_caller()
+            activity.written.add(os.path.normpath(path))
+            for listener in activity.listeners:
+                listener(os.path.normpath(path))
 
     # Writing down.
 

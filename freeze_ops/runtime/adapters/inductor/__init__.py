@@ -3,9 +3,11 @@
 Its C++ kernels are ops, and its caches are in the pack's archive. What the pack lacks runs eagerly.
 
     machine.py        generating the same code on any machine of a CPU level
+    templates.py      mending the templates that count on one number of threads
     cpp_kernels.py    recording kernels, and answering from the pack
     other_levels.py   generating, in a trace, the kernels of the CPU levels that are not this one
     caches.py         the caches of compiled graphs and of autotuning
+    keys.py           what an entry of those is found by
     debugging.py      keeping the app's source out of a cached graph
     fallback.py       running a graph eagerly
     dynamic_sizes.py  finding the traced graph for a size that was not traced
@@ -23,7 +25,7 @@ from typing import Any
 from ... import current, imports, is_frozen
 from ...systems import SYSTEM
 from ..base import Adapter, Tracer
-from . import caches, cpp_kernels, dynamic_sizes, fallback, machine, other_levels
+from . import caches, cpp_kernels, dynamic_sizes, fallback, machine, other_levels, templates
 from .names import archive_folder, is_supported
 
 _WORKER = "torch._inductor.compile_worker.__main__"
@@ -31,6 +33,43 @@ _WORKERS_PICKLER = "--pickler=torch._inductor.compile_worker.subproc_pool.Subpro
 
 
 class InductorAdapter(Adapter):
+    title = "torch.compile"
+    private_names = (
+        "torch._inductor.codecache:CppCodeCache.load_async(main_code, device_type, extra_flags, optimized_code)",
+        "torch._inductor.codecache:CppPythonBindingsCodeCache.entry_function",
+        "torch._inductor.codecache:CppPythonBindingsCodeCache.cpp_compile_command_flags",
+        "torch._inductor.codecache:FxGraphCache._write_to_local_cache(key, content)",
+        "torch._inductor.codecache:FxGraphCachePickler",
+        "torch._inductor.codecache:FxGraphHashDetails(gm)",
+        "torch._inductor.codecache:GuardedCache.iterate_over_candidates(local, remote_cache, key)",
+        "torch._inductor.codecache:torch_key",
+        "torch._inductor.codecache:write_atomic(content, make_dirs)",
+        "torch._inductor.compile_fx:compile_fx(model_)",
+        "torch._inductor.compile_fx:_compile_fx_inner(gm)",
+        "torch._inductor.compile_fx:make_boxed_func",
+        "torch._inductor.compile_fx:view_to_reshape",
+        "torch._inductor.codegen.cpp:CppKernel.decide_parallel_depth(self, max_parallel_depth, threads)",
+        "torch._inductor.codegen.cpp_template_kernel:CppTemplateKernel.render",
+        "torch._inductor.cpp_builder:CppTorchDeviceOptions(vec_isa, device_type, extra_flags)",
+        "torch._inductor.cpp_builder:get_cpp_compiler",
+        "torch._inductor.cpp_builder:is_gcc",
+        "torch._inductor.cpu_vec_isa:get_isa_from_cpu_capability(capability, vec_isa_list, invalid_vec_isa)",
+        "torch._inductor.cpu_vec_isa:valid_vec_isa_list",
+        "torch._inductor.cpu_vec_isa:VecAVX2",
+        "torch._inductor.cpu_vec_isa:VecAVX512",
+        "torch._inductor.cpu_vec_isa:VecNEON",
+        "torch._inductor.output_code:CompiledFxGraph.post_compile",
+        "torch._inductor.runtime.autotune_cache:AutotuneCache.create(inductor_meta, filename)",
+        "torch._inductor.runtime.autotune_cache:AutotuneCache.save",
+        "torch._functorch._aot_autograd.autograd_cache:AOTAutogradCache._write_to_local_cache(key, content)",
+        "torch._functorch._aot_autograd.autograd_cache:BypassAOTAutogradCache",
+        "torch._functorch._aot_autograd.autograd_cache:check_cacheable(gm)",
+        "torch._dynamo.convert_frame:_compile(code, globals)",
+        "torch._dynamo.pgo:CodeId.make",
+        "torch._dynamo.pgo:get_code_state",
+        "torch:_C._dynamo.guards._torchinductor_pyobject_tensor_data_ptr",
+    )
+
     def answer_from_pack(self) -> None:
         _prepare_environment()
         session = current()
@@ -42,6 +81,7 @@ class InductorAdapter(Adapter):
         machine.pin(cpp_kernels.vector_sets_in(session.manifest), with_threads=is_traced)
         cpp_kernels.answer_from_pack(can_compile=can_compile)
         if is_traced:
+            templates.start()
             caches.serve(session.archive)
         if not can_compile:
             fallback.start(may_have_kernels=is_traced)
@@ -53,6 +93,7 @@ class InductorAdapter(Adapter):
             return
         vector_sets = list(map(machine.vector_set_of_level, tracer.cpu_levels))
         machine.pin(vector_sets, with_threads=True)
+        templates.start()
         cpp_kernels.record(tracer)
         caches.record(tracer)
         dynamic_sizes.record(tracer)

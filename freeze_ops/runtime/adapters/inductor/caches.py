@@ -1,14 +1,12 @@
 """Inductor's and AOTAutograd's caches of compiled graphs, and Inductor's of autotuning.
 
-An entry is found by torch's own key, which covers the graph, its inputs and the settings, and is used only if its
-guards hold. We take out of that key only what differs between machines that can run the same code.
+An entry is found by its key, for which see keys.py, and is used only if its guards hold.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import os
 import pickle
 from collections.abc import Callable, Iterator
@@ -19,9 +17,8 @@ from typing import Any
 from ....pack import Archive, digests
 from ... import imports
 from ..base import Tracer
-from . import machine
+from . import keys, machine
 from .debugging import without_debugging
-from .graphs import uses_gpu
 from .names import archive_folder
 
 _CODE_CACHE = "torch._inductor.codecache"
@@ -43,7 +40,7 @@ def serve(archive: Archive) -> None:
         if not _has_cpp(content):  # the key does not say which CPUs that is for
             to_disk(key, content)
 
-    _make_keys_portable()
+    keys.start()
     _intercept_graph_caches(shipped, write, reads_disk=True)
     imports.after(_AUTOTUNE_CACHE, functools.partial(_intercept_autotuning, archive, None))
 
@@ -63,7 +60,7 @@ def record(tracer: Tracer) -> None:
         compiled.setdefault(folder, {})[name] = content
         tracer.keep(name, pickle.dumps(without_debugging(entry)))
 
-    _make_keys_portable()
+    keys.start()
     _intercept_graph_caches(compiled_earlier, write, reads_disk=False)
     imports.after(_AUTOTUNE_CACHE, functools.partial(_intercept_autotuning, tracer.earlier, tracer))
 
@@ -78,69 +75,6 @@ def _has_cpp(content: bytes) -> bool:
 
 def _is_for_this_cpu(name: str) -> bool:
     return os.path.basename(name).partition("-")[0] in (_ANY_CPU, machine.vector_set())
-
-
-# Keys.
-
-
-def _make_keys_portable() -> None:
-    imports.after(_CODE_CACHE, _pin_torch_key)
-    imports.after(_CODE_CACHE, _describe_machine_loosely)
-    imports.after(_CODE_CACHE, _name_memory_formats_plainly)
-
-
-def _pin_torch_key(module: Any) -> None:
-    """It is a digest of all torch's source, of which a bundle has only a part. Its version and commit will do."""
-    key = hashlib.sha256(archive_folder().encode()).digest()
-
-    def torch_key() -> bytes:
-        return key
-
-    def do_nothing(*args: Any) -> None:
-        pass
-
-    vars(torch_key).update(dict.fromkeys(("set", "clear", "prefetch"), do_nothing))
-    module.torch_key = torch_key
-
-
-def _name_memory_formats_plainly(module: Any) -> None:
-    """A key is a pickle, which names one by the first module that has imported torch. In a bundle that is another."""
-    original = module.FxGraphCachePickler.__init__
-
-    def reduce(memory_format: object) -> Any:
-        return str, (str(memory_format),)
-
-    @functools.wraps(original)
-    def init(pickler: Any, *args: Any, **kwargs: Any) -> None:
-        original(pickler, *args, **kwargs)
-        pickler.dispatch_table[imports.by_name("torch").memory_format] = reduce
-
-    module.FxGraphCachePickler.__init__ = init
-
-
-def _describe_machine_loosely(module: Any) -> None:
-    original = module.FxGraphHashDetails.__init__
-
-    @functools.wraps(original)
-    def init(details: Any, graph: Any, *args: Any, **kwargs: Any) -> None:
-        original(details, graph, *args, **kwargs)
-        vars(details).pop("cpp_runtime_thread_count", None)
-        details.inductor_config.pop("cpp.cxx", None)
-        if graph is not None:
-            details.system_info = _gpu_description(module.config, details.system_info) if uses_gpu(graph) else {}
-
-    module.FxGraphHashDetails.__init__ = init
-
-
-def _gpu_description(config: Any, system: dict[str, Any]) -> dict[str, Any]:
-    """Return the GPU's architecture where torch has its name."""
-    cuda = imports.by_name("torch").cuda
-    gpu = cuda.get_device_properties(cuda.current_device())
-    description = {"version": system.get("version"), "architecture": (gpu.major, gpu.minor)}
-    # Only such kernels can depend on the GPU's size for more than their speed.
-    if config.triton.cooperative_reductions or config.triton.force_cooperative_reductions:
-        description["processors"] = gpu.multi_processor_count
-    return description
 
 
 # Graphs.

@@ -6,7 +6,7 @@ import functools
 import inspect
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
@@ -119,8 +119,14 @@ def _flags_of(cache_class: Any, given: dict[str, Any]) -> dict[str, list[str]]:
     cflags = [f"{dash}{flag}" for flag in options.get_cflags()]
     cflags += [f"-D{definition.strip()}" for definition in options.get_definitions() if definition.strip()]
     cflags += options.get_passthrough_args()
-    ldflags = [] if os.name == "nt" else [f"-l{name}" for name in options.get_libraries() if "omp" in name]
-    return {"cflags": " ".join(cflags).split(), "ldflags": ldflags}
+    return {"cflags": " ".join(cflags).split(), "ldflags": link_flags_for(options.get_libraries(), os.name)}
+
+
+def link_flags_for(libraries: Iterable[str], system: str) -> list[str]:
+    """Return the flags for those of a kernel's libraries that not every op is linked to."""
+    if system == "nt":  # where torch_cpu.dll does not export the vector functions that torch's headers call
+        return [f"{name}.lib" for name in libraries if name == "sleef"]
+    return [f"-l{name}" for name in libraries if "omp" in name]
 
 
 def _refuse_to_find_compiler(module: Any) -> None:

@@ -16,6 +16,15 @@ def has_symbolic_sizes(graph: Any) -> bool:
     return any(type(value).__name__ == "SymInt" for value in _values_in(graph))
 
 
+def nodes_in(graph: Any) -> list[Any]:
+    """Return the nodes of a graph and of the graphs inside it."""
+    nodes: list[Any] = []
+    for module in graph.modules():
+        if isinstance(module, imports.by_name("torch.fx").GraphModule):
+            nodes += module.graph.nodes
+    return nodes
+
+
 def copy_of(graph: Any) -> Any:
     """Return a graph that Inductor's changes to this one leave alone. The two share their tensors."""
     fx = imports.by_name("torch.fx")

@@ -13,6 +13,7 @@ from ..base import Tracer
 from . import caches, machine
 from .cpp_kernels import kernels_generated
 from .graphs import copy_of
+from .names import archive_folder
 
 
 def generate_too(vector_sets: Sequence[str], tracer: Tracer) -> None:
@@ -40,7 +41,11 @@ def _repeat_each_compile(others: Sequence[str], tracer: Tracer, module: Any) -> 
                     original(copy_of(untouched), *args, **{**kwargs, "cudagraphs": copy.copy(cudagraphs)})
             except Exception as error:  # the app itself has what it needs
                 reason = str(error).strip().partition("\n")[0]
-                tracer.warn(f"a graph has no {name} kernels, and will run eagerly on such CPUs: {reason}")
+                tracer.keep(f"{archive_folder()}cpp/{name}/tried", b"")
+                tracer.warn(
+                    f"torch cannot generate a graph's kernels for {name} CPUs, so it will run eagerly there, and no "
+                    f"trace can change that: {reason}"
+                )
         return compiled
 
     module._compile_fx_inner = compile_fx_inner

@@ -1,4 +1,4 @@
-"""torch.utils.cpp_extension, in torch 2.6 to 2.14.
+"""torch.utils.cpp_extension, from torch 2.6.
 
 interception.py turns each use of torch's loader into a Call. This file answers the Call from the pack,
 and toolchain_checks.py keeps packages from giving up before they make it.
@@ -21,17 +21,35 @@ from ...state import holding
 from ...verify import report
 from ..base import Adapter, Tracer
 from .interception import intercept_loads
-from .toolchain_checks import claim_cuda_toolkit, claim_ninja_and_compiler
+from .toolchain_checks import claim_cuda_toolkit, claim_ninja_and_compiler, note_who_finds_toolkit
 
 _LOADER = "torch.utils.cpp_extension"
 
 
 class TorchAdapter(Adapter):
+    private_names = (
+        "torch.utils.cpp_extension:_jit_compile(name, sources, extra_cflags, extra_cuda_cflags, extra_ldflags)",
+        "torch.utils.cpp_extension:_jit_compile(extra_include_paths, build_directory, verbose, with_cuda)",
+        "torch.utils.cpp_extension:_jit_compile(is_python_module, is_standalone)",
+        "torch.utils.cpp_extension:_maybe_write(filename, new_content)",
+        "torch.utils.cpp_extension:_get_build_directory(name, verbose)",
+        "torch.utils.cpp_extension:_import_module_from_library(module_name, path, is_python_module)",
+        "torch.utils.cpp_extension:_is_cuda_file",
+        "torch.utils.cpp_extension:_find_cuda_home",
+        "torch.utils.cpp_extension:_check_and_build_extension_h_precompiler_headers",
+        "torch.utils.cpp_extension:is_ninja_available",
+        "torch.utils.cpp_extension:verify_ninja_availability",
+        "torch.utils.cpp_extension:check_compiler_ok_for_platform(compiler)",
+        "torch.utils.cpp_extension:CUDA_HOME",
+        "torch.utils.cpp_extension:LIB_EXT",
+    )
+
     def answer_from_pack(self) -> None:
         imports.after(_LOADER, _patch_loader)
 
     def trace(self, tracer: Tracer) -> None:
         imports.after(_LOADER, functools.partial(intercept_loads, answer=tracer.load_call))
+        imports.after(_LOADER, functools.partial(note_who_finds_toolkit, tracer))
 
 
 def _patch_loader(module: Any) -> None:

@@ -5,11 +5,16 @@ A package that finds no ninja gives up before the loader, where we could answer 
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any
 
+from ....pack import Replay
 from ... import callers, current
 from ...replay import stand_in_tool
+from ..base import Tracer
+
+_NVCC = "nvcc.exe" if os.name == "nt" else "nvcc"
 
 
 def claim_ninja_and_compiler(module: Any) -> None:
@@ -44,22 +49,49 @@ def _can_do_without_ninja(module: Any) -> bool:
     return session.strict or session.replay_for(package) is not None
 
 
+def note_who_finds_toolkit(tracer: Tracer, module: Any) -> None:
+    """In a trace, note each package that asks torch for the CUDA toolkit, and gets one."""
+    torchs_find = getattr(module, "_find_cuda_home", None)
+    if torchs_find is None:
+        return
+
+    @functools.wraps(torchs_find)
+    def find_cuda_home() -> Any:
+        home = torchs_find()
+        package = callers.calling_package()
+        if _has_nvcc(home) and package != "torch":
+            tracer.note(replays=(Replay(package, finds_toolkit=True),))
+        return home
+
+    module._find_cuda_home = find_cuda_home
+
+
 def claim_cuda_toolkit(module: Any) -> None:
-    """Make `CUDA_HOME` look set, but only to the packages that found it set while tracing."""
+    """Make the toolkit look installed, but only to the packages that found it while tracing."""
     if not any(replay.finds_toolkit for replay in current().manifest.replays):
         return
+    torchs_find = module._find_cuda_home
 
     class ModuleWithToolkit(type(module)):  # type: ignore[misc]
         @property
         def CUDA_HOME(self) -> Any:
-            real = vars(module)["CUDA_HOME"]
-            replay = current().replay_for(callers.calling_package())
-            if real or replay is None or not replay.finds_toolkit:
-                return real
-            return os.path.dirname(os.path.dirname(stand_in_tool("nvcc")))
+            return _toolkit_for_caller(vars(module)["CUDA_HOME"])
 
         @CUDA_HOME.setter
         def CUDA_HOME(self, value: Any) -> None:
             vars(module)["CUDA_HOME"] = value
 
     module.__class__ = ModuleWithToolkit
+    module._find_cuda_home = functools.wraps(torchs_find)(lambda: _toolkit_for_caller(torchs_find()))
+
+
+def _toolkit_for_caller(real: str | None) -> str | None:
+    """A machine with no toolkit may still have CUDA_HOME set, or /usr/local/cuda with only libraries in it."""
+    replay = current().replay_for(callers.calling_package())
+    if replay is None or not replay.finds_toolkit or _has_nvcc(real):
+        return real
+    return os.path.dirname(os.path.dirname(stand_in_tool(_NVCC)))
+
+
+def _has_nvcc(home: str | None) -> bool:
+    return bool(home) and os.path.isfile(os.path.join(str(home), "bin", _NVCC))

@@ -28,6 +28,16 @@ Answerer = Callable[[str, str, Callable[[], Any]], Any]
 
 class TritonAdapter(Adapter):
     title = "Triton"
+    private_names = (
+        "triton.backends.nvidia.driver:compile_module_from_file | "
+        "triton.backends.nvidia.driver:compile_module_from_src",
+        "triton.backends.nvidia.driver:library_dirs",
+        "triton.backends.nvidia.driver:CudaLauncher",
+        "triton.runtime.cache:FileCacheManager.get_file(filename)",
+        "triton.runtime.cache:FileCacheManager.get_group(filename)",
+        "triton.runtime.cache:FileCacheManager.put_group(filename, group)",
+        "triton.runtime.cache:triton_key",
+    )
 
     def answer_from_pack(self) -> None:
         _provide_cache_folder()

@@ -36,7 +36,7 @@ def describe_launcher(source: str) -> LauncherShape:
     parsing = _PARSING.search(source)
     parameters = _KERNEL_PARAMETERS.search(source)
     if not parsing or not parameters:
-        raise OpUnavailableError("this Triton's launchers are of an unknown kind.\nUse Triton 3.2 to 3.8.")
+        raise OpUnavailableError("this Triton's launchers are of an unknown kind.\nUse Triton 3.2 to 3.9.")
     numbers = re.findall(r"&_arg(\d+)", parsing["targets"])
     passed_to_kernel = set(re.findall(r"&arg(\d+)", parameters[1]))
     codes_before_arguments = len(re.sub(r"[()]", "", parsing["codes"])) - len(numbers)

@@ -1,0 +1,38 @@
+"""The private names of PyInstaller's that this package and the runtime patch or call."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+import PyInstaller
+
+from ...installed import missing_names
+from .messages import FreezeEnded
+
+_NAMES = (
+    "PyInstaller.building.build_main:Analysis._check_guts(self, data, last_build)",
+    "PyInstaller.building.build_main:Analysis._save_guts",
+    "PyInstaller.building.build_main:Analysis._GUTS",
+    "PyInstaller.building.build_main:Analysis.assemble",
+    "PyInstaller.building.datastruct:Target.__postinit__",
+    "PyInstaller.depend.analysis:PyiModuleGraph._safe_import_module",
+    "PyInstaller.depend.analysis:PyiModuleGraph.iter_graph",
+    "PyInstaller.depend.imphookapi:PostGraphAPI.set_module_collection_mode(name, mode)",
+)
+# The loader that runtime/filenames.py patches. It can be imported only in a bundle.
+_LOADER = ("loader/pyimod02_importers.py", "class PyiFrozenLoader")
+
+
+@functools.cache
+def check_private_names() -> None:
+    """End the freeze unless this PyInstaller has them all."""
+    missing = missing_names(_NAMES)
+    loader_file = Path(PyInstaller.__file__).parent / _LOADER[0]
+    if not loader_file.is_file() or _LOADER[1] not in loader_file.read_text("utf-8"):
+        missing.append(_LOADER[1])
+    if missing:
+        raise FreezeEnded(
+            f"PyInstaller {PyInstaller.__version__} lacks {', '.join(missing)}, which freeze-ops patches.\n"
+            "Install PyInstaller 6.12 to 6.22, or upgrade freeze-ops."
+        )
