@@ -52,7 +52,7 @@ def main() -> None:
             traced = seconds(folder, "-m", "freeze_ops", "trace", "app.py")
             print(f"plain {plain:.1f} s, traced {traced:.1f} s", flush=True)
             ratios.append(traced / plain)
-    print(f"traced / plain: {statistics.median(ratios):.2f} (target: under 1.10)")
+    print(f"traced / plain: {statistics.median(ratios):.2f} (target: under 1.15)")
 
 
 if __name__ == "__main__":

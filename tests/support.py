@@ -171,8 +171,8 @@ def pip_into(python, *arguments):
     return finished([sys.executable, "-m", "pip", "--python", python, *arguments])
 
 
-def clean_room(folder, program, *arguments, status=0, cpu=None, **variables):
-    """Run `folder/program` as /app/program, read-only, with glibc and zlib and nothing else."""
+def clean_room(folder, program, *arguments, status=0, cpu=None, files=None, **variables):
+    """Run `folder/program` as /app/program, read-only, with glibc and zlib and nothing else but `files`."""
     if sys.platform != "linux":
         nowhere = dict.fromkeys(("PATH", "HOME"), str(folder / "nowhere"))
         kept = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMPDIR") if name in os.environ}
@@ -216,6 +216,8 @@ def clean_room(folder, program, *arguments, status=0, cpu=None, **variables):
     for name in names:
         command += ["--ro-bind-try", libc.with_name(f"lib{name}"), libc.with_name(f"lib{name}")]
     command += ["--ro-bind", loader, f"/lib64/{loader.name}", "--ro-bind", loader, f"/lib/{loader.name}"]
+    for inside, outside in (files or {}).items():
+        command += ["--ro-bind", outside, inside]
     for name, value in {"HOME": "/nowhere", "PATH": "/nowhere", "QEMU_CPU": cpu or "", **variables}.items():
         command += ["--setenv", name, value]
     command += ["--remount-ro", "/", f"/app/{program}", *arguments]

@@ -8,7 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..bundling import check_installed_copy, included_files, open_app, warn_of_files_not_bundled
+from ..bundling import (
+    check_installed_copy,
+    included_files,
+    included_programs,
+    open_app,
+    warn_of_files_not_bundled,
+    warn_of_needs,
+)
 from ..config import TRACE_RECORD, Settings, console_scripts, current_record, find_root, load_settings, traced_evidence
 from ..errors import FreezeOpsError, SettingsError
 from ..files import remove_tree
@@ -44,6 +51,7 @@ def build(
     distpath, arguments = split_distpath(pyinstaller_arguments)
     open_context(settings, reporter).check_targets()
     included_files(settings)
+    included_programs(settings)
     if program.module:
         check_installed_copy(settings, package_modules(program.module.partition(".")[0]))
     lacks = known_lacks(settings.runs)
@@ -74,6 +82,7 @@ def build(
 def conclude_trace(result: TraceResult, reporter: Reporter) -> None:
     """Say what a trace recorded, and raise FreezeOpsError if anything went wrong in it."""
     warn_of_files_not_bundled(result.settings, result.evidence.used, reporter)
+    warn_of_needs(result.settings, result.evidence.used, reporter)
     reporter.note(f"recorded in {result.settings.root / TRACE_RECORD}: {', '.join(result.evidence.summary())}")
     if result.problems:
         raise FreezeOpsError("\n".join(result.problems))

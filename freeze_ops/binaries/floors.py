@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from ..errors import BuildError
 from .elf import Elf, read_elf
+
+_MOST_EXPLAINED = 20
 
 
 def dotted(version: tuple[int, ...]) -> str:
@@ -14,15 +16,21 @@ def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 
-def check_glibc(limit: tuple[int, int] | None, files: Mapping[str, Path]) -> None:
-    """Raise BuildError, naming them, if any of these files needs a newer glibc than `limit`."""
+def check_glibc(
+    limit: tuple[int, int] | None, files: Mapping[str, Path], explain: Callable[[str], str] | None = None
+) -> None:
+    """Raise BuildError, naming them, if any of these files needs a newer glibc than `limit`.
+
+    `explain` is given such a file's name, and returns more to say of it.
+    """
     if limit is None:
         return
-    too_new = []
+    too_new: list[str] = []
     for name, path in sorted(files.items()):
         binary = read_elf(path)
         if binary and binary.floor("GLIBC")[:2] > limit:
-            too_new.append(f"  {name}: {dotted(binary.floor('GLIBC'))}\n")
+            more = f", {explain(name)}" if explain and len(too_new) < _MOST_EXPLAINED else ""
+            too_new.append(f"  {name}: {dotted(binary.floor('GLIBC'))}{more}\n")
     if too_new:
         raise BuildError(
             f'glibc is "{dotted(limit)}", and these files need a newer one:\n{"".join(too_new)}'

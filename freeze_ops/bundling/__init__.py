@@ -5,7 +5,8 @@ freezer's own analysis, and finish.py those that come after. finished/ reads a b
 """
 
 from ..integrations import Entry, Kind
-from .final_check import check_bundle
+from .environment import included_programs
+from .final_check import check_bundle, warn_of_modules_lacked
 from .finish import finish_inventory
 from .finished.bundle import Bundle, find_executable, open_app, open_bundle
 from .finished.inspect import inspect_bundle
@@ -13,9 +14,12 @@ from .installed_copy import check_installed_copy
 from .inventory import Inventory
 from .locator import Locator
 from .modules import reachable_modules, run_side_modules
-from .own_files import included_files, warn_of_files_not_bundled
+from .needs import warn_of_needs
+from .own_files import included_files, is_excluded, warn_of_files_not_bundled
 from .plan import Plan, plan_freeze
 from .prune import strip_in_place, stripped_copy
+from .traced_usage import find_traced_modules, own_import_roots
+from .wording import some_of
 
 __all__ = [
     "Bundle",
@@ -27,15 +31,22 @@ __all__ = [
     "check_bundle",
     "check_installed_copy",
     "find_executable",
+    "find_traced_modules",
     "finish_inventory",
     "included_files",
+    "included_programs",
     "inspect_bundle",
+    "is_excluded",
     "open_app",
     "open_bundle",
+    "own_import_roots",
     "plan_freeze",
     "reachable_modules",
     "run_side_modules",
+    "some_of",
     "strip_in_place",
     "stripped_copy",
     "warn_of_files_not_bundled",
+    "warn_of_modules_lacked",
+    "warn_of_needs",
 ]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 from ..files import write_if_changed
 from ..integrations import Entry, Kind
+from .as_installed import keep_hooked_modules_as_text, link_from_site_folder
 from .excluded import drop_metadata_of_excluded
 from .inventory import Inventory
 from .libraries import drop_driver, link_by_name, link_second_copies
@@ -19,13 +21,16 @@ def finish_inventory(plan: Plan, found: Iterable[Entry]) -> Inventory:
     """Return all that the bundle is to hold. `found` is what the freezer has collected, the plan's part included."""
     inventory = _with_planned_reasons(plan.inventory, found)
     # A freezer would look up these binaries' libraries, and find the system's libgomp, which displaces torch's.
-    inventory.add_all(plan.inventory.of(Kind.PACK, Kind.LATE_LIBRARY))
+    inventory.add_all(plan.inventory.of(Kind.PACK, Kind.LATE_LIBRARY, Kind.LINK))
+    inventory.add_all([entry for entry in plan.linked if os.path.basename(entry.name) not in inventory.files])
+    keep_hooked_modules_as_text(inventory, plan.used)
     add_names(inventory, plan)
     if plan.pack is not None:
         drop_metadata_of_excluded(inventory, plan.excluded)
         drop_driver(inventory)
         link_second_copies(inventory)
     link_by_name(inventory)
+    link_from_site_folder(inventory, list(plan.in_site_packages.values()))
     if plan.settings.prune:
         prune(inventory)
     if plan.pack is not None:

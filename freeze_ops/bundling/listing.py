@@ -23,7 +23,12 @@ def listing_of(inventory: Inventory, plan: Plan) -> bytes:
     dropped = [each.entry._replace(reason=each.reason) for each in inventory.left_out.values()]
     sources = _sources_of([*held, *dropped], inventory, plan)
     dropped = [entry for entry in dropped if sources[entry] not in (_THE_APP, UNLISTED)]
-    document = {"format": _FORMAT, "entries": _grouped(held, sources), "left_out": _grouped(dropped, sources)}
+    document: dict[str, object] = {
+        "format": _FORMAT,
+        "entries": _grouped(held, sources),
+        "left_out": _grouped(dropped, sources),
+    }
+    document["needs"] = plan.needs._asdict()
     return (json.dumps(document, indent=1) + "\n").encode()
 
 

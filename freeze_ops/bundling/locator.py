@@ -8,11 +8,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..installed import package_folders, site_folders
+from ..installed import environment_prefixes, package_folders, site_folders
 from ..integrations import libraries
 from ..record import Usage
 
 _MODULE_SUFFIXES = (".py", *importlib.machinery.EXTENSION_SUFFIXES, ".pyc")
+_SYSTEMS_BINARIES = ("/usr/lib", "/lib", "/usr/bin/", "/bin/", "/usr/local/lib", "/usr/local/bin/", "/usr/local/cuda")
 
 
 class Locator:
@@ -23,11 +24,14 @@ class Locator:
         self._installed = site_folders()
         for library in libraries():  # which may be installed in place
             self._installed += package_folders(library.name)
+        self._root = root
+        self._prefixes = environment_prefixes(root)
         self._roots_by_package: dict[str, list[Path]] = {}
+        self._renamed: dict[str, list[Path]] = {}
 
     def module(self, name: str) -> Path | None:
         """Return a module's file, or the folder of a namespace package."""
-        stems = [root.joinpath(*name.split(".")) for root in self._roots_for(name.partition(".")[0])]
+        stems = self._candidates(name.replace(".", "/"))
         for stem in stems:
             for suffix in _MODULE_SUFFIXES:
                 for file in (f"{stem}{os.sep}__init__{suffix}", f"{stem}{suffix}"):
@@ -37,11 +41,26 @@ class Locator:
 
     def paths(self, place: str) -> list[Path]:
         """Return what is at a place. A namespace package's folder can be in several."""
-        roots = self._roots_for(place.partition("/")[0])
-        return [root / place for root in roots if os.path.exists(root / place)]
+        return list(filter(os.path.exists, self._candidates(place)))
 
     def is_installed(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._installed))
+
+    def is_authors(self, path: Path) -> bool:
+        """Return False for a file of an installed package, of the environment or of the system."""
+        if self.is_installed(path) or any(map(path.is_relative_to, self._prefixes)):
+            return False
+        is_own = any(map(path.is_relative_to, (self._root, *self._own_roots)))
+        return is_own or not str(path).startswith(_SYSTEMS_BINARIES)
+
+    def _candidates(self, place: str) -> list[Path]:
+        """Return where a place may be, in the order that Python would look."""
+        package, _, rest = place.partition("/")
+        folders = [root / place for root in self._roots_for(package)]
+        if package not in self._renamed:  # an editable install may give a package's folder another name
+            known = package_folders(package) if package.isidentifier() else []
+            self._renamed[package] = [folder for folder in known if folder.name != package]
+        return [folder / rest for folder in self._renamed[package]] + folders
 
     def _roots_for(self, package: str) -> list[Path]:
         """Return the folders in which to look for a top-level name, in the order that Python would."""

@@ -84,7 +84,7 @@ def announce_own_files(inventory: Inventory, locator: Locator, reporter: Reporte
     """Name every file and source of the author's that we add to the bundle."""
     places = set()
     for place, path in inventory.paths_of(Kind.FILE, Kind.OPENED_LIBRARY).items():
-        if not is_metadata(place) and not locator.is_installed(path):
+        if not is_metadata(place) and locator.is_authors(path):
             places.add(place)
     sources = {place for place in places if place.endswith(".py")}
     for line in _by_folder(places - sources):
@@ -95,8 +95,8 @@ def announce_own_files(inventory: Inventory, locator: Locator, reporter: Reporte
     unread = [entry.name for entry in inventory.of(Kind.NAME_ONLY) if not entry.name.endswith(code)]
     if unread:
         reporter.warn(
-            f"a run looked for {some_of(sorted(unread))} and did not read it from Python, so only the name is bundled. "
-            "If the app reads one at other times, or from native code, name it in include-files."
+            f"a run looked for {some_of(sorted(unread))} and did not read it, so only the name is bundled. "
+            "If the app reads one at other times, name it in include-files."
         )
 
 

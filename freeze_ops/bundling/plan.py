@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..config import TRACE_RECORD, Settings, find_root, load_settings, traced_evidence
-from ..integrations import App, AppFindings, Kind, entries_of, integrations_of, open_context
+from ..integrations import App, AppFindings, Entry, Kind, entries_of, integrations_of, open_context
 from ..pack import BUNDLED_PACK, Manifest, fold_name, split_name
 from ..prebuild import (
     BuildContext,
@@ -19,12 +19,18 @@ from ..prebuild import (
     stated_wants,
     warn_if_narrowed,
 )
-from ..record import Evidence
+from ..record import Evidence, Usage
 from ..reporter import Reporter
+from ..runtime import PROGRAMS_FOLDER
+from .as_installed import add_children, add_rewritten_modules, add_zip_files, modules_that_ask_if_installed
+from .cpu_siblings import add_builds_for_other_cpus
+from .data_folders import add_rest_of_data_folders
+from .environment import add_environment, add_included_programs, included_programs, linked_libraries
 from .excluded import drop_excluded_packages, is_under
 from .installed_copy import check_installed_copy
 from .inventory import Inventory
 from .locator import Locator
+from .needs import Needs, needs_of, warn_of_needs
 from .ops_needs import add_needs_of_ops
 from .own_files import (
     add_included_files,
@@ -58,12 +64,19 @@ class Plan:
     search_path: set[Path] = field(default_factory=set)
     # Packages whose frames or source are read as the app runs, which compiling to C would take away.
     kept_as_bytecode: set[str] = field(default_factory=set)
-    # The place of each file that the app opens by a path relative to its working folder, by that path.
-    working_files: dict[str, str] = field(default_factory=dict)
     # The top-level packages that the app is known to use.
     packages: set[str] = field(default_factory=set)
     # The app's scripts and its own modules.
     own_files: list[Path] = field(default_factory=list)
+    # What the traced runs used.
+    used: Usage = field(default_factory=Usage)
+    # The place of each module that is to seem installed, by its name.
+    in_site_packages: dict[str, str] = field(default_factory=dict)
+    # Libraries to add, unless the freezer has found one of the same name.
+    linked: list[Entry] = field(default_factory=list)
+    # More arguments for the runtime's `start_frozen`.
+    start_options: dict[str, object] = field(default_factory=dict)
+    needs: Needs = field(default_factory=lambda: Needs([], [], []))
 
     @property
     def script(self) -> Path:
@@ -80,8 +93,8 @@ class Plan:
         pack = f"os.path.join({packages_folder}, {BUNDLED_PACK + self.suffix!r})"
         scripts = [script] if script else [path.name for path in self.scripts]
         arguments = f"{pack}, {scripts!a}, {packages!a}, compiled={compiled}"
-        if self.working_files:
-            arguments += f", working_files={sorted(self.working_files.items())!a}"
+        for name, value in self.start_options.items():
+            arguments += f", {name}={value!a}" if value else ""
         modules = '__import__("sys"), __import__("os"), __import__("freeze_ops.runtime").runtime'
         return f"(lambda sys, os, runtime: runtime.start_frozen({arguments}))({modules})\n"
 
@@ -111,13 +124,15 @@ def plan_freeze(
     traced_modules = {name: path for name, path in every_traced_module.items() if not is_under(name, excluded)}
     app = describe_app(root, scripts, {**traced_modules, **modules}, evidence)
     findings = scan_app(context, app)
+    plan.used = evidence.used
     plan.packages = app.packages
     plan.own_files = [module.path for module in app.own_modules]
     for integration in integrations_of(context):
         reason = f"{integration.name} opens it when it is first needed"
         plan.inventory.add_all(entries_of(Kind.LATE_LIBRARY, integration.late_libraries(app), reason))
     wants = stated_wants(context, evidence)
-    if not (wants or evidence != Evidence() or settings.prebuilt or settings.include_files or findings.needs_runtime):
+    is_asked_for = settings.prebuilt or settings.include_files or settings.include_programs
+    if not (wants or evidence != Evidence() or is_asked_for or findings.needs_runtime):
         return plan
 
     # Before the compiles, which can take minutes.
@@ -132,6 +147,8 @@ def plan_freeze(
     check_installed_copy(settings, {**traced_modules, **modules})
     warn_of_changes(evidence.used, locator, every_traced_module, reporter)
     warn_of_files_not_bundled(settings, evidence.used, reporter)
+    warn_of_needs(settings, evidence.used, reporter)
+    included_programs(settings)
     for integration in integrations_of(context):
         integration.check_app(app)
 
@@ -150,16 +167,43 @@ def plan_freeze(
         "freeze_ops",
         *(each.name for each in integrations_of(context) if each.is_kept_as_bytecode),
     }
-    inventory = plan.inventory
-    add_traced_usage(inventory, evidence.used, locator, traced_modules)
-    add_needs_of_ops(inventory, context, app, findings, plan.pack, BUNDLED_PACK + suffix)
-    add_included_files(inventory, settings, [*(script.parent for script in scripts), *plan.search_path])
+    add_traced_usage(plan.inventory, evidence.used, locator, traced_modules)
+    add_needs_of_ops(plan.inventory, context, app, findings, plan.pack, BUNDLED_PACK + suffix)
+    _add_the_rest(plan, app, locator, reporter)
+    return plan
+
+
+def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) -> None:
+    """Add what the app needs besides its ops and what the runs used in packages, and take out what may not ship."""
+    inventory, settings, used = plan.inventory, plan.settings, app.evidence.used
+    children = add_children(inventory, app, locator, reporter)
+    add_zip_files(inventory, used, locator)
+    add_rewritten_modules(inventory, app)
+    add_included_files(inventory, settings, [*(script.parent for script in plan.scripts), *plan.search_path])
+    add_environment(inventory, settings, used, reporter)
+    add_included_programs(inventory, settings)
+    add_rest_of_data_folders(inventory, used, locator, reporter)
+    add_builds_for_other_cpus(inventory)
+
     drop_excluded_files(inventory, settings)
-    drop_excluded_packages(inventory, excluded)
+    drop_excluded_packages(inventory, plan.excluded)
     keep_private_things_out(inventory, settings, app, locator, reporter)
     announce_own_files(inventory, locator, reporter)
-    plan.working_files = working_files_of(inventory, root, evidence.used)
-    return plan
+
+    plan.linked, machines_libraries = linked_libraries(inventory, used)
+    if machines_libraries:
+        reporter.warn(f"a library that the app opens needs {', '.join(machines_libraries)} from each machine.")
+    plan.needs = needs_of(settings, used)
+    plan.needs.files.extend(machines_libraries)
+    plan.in_site_packages = {module.name: module.place for module in modules_that_ask_if_installed(app)}
+    programs = [name for name in used.environment if name.startswith(f"{PROGRAMS_FOLDER}/") and name in inventory.files]
+    plan.start_options = {
+        "working_files": sorted(working_files_of(inventory, app.root, used).items()),
+        "children": children,
+        "has_programs": bool(programs or settings.include_programs),
+        "zip_files": used.zip_files,
+        "in_site_packages": sorted(plan.in_site_packages),
+    }
 
 
 def _build_for_app(

@@ -96,7 +96,7 @@ def keep_private_things_out(
         if entry.path is None or is_metadata(entry.name):
             continue
         file = _File(entry.name, entry.path, entry.path in module_files)
-        if locator.is_installed(entry.path):
+        if not locator.is_authors(entry.path):
             if project.is_output(file) and entry.kind is not Kind.FOLDER and entry.claim < _FOLDER:
                 installed_outputs[entry.path] = entry.name
             continue

@@ -41,7 +41,8 @@ def own_import_roots(modules: dict[str, Path], locator: Locator) -> set[Path]:
     for name, file in modules.items():
         if name.partition(".")[0] not in sys.stdlib_module_names and not locator.is_installed(file):
             depth = name.count(".") + file.name.startswith("__init__.")
-            roots.add(file.parents[depth])
+            if file.relative_to(file.parents[depth]).parts[0].partition(".")[0] == name.partition(".")[0]:
+                roots.add(file.parents[depth])
     return roots
 
 
@@ -78,7 +79,8 @@ def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], rep
             f"They may use files that the record does not name. {_TRACE_AGAIN}"
         )
 
-    places = [*used.read, *used.tested, *used.libraries, *(place.removesuffix(AND_BELOW) for place in used.listed)]
+    places = [*used.read, *used.tested, *used.libraries, *used.zip_files]
+    places += [*(place.removesuffix(AND_BELOW) for place in used.listed)]
     gone = [place for place in places if not locator.paths(place)]
     for name in used.found_modules:
         # The standard library differs between releases of Python.

@@ -74,3 +74,6 @@ def _print_requirements(report: dict[str, Any]) -> None:
         if name not in ("system", "machine"):
             versions.append(f"{name} {version}")
     print(f"\nBuilt for {', '.join(versions)}.\nRuns on {report['runs_on']}.")
+    for kind, names in report["needs"].items():
+        if names:
+            print(f"Needs these {kind} from the machine: {', '.join(names)}")

@@ -104,6 +104,8 @@ class Settings:
     eager_fallback: bool = row(True, values.switch)
     include_files: tuple[str, ...] = row((), values.strings)
     exclude_files: tuple[str, ...] = row((), values.strings)
+    include_programs: tuple[str, ...] = row((), values.strings)
+    watch_system_calls: bool = row(True, values.switch)
     ignore_warnings: tuple[str, ...] = row((), values.op_names)
     prebuilt: Path | None = row(None, values.path, is_path=True)
     # None leaves it to the command: only `build` prunes by default.

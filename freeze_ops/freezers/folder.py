@@ -83,6 +83,7 @@ def _as_entries(files: Mapping[str, Path]) -> Iterator[Entry]:
 def _carry_out(entry: Entry, target: Path, *, is_ours: bool) -> None:
     """Make the bundle's file what an entry says. One that the freezer has copied, and perhaps changed, stays."""
     if entry.kind is Kind.LINK:
+        target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)
         target.symlink_to(str(entry.path))
     elif entry.path is not None and (is_ours or entry.kind is Kind.PACK or not target.exists()):

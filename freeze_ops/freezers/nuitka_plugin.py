@@ -63,8 +63,8 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
                 yield name
 
     def onModuleEncounter(self, using_module_name: Any, module_name: Any, *_: Any, **__: Any) -> Any:
-        """Keep out the modules that are private."""
-        if str(module_name) in self._plan.inventory.modules_left_out():
+        """Keep out the modules that are private, and those that are loaded from their text."""
+        if str(module_name) in (*self._plan.inventory.modules_left_out(), *self._plan.used.rewritten):
             return False, "freeze-ops leaves it out"
         return None
 

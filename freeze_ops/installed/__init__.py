@@ -3,6 +3,7 @@
 from .distributions import distributions_of, installed_console_scripts, metadata_files, pinned_versions, version_of
 from .folders import (
     data_folder,
+    environment_prefixes,
     import_root,
     own_folder,
     package_data,
@@ -23,6 +24,7 @@ __all__ = [
     "Package",
     "data_folder",
     "distributions_of",
+    "environment_prefixes",
     "import_root",
     "installed_console_scripts",
     "metadata_files",

@@ -46,6 +46,15 @@ def site_folders() -> list[Path]:
     return sorted(folders)
 
 
+def environment_prefixes(project: Path) -> list[Path]:
+    """Return the folders that hold this Python's environment, and neither the whole system nor the project."""
+    prefixes = []
+    for prefix in map(Path, (sys.prefix, sys.base_prefix)):
+        if prefix != Path("/usr") and not project.is_relative_to(prefix):
+            prefixes += [prefix, prefix.resolve()]
+    return list(dict.fromkeys(prefixes))
+
+
 def package_folders(name: str) -> list[Path]:
     """Return where a top-level package is. A namespace package can be in several places."""
     spec = _find_spec(name)

@@ -38,6 +38,7 @@ def _in_distributions(files: set[str]) -> dict[str, str]:
             origin = record.parent.name.removesuffix(".dist-info").replace("-", " ")
             for row in csv.reader(record.read_text("utf-8", errors="replace").splitlines()):
                 file = f"{site}{os.sep}{''.join(row[:1]).replace('/', os.sep)}"
+                file = os.path.normpath(file) if ".." in file else file  # one under the prefix
                 if file in files:
                     origins[file] = origin
     return origins
@@ -68,7 +69,8 @@ def _in_python(files: set[str]) -> dict[str, str]:
 
 
 def _in_system_packages(files: set[str]) -> dict[str, str]:
-    libraries = [file for file in sorted(files) if file.startswith(_SYSTEM_FOLDERS) and ".so" in os.path.basename(file)]
+    in_system = [file for file in sorted(files) if file.startswith(_SYSTEM_FOLDERS)]
+    libraries = [file for file in in_system if ".so" in os.path.basename(file) or os.path.dirname(file).endswith("bin")]
     return dict.fromkeys(libraries, "the system") | _in_debs(libraries) | _in_rpms(libraries)
 
 

@@ -104,10 +104,7 @@ class Diagnosis:
 
     def _missing_library(self, name: str) -> str:
         file_name = os.path.basename(name)
-        fix = (
-            f"If it is a package's or the app's: {_TRACE} "
-            "If it is the system's, a trace leaves it out: give PyInstaller --add-binary."
-        )
+        fix = _TRACE
         for place in self._used.libraries:
             if os.path.basename(place) == file_name:
                 fix = self._fix_for_place(place)
@@ -123,7 +120,8 @@ class Diagnosis:
         if os.path.exists(self._folder / name):
             return f"it needs {name}, which is on this machine and was hidden from it.\n{self._whose(name)}"
         if shutil.which(name):
-            return f"it runs the program {name}, which a customer's machine may lack.\nShip it, or do without it."
+            fix = f'Add "{os.path.basename(name)}" to include-programs, and build again.'
+            return f"it runs the program {name}, which a customer's machine may lack.\n{fix}"
         return f"it needs {name}, which does not exist."
 
     def _read_only(self, quoted: str) -> str:

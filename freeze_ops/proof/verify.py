@@ -77,6 +77,7 @@ class Verification:
         executable = find_executable(self._bundle, path).resolve()
         qemu_model = model_for(request.cpu) if request.cpu else ""
         self._sandbox = Sandbox(executable, self._bundle.path.resolve(), self._root, qemu_model)
+        self._sandbox.provide(self._bundle.needs["files"])
         self._patience = _EMULATION_FACTOR if request.cpu else 1
         if request.keep is not None:
             check_keepable(request.keep)

@@ -18,7 +18,7 @@ _MODULE_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
 
 @dataclass(frozen=True)
 class Usage:
-    """Each field is a sorted set of strings. A file or folder is given by its place: `package/...`."""
+    """Each field is a sorted set of strings. A file or folder in a package is given by its place: `package/...`."""
 
     # The folders, relative to the project, that the app's own code was imported from.
     search_path: tuple[str, ...] = ()
@@ -39,11 +39,27 @@ class Usage:
     # Modules that were imported, and modules that were only asked about, as with importlib.util.find_spec.
     modules: tuple[str, ...] = ()
     probed: tuple[str, ...] = ()
+    # Modules that an import hook changed, and the places of zip files that modules were imported from.
+    rewritten: tuple[str, ...] = ()
+    zip_files: tuple[str, ...] = ()
+    # What child Pythons ran: "-m MODULE", "-c DIGEST", "script PLACE", or "program NAME" for a console script.
+    commands: tuple[str, ...] = ()
+    # Files, and listed folders that end in a slash, that lie under sys.prefix and outside packages. Relative to that.
+    environment: tuple[str, ...] = ()
+    # By name: the system's libraries that were opened, and its programs that were started.
+    system_libraries: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+    # Files of the system, and of caches under "~/". One that a program of the system read has "PROGRAM: " before it.
+    machine_files: tuple[str, ...] = ()
+    # Each as "name:port", or as a name alone.
+    hosts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for place in (*self.read, *self.tested, *self.listed, *self.searched, *self.libraries):
             check_inside(place)
-        for name in self.found_modules:
+        for place in (*self.zip_files, *self.environment, *self.system_libraries, *self.programs):
+            check_inside(place.removesuffix("/"))
+        for name in (*self.found_modules, *self.rewritten):
             if not is_module_name(name):
                 raise ValueError(f"{name[:200]!r} is not a module name")
 

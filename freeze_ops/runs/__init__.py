@@ -9,6 +9,7 @@ sandbox.py     starting its bundle, with bubblewrap.py and emulation.py
 supervisor.py  waiting for it, and ending all its processes
 """
 
+from .bubblewrap import SYSTEM_FOLDERS
 from .emulation import model_for
 from .machine import machine_kind
 from .program import Program, ResolvedRun, check_inputs, find_program, resolve_run
@@ -23,6 +24,7 @@ from .written import collect_written
 
 __all__ = [
     "MOST_LINE_BYTES",
+    "SYSTEM_FOLDERS",
     "Capture",
     "Echo",
     "Ending",

@@ -6,14 +6,14 @@ import contextlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ..reporter import Reporter
 from ..runtime import REPORT_VARIABLE
 from ..toolchain import this_platform
-from .bubblewrap import NOWHERE, Mount, driver_files, find_bubblewrap, isolation_options
+from .bubblewrap import NOWHERE, SYSTEM_FOLDERS, Mount, driver_files, find_bubblewrap, isolation_options
 from .emulation import emulation_prefix
 from .mirror import open_shelter
 from .program import ResolvedRun
@@ -62,6 +62,13 @@ class Sandbox:
         self._project = project
         self._qemu_model = qemu_model
         self._bubblewrap = find_bubblewrap()
+        self._system_files: list[Path] = []
+
+    def provide(self, names: Iterable[str]) -> None:
+        """Let the app read those of these files that are the system's, which its users are told that it needs."""
+        for name in map(os.path.normpath, names):
+            if name.startswith(SYSTEM_FOLDERS) and os.path.exists(name):
+                self._system_files.append(Path(name))
 
     @property
     def is_isolated(self) -> bool:
@@ -71,6 +78,7 @@ class Sandbox:
     def description(self) -> str:
         if self.is_isolated:
             words = "in bubblewrap, with only the bundle, glibc and zlib"
+            words += "".join(f", and {path}" for path in self._system_files)
         elif this_platform().uses_elf:
             words = "in a scrubbed environment, since bubblewrap is not usable; the system's libraries are in reach"
         else:
@@ -117,6 +125,7 @@ class Sandbox:
     def _isolated_job(self, resolved: ResolvedRun, inputs: list[Path], shelter: Shelter, own: Path) -> Iterator[Job]:
         folder = resolved.folder.resolve()
         mounts = [Mount(self._bundle, _INSTALLED / self._bundle.name), Mount(own, own, is_writable=True)]
+        mounts += [Mount(path.resolve(), path) for path in self._system_files]
         for path in (folder, *outside_of(folder, inputs)):
             mounts.append(Mount(shelter.view_of(path.resolve()), path, is_writable=True))
         if shelter.prefix:  # the copy's links lead into the copy

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,8 +35,8 @@ class Job(NamedTuple):
     capture: Capture | None = None
     # Whether what it leaves running when it ends by itself may go on.
     may_leave_processes: bool = False
-    # Is called a few times a second while it runs.
-    watch: Callable[[], None] | None = None
+    # The name of a Python process of ours that lasts as long as any other of the job's, and is not waited for.
+    helper_name: str = ""
     # Open files that the command names by their numbers.
     descriptors: Sequence[int] = ()
 
@@ -148,7 +148,7 @@ class _Supervisor:
         """Wait for Python processes that outlive the app, since they may still load something."""
         tell_at = time.monotonic() + _GRACE_SECONDS
         while time.monotonic() < self._deadline:
-            daemons = list(filter(_runs_this_python, self._living()))
+            daemons = list(filter(self._is_apps_python, self._living()))
             if not daemons:
                 return
             if time.monotonic() > tell_at:
@@ -160,8 +160,6 @@ class _Supervisor:
         """Look at the job's processes, and return how long to wait before the next look."""
         started = time.monotonic()
         self._living()
-        if self._job.watch is not None:
-            self._job.watch()
         pause = max(_POLL_SECONDS, 50 * (time.monotonic() - started))  # with many processes, less often
         return max(0, min(pause, self._deadline - time.monotonic()))
 
@@ -188,6 +186,13 @@ class _Supervisor:
                 process.wait(timeout=0)
         return False
 
+    def _is_apps_python(self, process: psutil.Process) -> bool:
+        try:
+            is_this_python = os.path.realpath(process.exe()) == os.path.realpath(sys.executable)
+            return is_this_python and process.name() != self._job.helper_name
+        except psutil.Error:
+            return False
+
     def _kill_all(self) -> None:
         out_of_reach: set[psutil.Process] = set()
         while living := set(self._living()) - out_of_reach:  # again and again, since one may start another meanwhile
@@ -213,10 +218,3 @@ def _start(job: Job) -> subprocess.Popen[bytes]:
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
-
-
-def _runs_this_python(process: psutil.Process) -> bool:
-    try:
-        return os.path.realpath(process.exe()) == os.path.realpath(sys.executable)
-    except psutil.Error:
-        return False

@@ -16,9 +16,9 @@ from .locks import NoForks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Mapping, Sequence
 
-    from . import callers, replay
+    from . import as_installed, callers, commands, replay
     from .adapters.base import Tracer
     from .calls import Call, import_roots, place_of
     from .gpu import visible_gpu
@@ -49,8 +49,11 @@ __all__ = [
     "FOLDER_MARKER",
     "NAMES_FILE",
     "PLAIN_VARIABLE",
+    "PROGRAMS_FOLDER",
+    "PROGRAMS_LIBRARIES",
     "REPORT_VARIABLE",
     "SELFCHECK_VARIABLE",
+    "SITE_FOLDER",
     "SYSTEM",
     "Call",
     "LoadedOp",
@@ -58,8 +61,10 @@ __all__ = [
     "Session",
     "Tracer",
     "adapters",
+    "as_installed",
     "bundled_pack",
     "callers",
+    "commands",
     "current",
     "holding",
     "import_roots",
@@ -78,6 +83,10 @@ __all__ = [
 # In a bundle, the list of what it has in name only, and the file that holds an empty folder open.
 NAMES_FILE = "freeze_ops_names"
 FOLDER_MARKER = "freeze_ops_folder"
+# Its folders of programs and of libraries for those alone, and the one in which a module can seem to be installed.
+PROGRAMS_FOLDER = "bin"
+PROGRAMS_LIBRARIES = "freeze_ops_libraries"
+SITE_FOLDER = "site-packages"
 
 _pack: "str | None" = None
 _bundled_pack: "str | None" = None
@@ -106,19 +115,28 @@ def start_frozen(
     *,
     compiled: bool = False,
     working_files: "Sequence[tuple[str, str]]" = (),
+    children: "Mapping[str, str] | None" = None,
+    has_programs: bool = False,
+    zip_files: "Sequence[str]" = (),
+    in_site_packages: "Sequence[str]" = (),
 ) -> None:
     """Start in a bundle. A freezer calls this before the entry script, whose file name is among `scripts`.
 
     `compiled` says that the script is machine code, so that no interpreter hook sees it start.
     `working_files` are bundled files that the app opens by a relative path, each as (that path, its place).
+    `children` are the commands that traced child Pythons ran. A console script's has its "module:function".
+    `has_programs` says that there are some in bin/. `zip_files` are the places of those that modules come from, and
+    `in_site_packages` the modules that look for that name in their own path.
     """
     global _bundled_pack
-    from . import filenames, processes
+    from . import as_installed, filenames, processes
+    from .processes import programs
 
     processes.answer_if_standing_in()
     _bundled_pack = pack
     filenames.make_absolute()
     start(pack, packages)
+    programs.start(os.path.dirname(pack), children or {}, has_programs)
     # It has the same suffix as the pack, where several programs share a folder.
     names_file = os.path.join(os.path.dirname(pack), NAMES_FILE + pack.rpartition("_pack")[2])
     if os.path.exists(names_file):
@@ -129,7 +147,8 @@ def start_frozen(
         from . import replay
 
         replay.serve_from_bundle(os.path.dirname(pack), working_files)
-    processes.take_over_if_child(scripts, compiled)
+    as_installed.start(os.path.dirname(pack), zip_files, in_site_packages)
+    processes.take_over_if_child(scripts, compiled, children or {})
 
 
 def install(pack: "str | os.PathLike[str]") -> None:

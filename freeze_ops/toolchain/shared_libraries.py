@@ -16,6 +16,11 @@ from .programs import output_of
 
 # torch needs these too, so a freezer collects them once for the whole bundle.
 CPP_RUNTIME = ("libstdc++.so.6", "libgcc_s.so.1")
+# The rest of glibc and of NVIDIA's driver, and the libraries of graphics and network cards.
+_TIED_TO_A_MACHINE = re.compile(
+    r"lib(nss_\w+|nsl|thread_db|BrokenLocale|cudadebugger|nvcuvid|nvoptix|\w+_nvidia"
+    r"|E?GL(X|dispatch|ESv2)?|OpenGL|drm\w*|vulkan\w*|ibverbs|mlx\d|rdmacm|gdrapi)\.so"
+)
 
 
 def is_glibc(name: str) -> bool:
@@ -26,6 +31,11 @@ def is_glibc(name: str) -> bool:
 def is_driver(name: str) -> bool:
     """Return whether a library is the NVIDIA driver's. Those must match the kernel of the machine that runs them."""
     return bool(re.fullmatch(r"lib(cuda|nvidia-[\w-]+)\.so(\.[\d.]+)?", name))
+
+
+def must_be_the_machines(name: str) -> bool:
+    """Return whether a library goes with one machine's C library, kernel or hardware, and so may never be bundled."""
+    return is_glibc(name) or is_driver(name) or bool(_TIED_TO_A_MACHINE.match(name))
 
 
 def is_torchs(name: str) -> bool:
@@ -44,6 +54,14 @@ def find_library(name: str, folders: Iterable[Path] = ()) -> Path | None:
         if (folder / name).is_file():
             return folder / name
     return system_libraries().get(name)
+
+
+def all_linked_to(binary: Path) -> dict[str, Path]:
+    """Return the libraries that the dynamic loader would load with a binary, by name, other than glibc's."""
+    ldd = shutil.which("ldd")
+    listing = output_of([ldd, str(binary)], check=False) if ldd else ""
+    found = re.findall(r"^\s*(\S+) => (/.+) \(0x", listing, re.MULTILINE)
+    return {name: Path(path) for name, path in found if not is_glibc(os.path.basename(name))}
 
 
 def folders_searched(first: Iterable[Path]) -> list[Path]:

@@ -13,7 +13,8 @@ from ..installed import pinned_versions
 from ..pack import digests, is_inside
 from ..record import FROM_WORKING_FOLDER, Dependencies, Evidence, Record, generated_file, is_module_name
 from ..runs import ResolvedRun, machine_kind, stale_outputs
-from .journal import LISTED, NOT_FOUND, READ, SEARCHED, TESTED
+from ..runtime import commands
+from .journal import COMMAND, LISTED, NOT_FOUND, READ, SEARCHED, TESTED
 from .observe import Observation
 
 # A larger file is data, which does not choose what the app does, and only its size counts.
@@ -43,10 +44,12 @@ def dependencies_of(resolved: ResolvedRun, observation: Observation, root: Path)
     """Return what of the project decided what a run used."""
     assert resolved.program is not None
     layout, entries, used = observation.layout, observation.entries, observation.evidence.used
-    read = {*layout.module_files, *filter(None, [resolved.program.script])}
+    read = {*layout.module_files, *layout.zip_files, *filter(None, [resolved.program.script])}
+    read.update(Path(path) for kind, path in entries[COMMAND] if kind == commands.SCRIPT)
+    places_read = set(used.read)
     for file, _ in entries[READ]:
         placed = layout.place_of(Path(file))
-        if placed is not None and placed.place in used.read:
+        if placed is not None and placed.place in places_read:
             read.add(Path(file))
     for name in used.not_bundled:
         read.add(root / name.removeprefix(FROM_WORKING_FOLDER))

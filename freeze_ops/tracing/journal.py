@@ -22,7 +22,16 @@ LISTED = "listed"  # a path
 SEARCHED = "searched"  # a folder that was listed only to find the modules in it
 WROTE = "wrote"  # a path
 MADE = "made"  # a folder that was made, or made sure of
-READ_MANY = "read many"  # a folder whose files are no longer being noted, and "relative" if they were opened so
+MANY = "many"  # a folder whose paths are no longer being noted, their kind, and "relative" if they were given so
+EXPLAINED = "explained"  # a path that Python used for itself, and not for the app
+NATIVE = "native"  # a program, or "" for this Python, and then an entry above that its system calls show
+STARTED = "started"  # a program's file, the path that it was started by, its parent's file, and its arguments
+COMMAND = "command"  # what a child Python was told to run: "-m", "-c" or "script", and the module, digest or path
+HOST = "host"  # a name or an address, and a port or ""
+CONNECTED = "connected"  # an address and a port, as a system call had them
+WATCHING = "watching"  # nothing: system calls were watched
+UNSEEN = "unseen"  # what the trace could not see, and why
+REWRITTEN = "rewritten"  # the name of a module that an import hook changed
 DISTRIBUTION = "distribution"  # a name
 ENTRY_POINT = "entry point"  # the name of its module
 MAPPED = "mapped"  # the path of a binary in the process
@@ -33,6 +42,9 @@ WARNING = "warning"  # a message
 PROBLEM = "problem"  # a message about something that freeze-ops could not handle
 
 _SUFFIX = ".journal"
+# It has no effect when a file is opened. The watcher of system calls does not stop a process that gives it.
+UNWATCHED_FLAG: int = getattr(os, "O_ASYNC", 0)
+_APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT | UNWATCHED_FLAG
 
 Entries = defaultdict[str, set[tuple[str, ...]]]
 
@@ -51,27 +63,22 @@ class Journal:
         return entry in self._written
 
     def add(self, *entry: str) -> None:
-        if self.is_holding():
-            self.held.add(entry)
-        elif entry not in self._written:
-            self._written.add(entry)
-            self._append(json.dumps(entry) + "\n")
+        if not self.is_holding():
+            self._write(*entry)
+            return
+        self.held.add(entry)
+        for path in filter(os.path.isabs, entry):  # or it would be taken for native code's
+            self._write(EXPLAINED, path)
 
-    def announce_process(self) -> None:
-        """Make the file, whose name says that this process is one to watch."""
-        self._append("")
-
-    def _append(self, text: str) -> None:
+    def _write(self, *entry: str) -> None:
+        if entry in self._written:
+            return
+        self._written.add(entry)
         # It is opened each time, since the app may close descriptors that it does not know.
         with contextlib.suppress(OSError):  # the trace has ended, and this process lives on
-            file = os.open(f"{self._spool}/{os.getpid()}{_SUFFIX}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-            os.write(file, text.encode())
+            file = os.open(f"{self._spool}/{os.getpid()}{_SUFFIX}", _APPENDING, 0o600)
+            os.write(file, f"{json.dumps(entry)}\n".encode())
             os.close(file)
-
-
-def traced_pids(spool: Path) -> list[int]:
-    """Return the processes that have been traced so far, running or not."""
-    return [int(path.stem) for path in spool.glob(f"*{_SUFFIX}")]
 
 
 def read_journals(spool: Path) -> Entries:
@@ -83,18 +90,3 @@ def read_journals(spool: Path) -> Entries:
             kind, *rest = json.loads(line)
             entries[kind].add(tuple(rest))
     return entries
-
-
-def mapped_binaries(pid: int) -> set[str]:
-    """Return the files whose code a process has loaded, on a system that says."""
-    try:
-        with open(f"/proc/{pid}/maps", "rb") as maps:
-            lines = os.fsdecode(maps.read()).splitlines()
-    except OSError:
-        return set()
-    paths = set()
-    for line in lines:
-        _, permissions, _, _, _, *path = line.split(maxsplit=5)
-        if "x" in permissions and path and path[0].startswith("/"):
-            paths.add(path[0])
-    return paths

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import sys
 from pathlib import Path
 
+from ..installed import environment_prefixes, site_folders
 from ..prebuild import BuildContext
 from ..reporter import Reporter
 from ..runs import Ending, Job, ResolvedRun, Shelter, run_job
-from .journal import MAPPED, mapped_binaries, read_journals, traced_pids
+from .journal import read_journals
 from .observe import Observation, observe, script_folder_of
+from .system_calls import WATCHER_NAME, launcher_command, privileged
 from .task import TASK_VARIABLE, Task, traced_environment
 
 
@@ -22,9 +26,7 @@ class TracedRun:
         self._shelter = shelter
         self._spool = scratch / "spool"
         self._spool.mkdir()
-        # The binaries that were seen in the app's processes while they ran.
-        self._mapped: set[str] = set()
-        self._ended: set[int] = set()
+        self._watches_calls = sys.platform == "linux"
 
         (self._spool / "started").touch()
         self._task = Task(
@@ -32,10 +34,13 @@ class TracedRun:
             script_folder=str(shelter.path_inside(script_folder_of(resolved, root))),
             spool=str(self._spool),
             started_ns=(self._spool / "started").stat().st_mtime_ns,
+            sites=list(map(str, site_folders())),
+            prefixes=list(map(str, environment_prefixes(root))),
         )
 
     def generate_for(self, context: BuildContext, earlier_record: Path | None, *, is_recording: bool) -> None:
         """Say which build generated code is for, and which record's caches to start from."""
+        self._watches_calls &= context.settings.watch_system_calls
         self._task = self._task._replace(
             cpu_levels=context.targets.cpus,
             adapters_off=list(context.adapters_off),
@@ -46,21 +51,18 @@ class TracedRun:
     def run(self, job: Job, reporter: Reporter) -> Ending:
         """Do the job that `unfrozen_job` made, with the tracer in each of its Python processes."""
         environment = traced_environment({**job.environment, TASK_VARIABLE: json.dumps(self._task)})
-        traced = job._replace(environment=environment, watch=self._look_at_processes)
-        return run_job(self._shelter.enclose(traced), reporter)
+        traced = job._replace(environment=environment)
+        with contextlib.ExitStack() as stack:
+            if self._watches_calls:
+                traced = traced._replace(command=[*launcher_command(), *job.command], helper_name=WATCHER_NAME)
+            if self._watches_calls and not self._resolved.run.name:  # a declared run may not leave its shelter
+                stack.enter_context(privileged.serving(self._task.spool))
+            return run_job(self._shelter.enclose(traced), reporter)
 
     def observe(self, ending: Ending) -> Observation:
         """Read what the run left. The shelter must still be open."""
         entries = read_journals(self._spool)
-        entries[MAPPED].update((binary,) for binary in self._mapped)
         for kind, found in entries.items():
             entries[kind] = {tuple(map(self._shelter.real_path, entry)) for entry in found}
         written = self._shelter.written()
         return observe(self._resolved, self._root, self._task, entries, written, has_succeeded=ending.status == 0)
-
-    def _look_at_processes(self) -> None:
-        for pid in set(traced_pids(self._spool)) - self._ended:
-            binaries = mapped_binaries(pid)
-            self._mapped |= binaries
-            if not binaries:
-                self._ended.add(pid)

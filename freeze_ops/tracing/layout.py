@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from ..installed import import_root, own_folder, package_folders, site_folders
+from ..installed import environment_prefixes, import_root, own_folder, package_folders, site_folders
 from ..record import is_module_name
 from .journal import ENTRY_POINT, MODULE, PROBED, Entries
 
@@ -36,11 +36,16 @@ class Layout:
         self.module_files: set[Path] = set()
         # Modules that a freezer could not find by their names, so that their files must be in the bundle.
         self.loaded_by_path: set[Path] = set()
+        # Zip files that modules were imported from, and modules in folders that a freeze could not find again.
+        self.zip_files: set[Path] = set()
+        self.strays: set[Path] = set()
         # The folders that the app's own code was imported from.
         self.own_roots = {self.script_folder}
 
         self._sites = site_folders()
-        self._own_packages: set[Path] = set()
+        self._prefixes = environment_prefixes(project)
+        # The name of each, by its folder.
+        self._own_packages: dict[Path, str] = {}
         self._ours = own_folder()
         found = [
             (name, Path(os.path.abspath(location))) for name, location in sorted(entries[MODULE] | entries[PROBED])
@@ -59,7 +64,8 @@ class Layout:
             return None
         for folder in (path, *path.parents):
             if folder in self._own_packages:
-                return Placed(path.relative_to(folder.parent).as_posix(), folder.parent, is_installed=False)
+                place = self._own_packages[folder] / path.relative_to(folder)
+                return Placed(place.as_posix(), folder.parent, is_installed=False)
             if folder in self._sites and folder != path:
                 return Placed(path.relative_to(folder).as_posix(), folder, is_installed=True)
         return None
@@ -84,6 +90,13 @@ class Layout:
                 return True
         return any(map(path.is_relative_to, self._sites))
 
+    def place_in_environment(self, path: Path) -> str:
+        """Return a path relative to the prefix of the environment that it is in, or ""."""
+        for prefix in self._prefixes:
+            if prefix in path.parents:
+                return path.relative_to(prefix).as_posix()
+        return ""
+
     def search_path(self) -> list[str]:
         """Return the folders of the app's own code that a freezer may not know, relative to the project."""
         folders = filter(self._moves_with_project, self.own_roots)
@@ -104,8 +117,18 @@ class Layout:
                 self.modules.add(name)
             return
 
+        if not path.exists():
+            self.zip_files.update(filter(Path.is_file, path.parents))
+            return
+
         self.module_files.add(path)
         root = _root_of(name, path)
+        if root is None and placed is None and package == name and path.parent in package_folders(package):
+            self._own_packages[path.parent] = package  # an editable install gives its folder another name
+            placed = self.place_of(path)
+        if root is None and placed is not None and _is_place_of(name, placed.place):
+            self.modules.add(name)
+            return
         if root in self._sites:
             self.modules.add(name)
             self.installed_packages.add(package)
@@ -115,7 +138,9 @@ class Layout:
             self.modules.add(name)
             self.own_roots.add(root)
             if path.parent != root:
-                self._own_packages.add(root / package)
+                self._own_packages[root / package] = package
+        else:
+            self.strays.add(path)
 
     def _can_be_found_again(self, package: str, root: Path) -> bool:
         """Return False for code in a temporary or cache folder, which the app makes or fetches as it runs."""
@@ -138,6 +163,10 @@ def _module_of_entry_point(name: str) -> str:
     if parent and import_root(name) is None and import_root(parent) is not None:
         return parent
     return name
+
+
+def _is_place_of(name: str, place: str) -> bool:
+    return _root_of(name, Path(place)) == Path()
 
 
 def _root_of(name: str, file: Path) -> Path | None:

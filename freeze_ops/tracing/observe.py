@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,14 +12,19 @@ from typing import NamedTuple
 from ..installed import distributions_of, pinned_versions
 from ..record import Evidence, Usage, distribution_entries, merge, read_record
 from ..runs import ResolvedRun
-from .journal import DISTRIBUTION, KEPT, MODULE, PROBED, PROBLEM, Entries
+from .journal import DISTRIBUTION, KEPT, LISTED, MODULE, PROBED, PROBLEM, REWRITTEN, WATCHING, Entries
 from .layout import Layout
+from .native_uses import add_native_uses
 from .task import Task
 from .used_files import RunFiles, UsedFiles
+from .used_hosts import used_hosts
 from .used_libraries import used_libraries
+from .used_machine import UsedMachine
+from .used_programs import UsedPrograms
 
-# The kinds of thing that a trace sees.
-WATCHED = ("ops", "kernels", "modules", "probes for modules", "files", "libraries")
+# The kinds of thing that any trace sees, and those that take system calls.
+_WATCHED = ("ops", "kernels", "modules", "probes for modules", "files", "libraries")
+_WATCHED_BELOW_PYTHON = ("native code's files", "programs", "hosts")
 
 
 class Observation(NamedTuple):
@@ -32,6 +38,12 @@ class Observation(NamedTuple):
     entries: Entries
     # What libraries generated, by name in the archive beside the record.
     kept: dict[str, bytes]
+    # Files that it read, and that only this machine has.
+    only_here: set[str]
+
+    @property
+    def watched(self) -> tuple[str, ...]:
+        return _WATCHED + _WATCHED_BELOW_PYTHON if self.entries[WATCHING] else _WATCHED
 
 
 def observe(
@@ -44,12 +56,15 @@ def observe(
     has_succeeded: bool,
 ) -> Observation:
     """Return what a run did. `written` has where each file that it wrote in a shelter now is."""
+    written = {path: copy for path, copy in written.items() if not _is_unchanged(path, copy)}
     for kind in (MODULE, PROBED):  # code that the run made for itself is gone again
         entries[kind] = {
             (name, file) for name, file in entries[kind] if Path(file) not in written or os.path.exists(file)
         }
     layout = Layout(root, script_folder_of(resolved, root), entries)
+    read_by_programs = add_native_uses(entries, layout)
     files = RunFiles(entries, layout, _inputs(resolved, layout), written, task.started_ns)
+    machine = UsedMachine(layout, files, Path(task.spool).parent)
 
     kept = {}
     for name, file in sorted(entries[KEPT]):
@@ -60,8 +75,17 @@ def observe(
     problems = sorted(message for (message,) in entries[PROBLEM])
     parts = [read_record(path).evidence() for path in sorted(Path(task.spool).glob("*.record"))]
     evidence = _trustworthy_part(parts, has_succeeded, problems)
-    evidence = replace(evidence, archive=tuple(kept), used=_usage(layout, files, entries, evidence))
-    return Observation(evidence, problems, layout, files, entries, kept)
+    used = _usage(layout, files, entries, evidence, machine, read_by_programs)
+    evidence = replace(evidence, archive=tuple(kept), used=used)
+    return Observation(evidence, problems, layout, files, entries, kept, machine.only_here)
+
+
+def _is_unchanged(path: Path, copy: Path) -> bool:
+    """A shelter copies a file that is merely opened for writing."""
+    with contextlib.suppress(OSError):
+        before, after = path.lstat(), copy.lstat()
+        return (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns)
+    return False
 
 
 def script_folder_of(resolved: ResolvedRun, root: Path) -> Path:
@@ -89,9 +113,27 @@ def _inputs(resolved: ResolvedRun, layout: Layout) -> list[Path]:
     return inputs
 
 
-def _usage(layout: Layout, run: RunFiles, entries: Entries, seen: Evidence) -> Usage:
+def _usage(
+    layout: Layout,
+    run: RunFiles,
+    entries: Entries,
+    seen: Evidence,
+    machine: UsedMachine,
+    read_by_programs: set[tuple[str, Path]],
+) -> Usage:
+    programs = UsedPrograms(layout, entries)
     files = UsedFiles(layout, run, entries)
-    libraries = used_libraries(layout, run, entries)
+    libraries, other_libraries = used_libraries(layout, run, entries)
+    for path in files.outside:
+        machine.add_file(path)
+    for (folder,) in entries[LISTED]:
+        machine.add_listed(Path(folder))
+    for path in other_libraries:
+        machine.add_library(path)
+    for program, path in read_by_programs:
+        if program in programs.names:
+            machine.add_programs_file(programs.names[program], path)
+
     distributions = distributions_of(layout.installed_packages)
     distributions.update(name for (name,) in entries[DISTRIBUTION])
     # What a package reads on its way to the loader is bundled with its op.
@@ -109,6 +151,14 @@ def _usage(layout: Layout, run: RunFiles, entries: Entries, seen: Evidence) -> U
         not_bundled=tuple(sorted(files.not_bundled - with_ops)),
         modules=tuple(sorted(layout.modules - only_probed)),
         probed=tuple(sorted(layout.modules & only_probed)),
+        rewritten=tuple(sorted(layout.modules.intersection(name for (name,) in entries[REWRITTEN]))),
+        zip_files=tuple(sorted(files.zip_files)),
+        commands=tuple(sorted(programs.commands)),
+        environment=tuple(sorted(machine.environment | programs.environment)),
+        system_libraries=tuple(sorted(machine.system_libraries)),
+        programs=tuple(sorted(programs.programs)),
+        machine_files=tuple(sorted(machine.machine_files)),
+        hosts=tuple(sorted(used_hosts(entries))),
     )
 
 

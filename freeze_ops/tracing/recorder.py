@@ -32,8 +32,8 @@ from ..runs import Ending, ResolvedRun, Shelter, machine_kind, resolve_run, unfr
 from .freshness import dependencies_of, fingerprint_of
 from .journal import WARNING
 from .launch import TracedRun
-from .observe import WATCHED, Observation
-from .warnings import binary_warnings, cpu_flag_warnings
+from .observe import Observation
+from .warnings import binary_warnings, cpu_flag_warnings, only_here_warnings, unseen_notes
 
 
 class TraceResult(NamedTuple):
@@ -103,7 +103,7 @@ class _Recorder:
             self._problems.append(f"{subject} ended with status {ending.status}. What it loaded until then is kept.")
 
         kind = DECLARED if run.name else COMMAND_LINE
-        recorded = RecordedRun(kind, run.name, machine_kind(), WATCHED, evidence=observation.evidence)
+        recorded = RecordedRun(kind, run.name, machine_kind(), observation.watched, evidence=observation.evidence)
         if run.name and not self._problems:
             evidence = replace(observation.evidence, depends_on=dependencies_of(resolved, observation, root))
             recorded = replace(recorded, evidence=evidence, fingerprint=fingerprint_of(resolved, evidence, root))
@@ -120,6 +120,10 @@ class _Recorder:
         for _, observation in self._traced:
             warnings += binary_warnings(observation.layout, observation.files, observation.entries)
             for (message,) in sorted(observation.entries[WARNING]):
+                self._reporter.warn(message)
+            for message in unseen_notes(observation.entries):
+                self._reporter.note(message)
+            for message in only_here_warnings(observation.only_here, self._settings):
                 self._reporter.warn(message)
         for package, message in dict.fromkeys(warnings):
             if not self._settings.ignores_warnings_about(package):

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 TASK_VARIABLE = "FREEZE_OPS_TRACE"
+# A program that is started with this set is not the app's doing, and nor is anything that it starts.
+UNWATCHED_VARIABLE = "FREEZE_OPS_UNWATCHED"
 _STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 
 
@@ -26,6 +28,11 @@ class Task(NamedTuple):
     adapters_off: Sequence[str] = ()
     # The record whose archive has caches to start from, or "".
     earlier_record: str = ""
+    # The folders of installed packages, and those of the Python environment.
+    sites: Sequence[str] = ()
+    prefixes: Sequence[str] = ()
+    # False for the run's first process, and True for those that it starts.
+    is_child: bool = False
 
 
 def current_task() -> Task:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..pack import digests, is_inside
 from ..record import AND_BELOW, FROM_WORKING_FOLDER
-from .journal import LISTED, MADE, READ, READ_MANY, SEARCHED, TESTED, WROTE, Entries
+from .journal import LISTED, MADE, MANY, READ, SEARCHED, TESTED, WROTE, Entries
 from .layout import Layout, Placed
 
 # More files than this under one folder of the project are named by that folder.
@@ -42,7 +42,7 @@ class RunFiles:
 
     def is_output(self, path: Path) -> bool:
         """Return whether the run wrote a file, from Python or not."""
-        if not path.is_file():
+        if not os.path.isfile(path):
             return False
         return path in self.written or self._started_ns <= path.stat().st_mtime_ns <= time.time_ns()
 
@@ -61,12 +61,14 @@ class UsedFiles:
         self.searched: set[str] = set()
         self.written: set[str] = set()
         self.not_bundled: set[str] = set()
+        # What was read outside packages and the project, for used_machine.py to sort.
+        self.outside: set[Path] = set()
         self._layout = layout
         self._run = run
         self._listed_folders: dict[str, Path] = {}
         self._installed: set[str] = set()
 
-        for path in layout.loaded_by_path:
+        for path in layout.loaded_by_path | layout.strays:
             self._add_read(path, "")
         for file, relative in entries[READ]:
             self._add_read(Path(file), relative)
@@ -79,37 +81,42 @@ class UsedFiles:
             # pkgutil looks into every subfolder, to see whether it is a package.
             self._add_searched(path, has_modules=path.parent not in searched or (path / "__init__.py").exists())
         self._add_written(entries)
-        for folder, is_relative in entries[READ_MANY]:
-            self._add_many(Path(folder), bool(is_relative))
-        self._shorten()
+        self.zip_files = set(filter(None, map(self._place_of_zip_file, layout.zip_files)))
+        self._shorten_listings()
+        for folder, kind, is_relative in sorted(entries[MANY]):
+            self._add_many(Path(folder), kind, bool(is_relative))
+        self._drop_what_listings_cover()
+        self.not_bundled = _by_folder_where_many(self.not_bundled)
 
     def _add_read(self, path: Path, relative: str) -> None:
-        if not path.is_file() or self._run.is_input(path) or self._run.is_output(path):
+        if not os.path.isfile(path) or self._run.is_input(path) or self._run.is_output(path):
             return
         placed = self._bundleable(path)
         if placed is not None:
             self.read.add(placed.place)
         elif self._is_own_source(path):
             self.read.add(self._layout.place_beside_code(path))
-        elif any(map(self._run.is_output_folder, path.parents)) and not self._run.is_output_folder(
-            self._layout.project
-        ):
+        elif not self._layout.is_in_project(path):
+            self.outside.update([path] if self._layout.place_of(path) is None else [])
+        elif self._is_in_output_folder_of_project(path):
             return
         if self._layout.is_in_project(path) and (relative or not (placed or self._is_own_source(path))):
             self._name(path, is_relative=bool(relative))
 
     def _add_tested(self, path: Path) -> None:
-        if not path.exists() or self._run.is_input(path) or self._run.is_output(path):
+        if not os.path.exists(path) or self._run.is_input(path) or self._run.is_output(path):
             return
         placed = self._bundleable(path)
         if placed is not None and not self._is_in_output_folder(path, placed.root):
             self.tested.add(placed.place)
 
     def _add_listed(self, folder: Path) -> None:
-        if not folder.is_dir():
+        if not os.path.isdir(folder):
             return
         placed = self._bundleable(folder)
         if placed is None:
+            if not self._layout.place_beside_code(folder / "_"):
+                return
             # Outside packages, the bundle shows only the modules that the run went on to import.
             for path in self._layout.module_files:
                 if path.parent == folder and self._layout.place_beside_code(path):
@@ -150,11 +157,31 @@ class UsedFiles:
         self.written |= folders
         self.written = {place for place in self.written if not place.rstrip("/").startswith(tuple(folders))}
 
-    def _add_many(self, folder: Path, is_relative: bool) -> None:
-        if self._layout.place_of(folder) is not None:
-            self._add_listed(folder)
-        elif self._layout.is_in_project(folder) and self._is_named_under(folder):
+    def _add_many(self, folder: Path, kind: str, is_relative: bool) -> None:
+        """Take in a folder under which the run used too many paths for each to be noted."""
+        placed = self._bundleable(folder)
+        if kind in (WROTE, MADE) or self._run.is_input(folder):
+            return
+        if placed is None:
+            if kind == READ and self._layout.is_in_project(folder) and self._is_named_under(folder):
+                self._name(folder, is_relative=is_relative, suffix="/")
+            return
+        if self._is_in_output_folder(folder, placed.root):
+            return
+        if kind == READ:
+            self.read = {place for place in self.read if not place.startswith(f"{placed.place}/")}
+        if kind != READ or placed.is_installed:
+            self.listed = {place for place in self.listed if not f"{place}/".startswith(f"{placed.place}/")}
+            self.listed.add(placed.place + AND_BELOW)
+        elif self._layout.is_in_project(folder):  # which of them were read is not known, and none ships on a guess
             self._name(folder, is_relative=is_relative, suffix="/")
+
+    def _place_of_zip_file(self, path: Path) -> str:
+        placed = self._layout.place_of(path)
+        place = placed.place if placed else self._layout.place_beside_code(path)
+        if not place:
+            self.outside.add(path)
+        return place if is_inside(place) and not self._run.is_output(path) else ""
 
     def _bundleable(self, path: Path) -> Placed | None:
         """Return where a path in a package goes in a bundle, unless it may not go there by default."""
@@ -184,6 +211,10 @@ class UsedFiles:
         inside_package = [folder for folder in (path, *path.parents) if root in folder.parent.parents]
         return any(map(self._run.is_output_folder, inside_package))
 
+    def _is_in_output_folder_of_project(self, path: Path) -> bool:
+        project = self._layout.project
+        return any(self._run.is_output_folder(folder) for folder in path.parents if project in folder.parents)
+
     def _name(self, path: Path, *, is_relative: bool, suffix: str = "") -> None:
         name = path.relative_to(self._layout.project).as_posix() + suffix
         self.not_bundled.add(FROM_WORKING_FOLDER + name if is_relative else name)
@@ -194,19 +225,27 @@ class UsedFiles:
 
     # Keeping the record short.
 
-    def _shorten(self) -> None:
+    def _shorten_listings(self) -> None:
         whole = set(filter(self._is_listed_throughout, self._listed_folders))
+        with_subfolders = set(map(os.path.dirname, whole))
         for place in self._listed_folders:
             if os.path.dirname(place) not in whole:
-                has_subfolders = any(os.path.dirname(other) == place for other in whole)
-                self.listed.add(place + AND_BELOW if place in whole and has_subfolders else place)
-        # Listing a folder brings its files, though of the app's own sources only the names.
+                self.listed.add(place + AND_BELOW if place in whole and place in with_subfolders else place)
+
+    def _drop_what_listings_cover(self) -> None:
+        """Listing a folder brings its files, though of the app's own only the names."""
+        trees = tuple(place.removesuffix("**") for place in self.listed if place.endswith(AND_BELOW))
         self.tested -= self.read | self._listed_folders.keys()
         self.tested = {place for place in self.tested if os.path.dirname(place) not in self._listed_folders}
-        for place in list(self.read):
-            if os.path.dirname(place) in self._listed_folders and place.partition("/")[0] in self._installed:
+        self.tested = {place for place in self.tested if not place.startswith(trees)}
+        # One is kept for each folder, since a file that was read brings the rest of a package's data.
+        with_one_kept = set()
+        for place in sorted(self.read):
+            folder = os.path.dirname(place)
+            if folder in with_one_kept:
                 self.read.remove(place)
-        self.not_bundled = _by_folder_where_many(self.not_bundled)
+            elif folder in self._listed_folders and place.partition("/")[0] in self._installed:
+                with_one_kept.add(folder)
 
     def _is_listed_throughout(self, place: str) -> bool:
         if place not in self._listed_folders:

@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ..bundling import is_excluded, some_of
 from ..cache import cache_folder
+from ..config import Settings
 from ..errors import BuildError
 from ..integrations import MAIN
 from ..pack import CPU_LEVELS, features_of, flags
 from ..prebuild import Context
 from ..record import Evidence, TracedLoad
 from ..toolchain import instruction_flags
-from .journal import COMPILED, OPENED_BINARY, Entries
+from .journal import COMPILED, OPENED_BINARY, UNSEEN, WATCHING, Entries
 from .layout import Layout
 from .used_files import RunFiles
 from .used_libraries import is_jit_product
@@ -70,6 +72,23 @@ def cpu_flag_warnings(context: Context, seen: Evidence, whole: Evidence) -> Iter
             f"{' '.join(_instruction_flags(load))}, and nothing is recorded for CPUs of level {' or '.join(missing)}. "
             f"If it chooses those flags by what torch says of this CPU, trace again with {variables}, on a CPU of at "
             "least that level. Otherwise trace on such a CPU, or leave those levels out of the cpu setting.",
+        )
+
+
+def unseen_notes(entries: Entries) -> Iterator[str]:
+    for (what,) in sorted(entries[UNSEEN]):
+        yield f"the trace could not see {what}"
+    if not entries[WATCHING]:
+        yield "system calls were not watched, so the record lacks the files that native code read, and all programs"
+
+
+def only_here_warnings(names: set[str], settings: Settings) -> Iterator[str]:
+    """Yield a warning of the files that a run read outside the project, the environment and the system."""
+    unexplained = sorted(name for name in names if not is_excluded(settings, name.rstrip("/")))
+    if unexplained:
+        yield (
+            f"the app read {some_of(unexplained)}, which only this machine has. If the app needs one, move it into the "
+            "project and name it in include-files. If it is the user's, put it in the run's inputs or in exclude-files."
         )
 
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, Project, clean_room, linux_only, need, snapshot
+from support import FIXTURES, Project, clean_room, linux_only, need, slow_after, snapshot
 
 pytestmark = linux_only
 
@@ -30,7 +30,7 @@ def built(tmp_path_factory):
     return project
 
 
-@pytest.fixture(params=["dist/counter", "dist/whole"], ids=["onedir", "onefile"])
+@pytest.fixture(params=slow_after(1, ["dist/counter", "dist/whole"]), ids=["onedir", "onefile"])
 def bundle(request):
     return request.param
 

@@ -107,7 +107,7 @@ def test_nothing_leaks_from_build_and_what_stays_behind_is_named(built):
     assert "left out tool/local.json, because git ignores it" in built.said
 
 
-@pytest.mark.parametrize("way", slow_after(1, ["onefile", "pyinstaller", "cx_Freeze"]))
+@pytest.mark.parametrize("way", slow_after(0, ["onefile", "pyinstaller", "cx_Freeze"]))
 def test_nor_from_any_other_way_of_building(tmp_path, way):
     project = planted(tmp_path, way, "console script")
     project.write("start.py", "from tool.__main__ import main\nmain()")

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from support import Project, linux_only, read_evidence, snapshot
+from support import Project, linux_only, read_evidence, slow_after, snapshot
 
 from freeze_ops.config import load_settings
 from freeze_ops.proof.sides import Sides
@@ -79,7 +79,7 @@ def test_a_trace_from_the_command_line_is_a_real_run(tiny, command):
     assert (tiny.root / "result").exists()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", slow_after(1, range(3)))
 def test_a_run_finds_what_it_would_in_place(tmp_path, shelter, seed):
     rng = random.Random(seed)
 

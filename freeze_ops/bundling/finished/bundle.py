@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import io
+import json
 import mmap
 import os
 import re
@@ -13,6 +14,7 @@ from typing import IO, Any, NamedTuple
 
 from ...errors import PackError, SettingsError
 from ...pack import BUNDLED_PACK, MANIFEST, Manifest, Op, parse_manifest, read_manifest
+from ..listing import LISTING
 
 # Where PyInstaller, cx_Freeze and Nuitka keep packages; the * covers PyInstaller's contents_directory.
 _PACKAGES_FOLDERS = ("", "*/", "Contents/Frameworks/")
@@ -46,6 +48,20 @@ class Bundle(NamedTuple):
     def packages_prefix(self) -> str:
         """What a place is relative to, among the keys of `files`."""
         return re.sub(rf"{BUNDLED_PACK}(_\d+)?/$", "", self.pack_prefix)
+
+    @property
+    def needs(self) -> dict[str, list[str]]:
+        """The programs, files and hosts that it needs from the machine, as its Inventory has them."""
+        name = self.pack_prefix.replace(BUNDLED_PACK, LISTING).rstrip("/") + ".json"
+        needs: dict[str, list[str]] = {"programs": [], "files": [], "hosts": []}
+        if name not in self.files:
+            return needs
+        try:
+            with self.files[name]() as file:
+                listed = json.load(file).get("needs", {})
+            return {kind: list(map(str, listed.get(kind, ()))) for kind in needs}
+        except (ValueError, AttributeError, TypeError):
+            raise PackError(f"{name} in {self.path} is damaged.\nBuild it again.") from None
 
     def has(self, place: str) -> bool:
         """Return whether there is a file or a folder at a place."""

@@ -47,6 +47,7 @@ def inspect_bundle(bundle: Bundle) -> dict[str, Any]:
         "glibc": glibc,
         "glibcxx": glibcxx,
         "runs_on": "; ".join(runs_on),
+        "needs": bundle.needs,
         "sizes": describe_sizes(bundle),
     }
 

@@ -10,7 +10,16 @@ from typing import Any
 
 from PyInstaller.config import CONF
 
-from ...bundling import Entry, Kind, Plan, check_bundle, finish_inventory, plan_freeze, stripped_copy
+from ...bundling import (
+    Entry,
+    Kind,
+    Plan,
+    check_bundle,
+    finish_inventory,
+    plan_freeze,
+    stripped_copy,
+    warn_of_modules_lacked,
+)
 from ...errors import FreezeOpsError
 from ...files import write_if_changed
 from ...reporter import Reporter
@@ -84,17 +93,35 @@ def finish_analysis(analysis: Any, plan: Plan) -> None:
         write_if_changed(start_script, plan.start_code("sys._MEIPASS").encode())
         analysis.scripts = [(start_script.stem, str(start_script), "PYSOURCE"), *analysis.scripts]
 
+    _add_modules_not_found(analysis, plan)
     items = [*analysis.datas, *analysis.binaries]
     codes = {Path(place).as_posix(): code for place, _, code in items}
     inventory = finish_inventory(plan, _found_by(analysis))
-    analysis.pure[:] = [
-        item for item in analysis.pure if item[0] in inventory.modules
-    ]  # PyInstaller knows it by its id
+    # In place, since PyInstaller knows the list by its id.
+    analysis.pure[:] = [item for item in analysis.pure if item[0] in inventory.modules]
     analysis.datas, analysis.binaries = [], []
     for entry in inventory.on_disk():
         code = _code_for(entry, codes.get(entry.name))
         (analysis.binaries if code in ("BINARY", "EXTENSION") else analysis.datas).append(_item_of(entry, code))
     check_bundle(plan, {place: Path(path) for place, path, _ in analysis.binaries})
+    warn_of_modules_lacked(plan, {*inventory.modules, *map(_module_at, inventory.files)}, REPORTER)
+
+
+def _add_modules_not_found(analysis: Any, plan: Plan) -> None:
+    """Add the app's own modules that only an import hook can find, such as an editable install's."""
+    found = {name for name, _, _ in (*analysis.pure, *analysis.scripts)}
+    found.update(_module_at(place) for place, _, _ in (*analysis.datas, *analysis.binaries))
+    for name, entry in sorted(plan.inventory.modules.items()):
+        if name not in found and entry.path in plan.own_files:
+            analysis.pure.append((name, str(entry.path), "PYMODULE"))
+
+
+def _module_at(place: str) -> str:
+    """Return the name of the module that a file would be."""
+    *packages, name = Path(place).parts
+    if not name.endswith((".py", ".pyc", ".so", ".pyd")):
+        return ""
+    return ".".join([*packages, name.partition(".")[0]]).removesuffix(".__init__")
 
 
 def _found_by(analysis: Any) -> Iterator[Entry]:
@@ -114,7 +141,7 @@ def _code_for(entry: Entry, pyinstallers_code: str | None) -> str:
     if pyinstallers_code is not None:
         return pyinstallers_code
     is_op = entry.kind is Kind.PACK and not entry.name.endswith((".json", ".zip"))
-    return "BINARY" if is_op or entry.kind is Kind.LATE_LIBRARY else "DATA"
+    return "BINARY" if is_op or entry.kind in (Kind.LATE_LIBRARY, Kind.LIBRARY) else "DATA"
 
 
 def _item_of(entry: Entry, code: str) -> Item:

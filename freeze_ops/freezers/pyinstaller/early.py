@@ -15,6 +15,7 @@ import sys
 import threading
 from typing import Any
 
+from ...bundling import Locator, find_traced_modules, own_import_roots
 from ...config import TRACE_RECORD, Settings, find_root, load_settings, traced_evidence
 from ...errors import FreezeOpsError
 from ...integrations import open_context
@@ -43,6 +44,10 @@ def start(hook_api: Any) -> None:
         root = find_root(scripts_of(analysis)[-1])
         settings = load_settings(root, overrides_of(analysis), where="hooksconfig", after_prebuild=True)
         evidence = traced_evidence(settings)
+    # An import that the analysis has once missed stays missing, so it must know these folders from the start.
+    locator = Locator(root, scripts_of(analysis), evidence.used)
+    for folder in sorted(own_import_roots(find_traced_modules(evidence.used, locator), locator)):
+        hook_api.module_graph.path.append(str(folder))
     has_traced_ops = evidence.ops or evidence.loads or evidence.has_archive
     is_compiling = not settings.is_off and not settings.prebuilt
     if is_compiling and (settings.asks_for_ops or has_traced_ops):

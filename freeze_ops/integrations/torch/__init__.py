@@ -35,6 +35,8 @@ class TorchIntegration(AppIntegration):
     variables = ("TORCH_CUDA_ARCH_LIST",)
     machine_variables = ("ATEN_CPU_CAPABILITY",)
     cache_variables = ("TORCH_EXTENSIONS_DIR", "TORCH_HOME")
+    compiled_caches = ("~/.cache/torch_extensions/", "~/.cache/torch/kernels/")
+    compiled_cache_variables = ("TORCH_EXTENSIONS_DIR",)
 
     # Its C++ tests, its build tools, and what only a compiler reads.
     unused_files = (

@@ -1,8 +1,8 @@
 """Processes that a frozen app starts as if ``sys.executable`` were Python.
 
-multiprocessing and the launchers of distributed training all do. A command line is taken for one of theirs
-only if it has exactly their shape and this app started the process, and the only thing that it can then
-run is their own entry point or the app's script.
+multiprocessing and the launchers of distributed training all do. A command line is taken for Python's only if this app
+started the process, and the only things that it can then run are their entry points, the app's script, and what
+a traced run did.
 """
 
 import os
@@ -10,7 +10,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from types import CodeType, FrameType
 
     # What runs instead of the app's script. It is given the script's code, unless that is machine code.
@@ -29,10 +29,10 @@ def answer_if_standing_in() -> None:
         stand_in.answer()
 
 
-def take_over_if_child(scripts: "Sequence[str]", compiled: bool) -> None:
+def take_over_if_child(scripts: "Sequence[str]", compiled: bool, traced: "Mapping[str, str]") -> None:
     """Arrange for this process to be what its parent meant it to be, if that is not a run of the script."""
     script = scripts[-1] if len(scripts) == 1 else _own_script(scripts)
-    takeover = _takeover_for(script, compiled)
+    takeover = _takeover_for(script, compiled, traced)
     os.environ[PARENT_VARIABLE] = os.path.basename(sys.executable)
     if takeover is None:
         return
@@ -57,22 +57,29 @@ def _own_script(scripts: "Sequence[str]") -> str:
     return scripts[-1]
 
 
-def _takeover_for(script: str, compiled: bool) -> "Takeover | None":
+def _takeover_for(script: str, compiled: bool, traced: "Mapping[str, str]") -> "Takeover | None":
     if os.environ.get(SELFCHECK_VARIABLE):
         return lambda _: _selfcheck(script)
     # A rank may pass this marker on to an ordinary run of the app, so the arguments' shape is checked too.
     started_by_app = os.environ.get(PARENT_VARIABLE) == os.path.basename(sys.executable)
-    if not started_by_app or len(sys.argv) < 2:
+    if not started_by_app:
         return None
-    if not sys.argv[1].startswith("-"):
-        return _librarys_worker()
-    from . import launchers, workers
+    from . import children, launchers, workers
 
+    takeover = children.recognise_console_script(traced)
+    if takeover is not None or len(sys.argv) < 2:
+        return takeover
     if not compiled:  # Nuitka has its own support for multiprocessing
-        worker = workers.recognise(sys.argv[1:])
-        if worker is not None:
-            return worker
-    return launchers.recognise(script)
+        takeover = workers.recognise(sys.argv[1:])
+    takeover = takeover or _librarys_worker() or launchers.recognise_launcher(script)
+    if takeover is not None or launchers.prepare_if_rank(script):
+        return takeover
+    takeover = children.recognise(traced, script)
+    if takeover is None:
+        launchers.refuse_if_rank(script)
+    if takeover is None and not compiled:
+        children.refuse_if_pythons(traced, script)
+    return takeover
 
 
 def _librarys_worker() -> "Takeover | None":

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import NoReturn
 
-from .. import adapters
+from .. import adapters, commands
 
 # What torch's launchers, Open MPI, Slurm, MVAPICH and other MPIs set for a rank.
 _RANK_VARIABLES = (
@@ -21,25 +21,42 @@ _RANK_VARIABLES = (
 )
 
 
-def recognise(script: str) -> Callable[[CodeType | None], None] | None:
-    """Return what runs instead of the script. For a rank, only take Python's flags out of sys.argv."""
-    arguments = sys.argv[1:]
-    if len(arguments) < 2 or arguments[0] != "-u":
+def recognise_launcher(script: str) -> Callable[[CodeType | None], None] | None:
+    """Return what runs instead of the script, if the arguments start a library's own launcher."""
+    command = _launchers_command()
+    if command is None:
         return None
-    as_module = arguments[1] == "-m" and len(arguments) > 2
-    target, *rest = arguments[2:] if as_module else arguments[1:]
+    module = command.target if command.kind == commands.MODULE else _module_at(command.target)
+    launcher = _librarys_launcher(module, command.arguments)
+    if launcher is None:
+        return None
+    return lambda _: launcher(script)
 
-    launcher = _librarys_launcher(target if as_module else _module_at(target), rest)
-    if launcher is not None:
-        return lambda _: launcher(script)
-    if not any(name in os.environ for name in _RANK_VARIABLES):
+
+def prepare_if_rank(script: str) -> bool:
+    """Take Python's flags out of sys.argv and return True, if a launcher has started this app as a rank."""
+    command = _launchers_command()
+    if command is None or not any(name in os.environ for name in _RANK_VARIABLES):
+        return False
+    if not is_this_app(command.target, script, as_module=command.kind == commands.MODULE):
+        return False
+    sys.argv[1:] = command.arguments
+    unbuffer_output()
+    return True
+
+
+def refuse_if_rank(script: str) -> None:
+    command = _launchers_command()
+    is_rank = any(name in os.environ for name in _RANK_VARIABLES)
+    if command is not None and is_rank and (command.kind == commands.MODULE or command.target.endswith(".py")):
+        refuse(command.target, script)
+
+
+def _launchers_command() -> commands.Command | None:
+    command = commands.parse(sys.argv[1:])
+    if command is None or sys.argv[1] != "-u" or command.kind == commands.TEXT:
         return None
-    if is_this_app(target, script, as_module=as_module):
-        sys.argv[1:] = rest
-        _unbuffer_output()
-    elif as_module or target.endswith(".py"):
-        refuse(target, script)
-    return None
+    return command
 
 
 def is_this_app(target: str, script: str, *, as_module: bool) -> bool:
@@ -76,7 +93,7 @@ def _librarys_launcher(module: str, arguments: list[str]) -> Callable[[str], Non
     return adapter.launcher_for(module, arguments)
 
 
-def _unbuffer_output() -> None:
+def unbuffer_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(line_buffering=True)

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 
+from .. import commands
+
 Takeover = Callable[[CodeType | None], None]
 
 _HANDLE = re.compile(r"(tracker_fd|pipe_handle|parent_pid)=(\d+|None)")
-# What subprocess._args_from_interpreter_flags() can put before -c.
-_INTERPRETER_FLAG = re.compile(r"-([dBSvbqOsEIP]+|W.+)")
 _TRACKER = re.compile(r"from multiprocessing\.resource_tracker import main; ?main\((\d+)\)")
 _FORKSERVER = re.compile(
     r"(?:import sys; )?from multiprocessing\.forkserver import main; "
@@ -27,16 +27,16 @@ def recognise(arguments: list[str]) -> Takeover | None:
     """Return what runs instead of the script, if these are the arguments of a worker or one of its helpers."""
     if arguments[0] == "--multiprocessing-fork":
         return _recognise_worker(arguments[1:])
-    rest = _after_interpreter_flags(arguments)
-    if len(rest) < 2 or rest[0] != "-c":
+    command = commands.parse(arguments)
+    if command is None or command.kind != commands.TEXT:
         return None
     # The command is parsed, never run as code.
-    tracker = _TRACKER.fullmatch(rest[1])
+    tracker = _TRACKER.fullmatch(command.target)
     if tracker:
         return functools.partial(_track_resources, int(tracker[1]))
-    server = _FORKSERVER.fullmatch(rest[1])
+    server = _FORKSERVER.fullmatch(command.target)
     if server:
-        return functools.partial(_serve_forks, server, rest[2:])
+        return functools.partial(_serve_forks, server, command.arguments)
     return None
 
 
@@ -50,18 +50,6 @@ def _recognise_worker(arguments: list[str]) -> Takeover | None:
     if "pipe_handle" not in handles:
         return None
     return functools.partial(_work, handles)
-
-
-def _after_interpreter_flags(arguments: list[str]) -> list[str]:
-    rest = arguments
-    while rest:
-        if rest[0] == "-X":
-            rest = rest[2:]
-        elif _INTERPRETER_FLAG.fullmatch(rest[0]):
-            rest = rest[1:]
-        else:
-            break
-    return rest
 
 
 def _work(handles: dict[str, int | None], script: CodeType | None) -> None:

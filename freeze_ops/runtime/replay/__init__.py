@@ -2,13 +2,14 @@
 
 from ..file_functions import watch_path_tests
 from .folders import HOME, real_path, redirect_unwritable_folders, serve_from_bundle
-from .questions import WHICH, Question, question_of
+from .questions import WHICH, Question, is_build_tool, question_of
 from .tools import popen_arguments, replay_answers, stand_in_tool, start_instead
 
 __all__ = [
     "HOME",
     "WHICH",
     "Question",
+    "is_build_tool",
     "popen_arguments",
     "question_of",
     "real_path",

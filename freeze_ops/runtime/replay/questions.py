@@ -35,6 +35,10 @@ class Question(NamedTuple):
         return digests.text_digest("\0".join(map(digests.read_source, self.sources)))
 
 
+def is_build_tool(name: str) -> bool:
+    return bool(_TOOL.fullmatch(name))
+
+
 def question_of(command: Any, folder: Any = None) -> Question | None:
     """Return the question that a command asks about a build tool, or None for any other command.
 

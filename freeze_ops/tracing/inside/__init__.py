@@ -6,16 +6,16 @@ Compiling happens in a child process.
 
 from __future__ import annotations
 
-import os
-
 from ...runtime import adapters, imports
 from ..journal import Journal
 from ..task import current_task
 from .activity import Activities
+from .own_command import note_own_command
 from .start_up import hold_back_start_up
 from .tracer import ProcessTracer
 from .watch_binaries import watch_binaries
 from .watch_files import FileWatcher
+from .watch_hosts import watch_hosts
 from .watch_metadata import watch_metadata
 from .watch_modules import watch_modules
 from .watch_tools import ToolWatcher
@@ -26,9 +26,7 @@ def start() -> None:
     imports.stop_other_runtimes()
     task = current_task()
     journal = Journal(task.spool)
-    journal.announce_process()
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=journal.announce_process)
+    note_own_command(task, journal)
 
     activities = Activities()
     files = FileWatcher(task, journal, activities)
@@ -36,6 +34,7 @@ def start() -> None:
     watch_modules(journal, files)
     watch_metadata(journal)
     watch_binaries(journal)
+    watch_hosts(journal)
     ToolWatcher(task, journal, activities).start()
     adapters.start_on_import(ProcessTracer(task, journal, activities))
     hold_back_start_up(journal)

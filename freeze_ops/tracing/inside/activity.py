@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
 from ...pack import Answer
 from ...runtime import callers, holding
+from ..system_calls import PAUSE, RESUME, tell_watcher
 
 # True while we act for ourselves, as in building an op. The watchers then note nothing.
 is_own_work = ContextVar("is_own_work", default=False)
 
 
-def doing_own_work() -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def doing_own_work() -> Iterator[None]:
     """Mark what happens in a `with` block as ours, and not the app's."""
-    return holding(is_own_work, True)
+    was_own_work = is_own_work.get()
+    tell_watcher(PAUSE)
+    try:
+        with holding(is_own_work, True):
+            yield
+    finally:
+        tell_watcher(PAUSE if was_own_work else RESUME)
 
 
 class Activity:

@@ -1,7 +1,7 @@
 """Noting the shared libraries that the app opens.
 
-Native code opens them unseen, so the process's map of its memory is read as it ends. run.py reads that from
-outside too, now and then, for a process that is killed.
+Here it is known which package asked. The process's map of its memory is read too, as it ends, for a trace in which
+system calls are not watched.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import sys
 from typing import Any, NoReturn
 
 from ...runtime import adapters, callers
-from ..journal import MAPPED, OPENED_BINARY, Journal, mapped_binaries
+from ..journal import MAPPED, OPENED_BINARY, Journal
 from .activity import doing_own_work, is_own_work
 
 
@@ -32,7 +32,7 @@ def watch_binaries(journal: Journal) -> None:
 
     def note_mapped() -> None:
         with doing_own_work():
-            for path in mapped_binaries(os.getpid()):
+            for path in _mapped_binaries():
                 journal.add(MAPPED, path)
 
     real_exit = os._exit
@@ -44,3 +44,18 @@ def watch_binaries(journal: Journal) -> None:
     sys.addaudithook(on_audit_event)
     atexit.register(note_mapped)
     os._exit = exit_at_once
+
+
+def _mapped_binaries() -> set[str]:
+    """Return the files whose code this process has loaded, on a system that says."""
+    try:
+        with open("/proc/self/maps", "rb") as maps:
+            lines = os.fsdecode(maps.read()).splitlines()
+    except OSError:
+        return set()
+    paths = set()
+    for line in lines:
+        _, permissions, _, _, _, *path = line.split(maxsplit=5)
+        if "x" in permissions and path and path[0].startswith("/"):
+            paths.add(path[0])
+    return paths

@@ -1,28 +1,26 @@
-"""Noting the files that the app reads, lists, looks for and writes, in packages and in its project.
+"""Noting the files that the app's Python code reads, lists, looks for and writes.
 
-A training run can open millions of files, so each step here is cheap or is done a bounded number of times.
+System calls show the same, but not who asked: the app, or Python itself as it imports. A training run can open millions
+of files, so each step here is cheap or is done a bounded number of times.
 """
 
 from __future__ import annotations
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from ...installed import site_folders
 from ...pack import digests
 from ...runtime import callers, replay
-from ..journal import LISTED, MADE, MODULE, READ, READ_MANY, SEARCHED, TESTED, WROTE, Journal
+from ..budget import Budget, is_writing
+from ..journal import EXPLAINED, LISTED, MADE, MODULE, READ, SEARCHED, TESTED, WROTE, Journal
+from ..system_calls import PACKAGE, tell_watcher
 from ..task import Task
 from .activity import Activities, is_own_work
 
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-# After this many files in one folder of a package, the whole folder counts as used.
-_MOST_IN_PACKAGE_FOLDER = 200
-# After this many under one folder of the project, outside packages, that folder is taken for the app's data.
-_MOST_IN_PROJECT_FOLDER = 50
 # A package makes its build folders before it loads, and so before most of what a run writes.
 _MOST_WRITES = 5000
 # What these read is not data of the app's: modules, lines for a traceback, metadata, and the script itself.
@@ -31,8 +29,10 @@ _MACHINERY = frozenset(
         "importlib._bootstrap",
         "zipimport",
         "site",
-        "linecache",
         "inspect",
+        "ctypes.util",
+        "traceback",
+        "warnings",
         "importlib.metadata",
         "multiprocessing.spawn",
         callers.INTERPRETER,
@@ -44,10 +44,10 @@ class FileWatcher:
     def __init__(self, task: Task, journal: Journal, activities: Activities) -> None:
         self._journal = journal
         self._activities = activities
-        # How the paths start that are in packages, and those that are only in the project.
-        self._in_packages = tuple(f"{site}{os.sep}" for site in site_folders())
-        self._in_project = tuple(os.path.join(folder, "") for folder in (task.script_folder, task.root))
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._spool = task.spool
+        self._budget = Budget(task._replace(sites=list(map(str, site_folders()))), journal)
+        # Is told of each module's name and code, as that starts to run.
+        self.on_module_code: Callable[[str, CodeType], None] = lambda name, code: None
         self._writes = 0
         # The modules that have been found, and whose code is still to run, by their files.
         self._awaited_code: dict[str, str] = {}
@@ -74,14 +74,15 @@ class FileWatcher:
     def module_found(self, name: str, file: str) -> None:
         """Learn of a module's file, and so of the folder of its top-level package."""
         self._awaited_code[file] = name
-        if file.startswith(self._in_packages) or name.partition(".")[0] in sys.stdlib_module_names:
+        if self._budget.is_in_package(file) or name.partition(".")[0] in sys.stdlib_module_names:
             return
         levels = name.count(".") + os.path.basename(file).startswith("__init__.")
         if levels:
             package_folder = file
             for _ in range(levels):
                 package_folder = os.path.dirname(package_folder)
-            self._in_packages += (os.path.abspath(package_folder) + os.sep,)
+            self._budget.add_package(os.path.abspath(package_folder))
+            tell_watcher(PACKAGE + os.path.abspath(package_folder))
 
     def note_read(self, file: str) -> None:
         """Note a file that the standard library has read for the app."""
@@ -90,10 +91,13 @@ class FileWatcher:
     # Events.
 
     def _on_open(self, path: Any, mode: Any, flags: int) -> None:
-        if flags & _WRITING:
-            self._on_write(path)
+        text = _as_text(path)
+        if not text or text.startswith(self._spool):
+            return
+        if is_writing(flags, text):
+            self._on_write(text)
         else:
-            self._note(READ, path)
+            self._note(READ, text)
 
     def _on_list(self, path: Any) -> None:
         self._note(LISTED, path)
@@ -111,14 +115,18 @@ class FileWatcher:
         self._on_write(target)
 
     def _on_native_read(self, path: Any, *_: Any) -> None:
-        self._note(READ, path)
+        """Note the commonest two, for a trace in which system calls are not watched."""
+        if self._budget.is_in_package_or_project(os.path.abspath(_as_text(path))):
+            self._note(READ, path)
 
     def _on_exec(self, code: Any) -> None:
         """Note a module that is run by its path. Its source is needed even if only its .pyc was opened."""
         file = getattr(code, "co_filename", "")
         self._journal.is_holding()  # the script's own code ends Python's start-up
         if file in self._awaited_code:  # which may have been found by a mere probe, as runpy's is
-            self._journal.add(MODULE, self._awaited_code.pop(file), file)
+            name = self._awaited_code.pop(file)
+            self._journal.add(MODULE, name, file)
+            self.on_module_code(name, code)
         elif file.endswith(".py"):
             between = callers.standard_modules_calling()
             if "importlib._bootstrap_external" in between and "importlib" not in between:  # not importlib.reload
@@ -141,55 +149,31 @@ class FileWatcher:
         if not text:
             return
         path = os.path.abspath(text)
-        group = self._group_of(path)
-        if group is None or "__pycache__" in path:
+        if "__pycache__" in path or self._budget.is_spent(kind, path):
             return
-        folder, limit = group
-        if self._counts[kind, folder] > limit:
-            return
-        relative = "" if os.path.isabs(text) else text
-        entry = (kind, path, relative) if kind == READ else (kind, path)
-        if self._journal.has(*entry) and kind == TESTED:
+        is_near = self._budget.is_in_package_or_project(path)
+        if kind == TESTED and (not is_near or self._journal.has(kind, path)):
             return
         between = callers.standard_modules_calling(stop_at_module_start=True)
-        is_loading_code = "importlib._bootstrap_external" in between and path in self._awaited_code
-        if is_loading_code or not _MACHINERY.isdisjoint(between):
+        if self._is_machinery(kind, path, between):
+            if not path.endswith((".py", ".pyc")):  # which the watcher of system calls passes over
+                self._journal.add(EXPLAINED, path)
             return
-        if kind == LISTED and "pkgutil" in between:
-            entry = (SEARCHED, path)
-        elif kind == TESTED and "pkgutil" in between:  # it asks of each name whether that is a folder
+        if "pkgutil" in between and kind == TESTED:  # it asks of each name whether that is a folder
             return
-        self._note_activity(kind, path)
-        if self._journal.has(*entry):
-            return
-
-        self._journal.add(*entry)
+        if is_near:
+            self._note_activity(kind, path)
+        relative = "" if os.path.isabs(text) else text
+        self._budget.note(SEARCHED if kind == LISTED and "pkgutil" in between else kind, path, relative)
         climbing, dots, _ = text.partition(f"{os.sep}..{os.sep}")
-        if dots:  # the folder that it climbs out of must exist
-            self._journal.add(TESTED, os.path.abspath(climbing))
-        if kind != LISTED or not path.startswith(self._in_packages):
-            self._count(kind, folder, limit, relative)
+        if dots and is_near:  # the folder that it climbs out of must exist
+            self._budget.note(TESTED, os.path.abspath(climbing))
 
-    def _group_of(self, path: str) -> tuple[str, int] | None:
-        """Return the folder that a path is counted under, and its limit, or None for a path that is of no interest."""
-        if (path + os.sep).startswith(self._in_packages):
-            return os.path.dirname(path), _MOST_IN_PACKAGE_FOLDER
-        for prefix in self._in_project:
-            if (path + os.sep).startswith(prefix):
-                first, is_in_subfolder, _ = path[len(prefix) :].partition(os.sep)
-                if is_in_subfolder and not path.endswith(digests.SOURCE_AND_HEADER_SUFFIXES):
-                    return prefix + first, _MOST_IN_PROJECT_FOLDER
-                return os.path.dirname(path), _MOST_IN_PACKAGE_FOLDER
-        return None
-
-    def _count(self, kind: str, folder: str, limit: int, relative: str) -> None:
-        self._counts[kind, folder] += 1
-        if self._counts[kind, folder] <= limit:
-            return
-        if kind == READ:
-            self._journal.add(READ_MANY, folder, "relative" if relative else "")
-        elif kind == TESTED and (folder + os.sep).startswith(self._in_packages):
-            self._journal.add(LISTED, folder)
+    def _is_machinery(self, kind: str, path: str, between: set[str]) -> bool:
+        """Return whether Python uses a path for itself. `between` are the standard modules that led here."""
+        is_loading_code = "importlib._bootstrap_external" in between and (kind == LISTED or path in self._awaited_code)
+        is_quoting_code = "linecache" in between and path.endswith((".py", ">"))
+        return is_loading_code or is_quoting_code or not _MACHINERY.isdisjoint(between)
 
     def _note_activity(self, kind: str, path: str) -> None:
         if kind == READ:

@@ -1,4 +1,4 @@
-"""Noting each module that the app imports or asks about, and each whose source it reads."""
+"""Noting each module that the app imports or asks about, and each whose source it reads or rewrites."""
 
 from __future__ import annotations
 
@@ -6,15 +6,26 @@ import functools
 import importlib._bootstrap
 import importlib.util
 import sys
+from importlib.machinery import SourceFileLoader
+from types import CodeType
 from typing import Any
 
 from ...runtime import callers, imports
-from ..journal import MODULE, NOT_FOUND, PROBED, Journal
-from .activity import is_own_work
+from ..journal import MODULE, NOT_FOUND, PROBED, REWRITTEN, Journal
+from .activity import doing_own_work, is_own_work
 from .watch_files import FileWatcher
 
 
 def watch_modules(journal: Journal, files: FileWatcher) -> None:
+    # The files of the modules that a loader other than Python's own is to load, by name.
+    hooked: dict[str, str] = {}
+
+    def note_if_rewritten(name: str, code: CodeType) -> None:
+        if name in hooked and code != _plain_code(name, hooked.pop(name)):
+            journal.add(REWRITTEN, name)
+
+    files.on_module_code = note_if_rewritten
+
     def note(kind: str, name: str, spec: Any) -> None:
         if spec is None:
             if not is_own_work.get():
@@ -22,6 +33,8 @@ def watch_modules(journal: Journal, files: FileWatcher) -> None:
         elif spec.has_location:
             journal.add(kind, name, spec.origin)
             files.module_found(name, spec.origin)
+            if type(spec.loader) is not SourceFileLoader and spec.origin.endswith(".py"):
+                hooked[name] = spec.origin
         else:
             for folder in spec.submodule_search_locations or ():
                 journal.add(kind, name, folder)
@@ -43,6 +56,15 @@ def watch_modules(journal: Journal, files: FileWatcher) -> None:
     vars(importlib._bootstrap)["_find_spec"] = functools.partial(find_spec, MODULE)
     vars(importlib.util)["_find_spec"] = functools.partial(find_spec, PROBED)
     imports.after("inspect", functools.partial(_watch_source_reading, files))
+
+
+def _plain_code(name: str, file: str) -> CodeType | None:
+    """Return a module's code as Python's own loader has it."""
+    try:
+        with doing_own_work():
+            return SourceFileLoader(name, file).get_code(name)
+    except (SyntaxError, OSError):  # the hook adds to the language, or the file is in an archive
+        return None
 
 
 def _watch_source_reading(files: FileWatcher, inspect: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import os
@@ -13,11 +14,14 @@ from typing import Any
 
 from ...pack import Answer
 from ...runtime import adapters, callers, replay
-from ..journal import COMPILED, READ, Journal
-from ..task import Task, traced_environment
+from ..journal import COMPILED, READ, STARTED, UNSEEN, Journal
+from ..system_calls import privileged
+from ..task import UNWATCHED_VARIABLE, Task, traced_environment
 from .activity import Activities, doing_own_work, is_own_work
 
 _RELAY = os.path.join(os.path.dirname(__file__), "relay.py")
+# These ask programs about the machine, and go on if there is none.
+_DOING_WITHOUT = frozenset({"platform", "ctypes.util", "uuid"})
 
 
 class ToolWatcher:
@@ -43,20 +47,23 @@ class ToolWatcher:
             if question is None:
                 return real_system(command)
             sources = self._note_inputs(question)
-            status = real_system(command)
+            status = real_system(f"export {UNWATCHED_VARIABLE}=1; {command}" if os.name == "posix" else command)
             self._activities.of_caller().answers.append(Answer(question.words, status, sources=sources))
             return status
 
         @functools.wraps(real_start)
         def start(*args: Any, **kwargs: Any) -> None:
             arguments = replay.popen_arguments(*args, **kwargs)
-            if not arguments or is_own_work.get():
+            if not arguments:
                 real_start(*args, **kwargs)
                 return
             question = self._question_of(arguments["args"], arguments.get("cwd"))
-            if question is not None and _can_run(arguments, real_which):
-                self._start_through_relay(real_start, arguments, question)
-            else:
+            program = _program_of(arguments, real_which)
+            if question is not None and program:  # or Popen must raise its own error
+                self._start_through_relay(real_start, _unwatched(arguments), question)
+            elif _is_not_the_apps(arguments):
+                real_start(**_unwatched(arguments))
+            elif not self._start_if_privileged(real_start, arguments, program):
                 real_start(**_keeping_child_traced(arguments))
 
         shutil.which, os.system = which, system
@@ -78,6 +85,17 @@ class ToolWatcher:
             self._journal.add(COMPILED, question.output, callers.calling_package(), *question.sources)
         with doing_own_work():
             return question.sources_digest()
+
+    def _start_if_privileged(self, real_start: Callable[..., None], arguments: dict[str, Any], program: str) -> bool:
+        words = _words_of(arguments)
+        with doing_own_work():
+            stand_in = program and privileged.stand_in_command(self._task.spool, program, words)
+        if not stand_in:
+            return False
+        self._journal.add(STARTED, program, program, "", *words)
+        self._journal.add(UNSEEN, f"what {program} did, since it is setuid")
+        replay.start_instead(real_start, _unwatched(arguments), stand_in)
+        return True
 
     def _start_through_relay(
         self, real_start: Callable[..., None], arguments: dict[str, Any], question: replay.Question
@@ -101,13 +119,31 @@ def _plain_command(command: Any) -> str | list[str]:
     return list(map(os.fsdecode, command))
 
 
-def _can_run(arguments: dict[str, Any], which: Callable[..., Any]) -> bool:
-    """Return whether Popen will find the program. If not, it must raise its own error."""
-    if arguments.get("shell"):
-        return True
+def _words_of(arguments: dict[str, Any]) -> list[str]:
     command = _plain_command(arguments["args"])
-    program = command if isinstance(command, str) else command[0]
-    return bool(which(program, path=os.pathsep.join(os.get_exec_path(arguments.get("env")))))
+    return [command] if isinstance(command, str) else command
+
+
+def _program_of(arguments: dict[str, Any], which: Callable[..., Any]) -> str:
+    """Return the file that Popen will start, or "" if it will find none."""
+    if arguments.get("shell"):
+        return os.environ.get("COMSPEC", "/bin/sh")
+    with doing_own_work(), contextlib.suppress(TypeError, ValueError, IndexError):
+        name = os.fsdecode(arguments.get("executable") or _words_of(arguments)[0])
+        return str(which(name, path=os.pathsep.join(os.get_exec_path(arguments.get("env")))) or "")
+    return ""
+
+
+def _is_not_the_apps(arguments: dict[str, Any]) -> bool:
+    """Return whether a bundle will not start this program, or can do without it."""
+    if is_own_work.get() or replay.question_of(arguments["args"]) is not None:
+        return True
+    return not _DOING_WITHOUT.isdisjoint(callers.standard_modules_calling())
+
+
+def _unwatched(arguments: dict[str, Any]) -> dict[str, Any]:
+    environment = arguments.get("env")
+    return {**arguments, "env": {**(os.environ if environment is None else environment), UNWATCHED_VARIABLE: "1"}}
 
 
 def _keeping_child_traced(arguments: dict[str, Any]) -> dict[str, Any]:

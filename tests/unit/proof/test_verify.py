@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import FIXTURES, TINY, Project, linux_only, need, snapshot
+from support import FIXTURES, TINY, Project, linux_only, need, slow_after, snapshot
 
 from freeze_ops import cli
 from freeze_ops.runs import sandbox
@@ -80,7 +80,7 @@ def test_a_binary_output_that_equals_only_the_traced_one_is_not_shown(tiny, comm
 
 
 @pytest.mark.parametrize("is_isolated", [True, False])
-@pytest.mark.parametrize("inputs", [".", "data"])
+@pytest.mark.parametrize("inputs", slow_after(1, [".", "data"]))
 def test_an_output_may_lie_in_an_input_and_nothing_is_harmed(tiny, command, request, shelter, is_isolated, inputs):
     if not is_isolated:
         request.getfixturevalue("no_bubblewrap")

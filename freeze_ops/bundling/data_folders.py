@@ -1,0 +1,88 @@
+"""The pass that adds the rest of an installed package's data folder, once a run has read from it.
+
+Which of those files an app reads depends on its user: on the page that a browser asks for, or on a language.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from ..binaries import read_needed
+from ..integrations import Claim, Entry, Kind
+from ..pack import digests
+from ..private import is_private
+from ..record import Usage
+from ..reporter import Reporter
+from .inventory import Inventory
+from .locator import Locator
+
+_MOST_BYTES = 200_000_000
+_MOST_FILES = 20_000
+_NOT_DATA = (".py", ".pyc", ".pyi", ".typed", ".so", ".pyd", ".dll", ".a", ".lib", *digests.SOURCE_AND_HEADER_SUFFIXES)
+
+
+def add_rest_of_data_folders(inventory: Inventory, used: Usage, locator: Locator, reporter: Reporter) -> None:
+    tried: dict[str, bool] = {}
+    for place in (*used.read, *(name for name in used.environment if name.startswith("share/"))):
+        entry = inventory.files.get(place)
+        if entry is None or entry.path is None or not _is_data(entry.path.name) or entry.kind is not Kind.FILE:
+            continue
+        is_program = read_needed(entry.path) is not None
+        if (place in used.environment or locator.is_installed(entry.path)) and not is_program:
+            for folder_place, folder in _data_folders_of(place, entry.path):
+                if folder_place not in tried:
+                    tried[folder_place] = _add_if_small(inventory, folder_place, folder, reporter)
+                if tried[folder_place]:
+                    break
+
+
+def files_under(folder: Path, *, is_deep: bool) -> Iterator[Path]:
+    """Yield the files that are neither code nor dot files."""
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if is_deep and not name.startswith((".", "__pycache__"))]
+        for name in filter(_is_data, names):
+            path = Path(parent, name)
+            if path.is_file() and not name.startswith("."):
+                yield path
+
+
+def _is_data(name: str) -> bool:
+    return not name.endswith(_NOT_DATA) and ".so." not in name
+
+
+def _data_folders_of(place: str, path: Path) -> list[tuple[str, Path]]:
+    """Return the folders around a file that hold no package, outermost first. Failing those, return its own."""
+    folders = []
+    places = list(PurePosixPath(place).parents)[:-1]
+    for folder_place, folder in zip(places, path.parents, strict=False):
+        if _is_package(folder) or len(folder_place.parts) == 1:
+            break
+        folders.append((str(folder_place), folder))
+    if not folders and places and _is_package(path.parent):
+        return [(str(places[0]), path.parent)]
+    return folders[::-1]
+
+
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").exists()
+
+
+def _add_if_small(inventory: Inventory, place: str, folder: Path, reporter: Reporter) -> bool:
+    files = []
+    size = 0
+    for file in files_under(folder, is_deep=not _is_package(folder)):
+        files.append(file)
+        size += file.stat().st_size
+        if size > _MOST_BYTES or len(files) > _MOST_FILES:
+            reporter.note(
+                f"{place} has over {_MOST_BYTES // 1_000_000} MB or {_MOST_FILES:,} files of data, so it is not "
+                "bundled whole. Trace a run that reads each part that the app needs."
+            )
+            return False
+    for file in files:
+        name = f"{place}/{file.relative_to(folder).as_posix()}"
+        if name not in inventory.files and not is_private(name, file):
+            inventory.add(Entry(Kind.FILE, name, "a traced run read from its data folder", file, Claim.LOOKED_AT))
+    return True

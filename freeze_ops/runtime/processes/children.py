@@ -1,0 +1,116 @@
+"""Running in a child what a traced child Python ran: a module, a text, a script or a console script."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import runpy
+import sys
+from collections.abc import Callable, Mapping
+from types import CodeType
+
+from .. import bundled_pack, commands, imports
+from ..verify import report
+from . import launchers
+
+Takeover = Callable[[CodeType | None], None]
+
+
+def recognise_console_script(traced: Mapping[str, str]) -> Takeover | None:
+    """Return what runs instead of the script, if the app was started under a console script's name."""
+    name = os.path.basename(sys.argv[0])
+    target = traced.get(f"{commands.PROGRAM} {name}")
+    if not target or name == os.path.basename(sys.executable):
+        return None
+    return lambda _: _call(target)
+
+
+def recognise(traced: Mapping[str, str], script: str) -> Takeover | None:
+    """Return what runs instead of the script, if the arguments are Python's for something that was traced."""
+    command = commands.parse(sys.argv[1:])
+    run = command and _runner_for(command, traced, script)
+    if command is None or run is None:
+        return None
+
+    def take_over(code: CodeType | None) -> None:
+        sys.argv[:] = [command.target if command.kind == commands.SCRIPT else command.kind, *command.arguments]
+        if "u" in command.flags:
+            launchers.unbuffer_output()
+        run(code)
+
+    return take_over
+
+
+def refuse_if_pythons(traced: Mapping[str, str], script: str) -> None:
+    """End a child whose arguments are plainly Python's. It would run the whole app again, and so start another."""
+    command = commands.parse(sys.argv[1:])
+    if command is None:
+        return
+    is_code = command.kind == commands.TEXT and any(sign in command.target for sign in ("import ", "("))
+    package = command.target.partition(".")[0]
+    is_module = command.kind == commands.MODULE and package.isidentifier() and _may_be_module(package)
+    if f"{commands.SCRIPT} {script}" in traced and package == command.target:
+        is_module = False  # the app does start itself, and -m may be an option of its own
+    is_script = (
+        command.kind == commands.SCRIPT and command.target.startswith(_bundle()) and command.target[-3:] == ".py"
+    )
+    if is_code or is_module or is_script:
+        subject = "python -c with this text" if is_code else f"python {command.kind} {command.target}"
+        advice = "Trace a run that starts it, and build the app again."
+        report.send("missed", subject, f"it was not traced. {advice}")
+        raise SystemExit(f"freeze-ops: this app cannot run {subject}, which was not traced.\nFor its author: {advice}")
+
+
+def _may_be_module(package: str) -> bool:
+    return package in sys.stdlib_module_names or importlib.util.find_spec(package) is not None
+
+
+def _bundle() -> str:
+    return os.path.dirname(bundled_pack() or "")
+
+
+def _runner_for(command: commands.Command, traced: Mapping[str, str], script: str) -> Takeover | None:
+    kind, target = command.kind, command.target
+    if kind == commands.MODULE:
+        return functools.partial(_run_module, target) if f"{kind} {target}" in traced else None
+    if kind == commands.TEXT:
+        is_traced = f"{kind} {commands.digest_of(target, [_bundle()])}" in traced
+        return functools.partial(_run_text, target) if is_traced else None
+
+    console_script = traced.get(f"{commands.PROGRAM} {os.path.basename(target)}")
+    if console_script and os.path.islink(target):
+        return lambda _: _call(console_script)
+    if f"{kind} {script}" in traced and launchers.is_this_app(target, script, as_module=False):
+        return _run_own_script
+    # It is always the bundle's copy that runs, and never the file that is named.
+    places = [name.removeprefix(f"{kind} ") for name in traced if name.startswith(f"{kind} ")]
+    spelled = "/" + os.path.normpath(target).replace(os.sep, "/")
+    for place in sorted(places, key=len, reverse=True):
+        if spelled.endswith(f"/{place}"):
+            return functools.partial(_run_script, os.path.join(_bundle(), place))
+    return None
+
+
+def _run_module(name: str, _: CodeType | None) -> None:
+    vars(runpy)["_run_module_as_main"](name)  # what `python -m` calls
+
+
+def _run_text(text: str, _: CodeType | None) -> None:
+    exec(compile(text, "<string>", "exec"), vars(sys.modules["__main__"]))
+
+
+def _run_script(path: str, _: CodeType | None) -> None:
+    sys.path.insert(0, os.path.dirname(path))
+    runpy.run_path(path, run_name="__main__")
+
+
+def _run_own_script(code: CodeType | None) -> None:
+    if code is None:
+        raise SystemExit("freeze-ops: an app that is compiled to machine code cannot start its own script again.")
+    exec(code, vars(sys.modules["__main__"]))
+
+
+def _call(target: str) -> None:
+    module, _, function = target.partition(":")
+    raise SystemExit(functools.reduce(getattr, function.split("."), imports.by_name(module))())

@@ -1,0 +1,30 @@
+"""Noting what a Python process that the app started was told to run, since in a bundle that is the app itself."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from ...runtime import commands
+from ..journal import COMMAND, EXPLAINED, UNSEEN, Journal
+from ..task import TASK_VARIABLE, Task
+
+
+def note_own_command(task: Task, journal: Journal) -> None:
+    os.environ[TASK_VARIABLE] = json.dumps(task._replace(is_child=True))
+    command = commands.parse(sys.orig_argv[1:])
+    if command is None:
+        if task.is_child:
+            journal.add(UNSEEN, "the code that a child Python read from its input, which a bundle will not run")
+        return
+    target = command.target
+    if command.kind == commands.SCRIPT:
+        target = os.path.abspath(target)
+        journal.add(EXPLAINED, target)
+    elif command.kind == commands.TEXT:
+        if "from multiprocessing." in target:  # any bundle can start those
+            return
+        target = commands.digest_of(target, [task.script_folder, *sys.path])
+    if task.is_child:
+        journal.add(COMMAND, command.kind, target)

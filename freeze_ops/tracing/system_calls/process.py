@@ -1,0 +1,79 @@
+"""Reading what a stopped process is, and what is in its memory."""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+
+_AT_FDCWD = -100 & 0xFFFFFFFF
+# The entry of a program's auxiliary vector that has the path that it was started by.
+_AT_EXECFN = 31
+_MOST_PATH_BYTES = 4096
+_MOST_OPEN_MEMORIES = 200
+
+_memories: dict[int, int] = {}
+
+
+def read_memory(thread: int, address: int, size: int) -> bytes:
+    """Return up to `size` bytes."""
+    if thread not in _memories:
+        if len(_memories) >= _MOST_OPEN_MEMORIES:
+            forget(next(iter(_memories)))
+        _memories[thread] = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
+    return os.pread(_memories[thread], size, address)
+
+
+def forget(thread: int) -> None:
+    """Let go of a thread's memory, once it has ended or become another program."""
+    if thread in _memories:
+        os.close(_memories.pop(thread))
+
+
+def read_text(thread: int, address: int) -> str:
+    text, end, _ = read_memory(thread, address, 256).partition(b"\0")
+    if not end:
+        text = read_memory(thread, address, _MOST_PATH_BYTES).partition(b"\0")[0]
+    return os.fsdecode(text)
+
+
+def full_path(thread: int, text: str, folder: int = _AT_FDCWD) -> str:
+    """Return a path that may be relative to an open folder, or by default to the working one."""
+    if text.startswith("/"):
+        return text
+    link = "cwd" if is_working_folder(folder) else f"fd/{folder & 0xFFFFFFFF}"
+    return os.path.join(os.readlink(f"/proc/{thread}/{link}"), text)
+
+
+def is_working_folder(folder: int) -> bool:
+    return folder & 0xFFFFFFFF == _AT_FDCWD
+
+
+def program_of(thread: int) -> str:
+    return os.readlink(f"/proc/{thread}/exe")
+
+
+def started_by_path(thread: int) -> str:
+    """Return the path that a program was started by. It may be a script's, or a link's."""
+    addresses = dict(struct.iter_unpack("2Q", _read(thread, "auxv")))
+    return os.path.normpath(full_path(thread, read_text(thread, addresses[_AT_EXECFN])))
+
+
+def arguments_of(thread: int) -> list[str]:
+    return os.fsdecode(_read(thread, "cmdline")[:_MOST_PATH_BYTES]).split("\0")[:-1]
+
+
+def has_variable(thread: int, name: str) -> bool:
+    return f"\0{name}=".encode() in b"\0" + _read(thread, "environ")
+
+
+def creator_of(thread: int) -> int:
+    """Return the first thread of a thread's process, and for that one its parent."""
+    status = dict(re.findall(rb"(\w+):\t(\d+)", _read(thread, "status")))
+    process = int(status[b"Tgid"])
+    return int(status[b"PPid"]) if process == thread else process
+
+
+def _read(thread: int, name: str) -> bytes:
+    with open(f"/proc/{thread}/{name}", "rb") as file:
+        return file.read()

@@ -1,0 +1,72 @@
+"""Following a process and all that it starts, and passing on their signals as if nothing were attached."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import struct
+from collections.abc import Sequence
+from typing import Protocol
+
+from .calls import LIBC, check
+
+_CONTINUE, _DETACH, _SEIZE, _INTERRUPT, _LISTEN, _GET_CALL = 7, 17, 0x4206, 0x4207, 0x4208, 0x420E
+_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP, _STOP = 1, 2, 3, 4, 7, 128
+_OPTIONS = sum(1 << event for event in (_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP))
+_THREADS_TOO = 0x40000000
+# A call's number and its six arguments.
+_CALL = struct.Struct("24x7Q")
+
+_ptrace = LIBC.ptrace
+_ptrace.argtypes = (ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p)
+_buffer = ctypes.create_string_buffer(_CALL.size)
+
+
+class Listener(Protocol):
+    """Is told of each thread while that is stopped."""
+
+    def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> None: ...
+
+    def on_new_thread(self, thread: int) -> None: ...
+
+    def on_new_program(self, thread: int) -> None: ...
+
+    def on_end(self, thread: int) -> None: ...
+
+
+def attach(pid: int) -> None:
+    """Attach to a process, or raise OSError and leave it as it was."""
+    check(_ptrace(_SEIZE, pid, None, _OPTIONS))
+    check(_ptrace(_INTERRUPT, pid, None, None))
+    os.waitpid(pid, _THREADS_TOO)
+    try:
+        check(_ptrace(_GET_CALL, pid, _CALL.size, _buffer))  # which came with Linux 5.3
+    except OSError:
+        _ptrace(_DETACH, pid, None, None)
+        raise
+    _ptrace(_CONTINUE, pid, None, None)
+
+
+def follow(listener: Listener) -> None:
+    """Return once the last process has ended."""
+    while True:
+        try:
+            thread, status = os.waitpid(-1, _THREADS_TOO)
+        except ChildProcessError:
+            return
+        if not os.WIFSTOPPED(status):
+            listener.on_end(thread)
+            continue
+        event, signal_number = status >> 16, os.WSTOPSIG(status)
+        if event == _SECCOMP and _ptrace(_GET_CALL, thread, _CALL.size, _buffer) > 0:
+            number, *arguments = _CALL.unpack_from(_buffer)
+            listener.on_call(thread, number, arguments)
+        elif event == _EXEC:
+            listener.on_new_program(thread)
+        elif event == _STOP and signal_number == signal.SIGTRAP:
+            listener.on_new_thread(thread)
+        elif event == _STOP:  # as after Ctrl-Z: it stays stopped until a SIGCONT
+            _ptrace(_LISTEN, thread, None, None)
+            continue
+        _ptrace(_CONTINUE, thread, None, None if event else signal_number)

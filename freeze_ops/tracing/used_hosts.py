@@ -1,0 +1,64 @@
+"""The hosts, other than this machine, that a run looked up or connected to."""
+
+from __future__ import annotations
+
+import contextlib
+import ipaddress
+import os
+import socket
+from urllib.parse import urlsplit
+
+import psutil
+
+from .journal import CONNECTED, HOST, Entries
+
+_A_PROXY = "a proxy"
+_MOST_HOSTS = 50
+
+
+def used_hosts(entries: Entries) -> set[str]:
+    """Return each as "name:port". An address stands only where no name was seen for its port."""
+    hosts = {(name.lower().rstrip("."), port) for name, port in entries[HOST]}
+    ports = {port for _, port in hosts}
+    with_port = {name for name, port in hosts if port}
+    # Native code looks a name up, and then connects to an address.
+    without_port = {name for name, _ in hosts if name not in with_port}
+    own = _own_names() if hosts or entries[CONNECTED] else set()
+    for address, port in entries[CONNECTED]:
+        if port not in ports and not _is_this_machine(address, own):
+            hosts.update((name, port) for name in without_port - own or [address])
+
+    with_port = {name for name, port in hosts if port}
+    proxies = _proxies()
+    named = set()
+    for name, port in hosts:
+        if name in proxies:  # whose name is this network's
+            named.add(_A_PROXY)
+        elif not _is_this_machine(name, own) and (port or name not in with_port):
+            named.add(f"{f'[{name}]' if ':' in name else name}:{port}".rstrip(":"))
+    return set(sorted(named)[:_MOST_HOSTS])
+
+
+def _own_names() -> set[str]:
+    names = {"", "localhost", socket.gethostname().lower()}
+    for addresses in psutil.net_if_addrs().values():
+        names.update(each.address.partition("%")[0] for each in addresses)
+    return names
+
+
+def _is_this_machine(name: str, own: set[str]) -> bool:
+    name = name.removeprefix("::ffff:")
+    with contextlib.suppress(ValueError):
+        address = ipaddress.ip_address(name)
+        return address.is_loopback or address.is_unspecified or name in own
+    # A resolver also tries a bare name in each domain of this network, and looks addresses up backwards.
+    return name.partition(".")[0] in own or name in own or name.endswith(".arpa")
+
+
+def _proxies() -> set[str]:
+    names = set()
+    for variable, value in os.environ.items():
+        if variable.lower() in ("http_proxy", "https_proxy", "all_proxy"):
+            with contextlib.suppress(ValueError):
+                names.add(urlsplit(value if "//" in value else f"//{value}").hostname or "")
+    return names - {""}

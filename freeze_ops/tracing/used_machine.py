@@ -1,0 +1,135 @@
+"""Sorting what a run used outside its packages and its project.
+
+Each such thing is the Python environment's, is on every machine, is the system's, or is only on this machine.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from .. import private
+from ..cache import cache_folder
+from ..installed import own_folder
+from ..integrations import integration_classes
+from ..runs import SYSTEM_FOLDERS
+from ..toolchain import shared_libraries
+from .layout import Layout
+from .used_files import RunFiles
+
+# These are on every machine, or describe the one that they are on, or whoever reads them does without.
+_ON_EVERY_MACHINE = re.compile(
+    r"/(proc|sys|dev|run|var/run)/.*"
+    r"|/etc/(ld\.so.*|hosts|hostname|passwd|group|(nsswitch|resolv|host|gai)\.conf|services|protocols|machine-id|mtab"
+    r"|localtime|timezone|locale\.alias|(os|lsb)-release|mime\.types|inputrc|ssl/.*|pki/.*|crypto-policies/.*"
+    r"|terminfo/.*|nvidia/.*|python[\d.]*/.*)"
+    r"|(/usr)?/(lib|lib64|share)/([\w-]+/)?(locale|gconv|terminfo|ssl|ca-certificates|nvidia|os-release)(/.*)?"
+    r"|/usr/share/zoneinfo/(Etc/)?UTC"
+    r"|(/usr)?(/local)?/lib(64)?/python[\d.]*/.*"
+)
+# Of an environment: Python itself, which a freezer brings, what only a compiler reads, and its own certificates.
+_PYTHONS_OWN = re.compile(r"(lib(64)?/python[\d.]*t?|Lib|DLLs|include|conda-meta|ssl|pyvenv\.cfg|bin|Scripts)(/.*)?")
+# Under the home folder, the names in these are a program's and say nothing of the author.
+_PROGRAMS_CACHES = ("~/.cache/", "~/.local/share/")
+# More files than this in one folder are named by that folder.
+_MOST_NAMED = 5
+
+
+class UsedMachine:
+    """The fields of a Usage that are about the machine."""
+
+    def __init__(self, layout: Layout, run: RunFiles, scratch: Path) -> None:
+        """`scratch` is the trace's own temporary folder."""
+        self.environment: set[str] = set()
+        self.system_libraries: set[str] = set()
+        self._machine_files: set[str] = set()
+        self._only_here: set[str] = set()
+        self._layout = layout
+        self._run = run
+        self._provided_for = (f"{scratch}{os.sep}", f"{own_folder()}{os.sep}", *_compilers_caches())
+        self._provided_for += ("/System/", os.environ.get("SYSTEMROOT", "/System/"))  # macOS and Windows themselves
+
+    @property
+    def machine_files(self) -> set[str]:
+        return _shortened(self._machine_files)
+
+    @property
+    def only_here(self) -> set[str]:
+        """The files that a record may not name, since their paths are this machine's or the author's."""
+        return _shortened(self._only_here)
+
+    def add_file(self, path: Path) -> None:
+        place = self._layout.place_in_environment(path)
+        if self._needs_no_word(path):
+            return
+        if place:
+            self.environment.update([] if _PYTHONS_OWN.fullmatch(place) else [place])
+        elif str(path).startswith(SYSTEM_FOLDERS):
+            self._machine_files.add(str(path))
+        elif Path.home() in path.parents:
+            self._add_from_home(path)
+        elif not self._is_temporary_work(path):
+            self._only_here.add(str(path))
+
+    def add_listed(self, folder: Path) -> None:
+        place = self._layout.place_in_environment(folder)
+        if "/" in place and not _PYTHONS_OWN.fullmatch(place) and folder.is_dir() and not self._needs_no_word(folder):
+            self.environment.add(f"{place}/")
+
+    def add_library(self, path: Path) -> None:
+        if shared_libraries.is_glibc(path.name) or path.name.startswith("libnss_"):
+            return
+        found = shared_libraries.find_library(path.name)
+        is_found_by_name = found is not None and found.samefile(path)
+        if self._layout.place_in_environment(path):
+            self.add_file(path)
+        elif is_found_by_name and not shared_libraries.must_be_the_machines(path.name):
+            self.system_libraries.add(path.name)
+        elif str(path).startswith(SYSTEM_FOLDERS):  # for one in a cache, warnings.py has better advice
+            self.add_file(path)
+
+    def add_programs_file(self, program: str, path: Path) -> None:
+        """Note a file of the system's that one of its programs read. That matters if the program is bundled."""
+        is_found_by_name = shared_libraries.find_library(path.name) is not None
+        if str(path).startswith(SYSTEM_FOLDERS) and os.path.isfile(path) and not is_found_by_name:
+            self._machine_files.update([] if self._needs_no_word(path) else [f"{program}: {path}"])
+
+    def _needs_no_word(self, path: Path) -> bool:
+        return str(path).startswith(self._provided_for) or bool(_ON_EVERY_MACHINE.fullmatch(str(path)))
+
+    def _add_from_home(self, path: Path) -> None:
+        name = f"~/{path.relative_to(Path.home()).as_posix()}"
+        is_plain = name.startswith(_PROGRAMS_CACHES) and not private.looks_like_a_credential(name, path)
+        (self._machine_files if is_plain else self._only_here).add(name)
+
+    def _is_temporary_work(self, path: Path) -> bool:
+        """Return whether a file is in a temporary folder that the run made or made sure of."""
+        temporary = Path(tempfile.gettempdir())
+        return any(temporary in folder.parents and self._run.is_output_folder(folder) for folder in path.parents)
+
+
+def _compilers_caches() -> list[str]:
+    """Return how the paths start of the caches whose content a pack has."""
+    starts = [f"{cache_folder()}{os.sep}", f"{Path.home() / '.nv'}{os.sep}"]
+    for integration in integration_classes():
+        for start in integration.compiled_caches:
+            starts.append(os.path.expanduser(start.format_map({"temporary": tempfile.gettempdir()})))
+        for name in integration.compiled_cache_variables:
+            starts += [os.path.join(os.environ[name], "")] if os.environ.get(name) else []
+    return starts
+
+
+def _shortened(names: set[str]) -> set[str]:
+    """Put a folder, with a slash, in the place of the many names in it. The deepest go first."""
+    for depth in range(max((name.count("/") for name in names), default=0), 1, -1):
+        by_folder: dict[str, set[str]] = {}
+        for name in names:
+            if name.rstrip("/").count("/") >= depth:
+                by_folder.setdefault("/".join(name.split("/")[:depth]) + "/", set()).add(name)
+        for folder, members in by_folder.items():
+            is_specific = folder not in ("/usr/share/", "/usr/lib/", "/etc/", "/usr/", *_PROGRAMS_CACHES)
+            if len(members) > _MOST_NAMED and is_specific:
+                names = (names - members) | {folder}
+    return names
