@@ -15,7 +15,7 @@ jobs:
       matrix:
         include:
           - {script: .ci/run, venv: .venv}
-          - {script: .ci/run -m slow tests/integration, venv: .venv}
+          - {script: .ci/run -m slow tests/unit tests/integration tests/released, venv: .venv}
           - {script: scripts/example, venv: .venv-example}
           - {script: scripts/test-windows}
           - {script: scripts/test-arm}

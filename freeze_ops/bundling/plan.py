@@ -94,7 +94,7 @@ class Plan:
         scripts = [script] if script else [path.name for path in self.scripts]
         arguments = f"{pack}, {scripts!a}, {packages!a}, compiled={compiled}"
         for name, value in self.start_options.items():
-            arguments += f", {name}={value!a}" if value else ""
+            arguments += f", {name}={value!a}"
         modules = '__import__("sys"), __import__("os"), __import__("freeze_ops.runtime").runtime'
         return f"(lambda sys, os, runtime: runtime.start_frozen({arguments}))({modules})\n"
 
@@ -199,7 +199,7 @@ def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) ->
     programs = [name for name in used.environment if name.startswith(f"{PROGRAMS_FOLDER}/") and name in inventory.files]
     plan.start_options = {
         "working_files": sorted(working_files_of(inventory, app.root, used).items()),
-        "children": children,
+        "children": children if used.modules else None,
         "has_programs": bool(programs or settings.include_programs),
         "zip_files": used.zip_files,
         "in_site_packages": sorted(plan.in_site_packages),

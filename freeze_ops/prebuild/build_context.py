@@ -16,7 +16,7 @@ from ..runtime import adapters
 from .context import Context
 from .integration import Integration
 from .probe import run_probe
-from .wants import IN_LAST_PREBUILD, Want
+from .wants import IN_LAST_PREBUILD, Want, with_stated_provider
 
 _NAMES_PROBE = own_folder() / "installed/names.py"
 
@@ -98,7 +98,7 @@ def stated_wants(context: BuildContext, evidence: Evidence) -> list[Want]:
     for name in settings.last_prebuild_ops:
         wants.append(Want(name, IN_LAST_PREBUILD))
     for name in evidence.ops:
-        wants.append(Want(name, "traced"))
+        wants.append(Want(with_stated_provider(name, settings), "traced"))
     for integration in context.integrations:
         wants += integration.stated_wants(evidence)
     return wants

@@ -124,7 +124,7 @@ def start_frozen(
 
     `compiled` says that the script is machine code, so that no interpreter hook sees it start.
     `working_files` are bundled files that the app opens by a relative path, each as (that path, its place).
-    `children` are the commands that traced child Pythons ran. A console script's has its "module:function".
+    `children`, in an app with a record, are what child Pythons ran. A console script has its "module:function".
     `has_programs` says that there are some in bin/. `zip_files` are the places of those that modules come from, and
     `in_site_packages` the modules that look for that name in their own path.
     """
@@ -148,7 +148,7 @@ def start_frozen(
 
         replay.serve_from_bundle(os.path.dirname(pack), working_files)
     as_installed.start(os.path.dirname(pack), zip_files, in_site_packages)
-    processes.take_over_if_child(scripts, compiled, children or {})
+    processes.take_over_if_child(scripts, compiled, children)
 
 
 def install(pack: "str | os.PathLike[str]") -> None:

@@ -56,6 +56,7 @@ def test_calls_that_differ_in_a_header_that_the_app_writes(tiny, way):
     assert "the text of gen/v.def is not" in from_pack(tiny, "app.py", arguments=["30"], status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_header_that_changes_after_the_build_is_refused(tiny):
     tiny.settings("")
     os.utime(tiny.root / "tiny.cpp", (time.time() + 9999,) * 2)
@@ -69,6 +70,7 @@ def test_a_header_that_changes_after_the_build_is_refused(tiny):
     assert "tiny.h is not the text that was compiled" in from_pack(tiny, "app.py", arguments=["0"], status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_temporary_folder_counts_by_what_was_read(tiny, tmp_path):
     tiny.settings("")
     tiny.write("tiny.h", "#include <a/b/c/d/v.def>")

@@ -77,7 +77,7 @@ def test_a_config_named_in_the_settings(tmp_path):
 def test_a_release_that_we_cannot_patch_is_refused(tmp_path):
     project = Project(tmp_path, PYTHONPATH=tmp_path / "site")
     project.write("site/deepspeed/__init__.py", "")
-    project.write("site/deepspeed/git_version_info_installed.py", "version='0.21.0'")
+    project.write("site/deepspeed/git_version_info_installed.py", "version='0.14.0'")
     assert "can patch deepspeed 0.15 and later" in project.cli("prebuild", "--ops", "cpu_adam", status=1).stderr
 
 
@@ -91,7 +91,7 @@ def test_ds_build_ops_is_remembered_for_the_freeze(tmp_path, monkeypatch):
 def test_mpichs_helper_starts_the_app_and_nothing_else(tmp_path):
     project = Project(tmp_path, PMI_RANK=1, MPI_LOCALRANKID=1)
     project.write("app.py", "import os; print('RESULT', os.environ['LOCAL_RANK'])")
-    code = "import sys; from freeze_ops.runtime.processes import launchers; launchers.recognise('app.py')('')"
+    code = "import sys; from freeze_ops.runtime.processes import launchers; launchers.recognise_launcher('app.py')('')"
     helper = ["-u", "/bundle/deepspeed/launcher/launcher_helper.py", "--launcher", "mpich"]
     assert "RESULT 1" in project.python("-c", code, *helper, "app.py").stdout
     assert "only its own script" in project.python("-c", code, *helper, "other.py", status=1).stderr

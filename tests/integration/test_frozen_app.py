@@ -206,6 +206,7 @@ def test_an_untraced_call_never_gets_anothers_binary(app):
     assert "failed  never_traced" in app.cli("verify", app.bundle, "--", "hazards", "untraced", status=1).stdout
 
 
+@pytest.mark.slow
 def test_it_starts_no_compiler_and_writes_no_file_of_its_own(app, tmp_path):
     for tool in ("c++", "g++", "gcc", "cc", "ninja", "nvcc"):
         (tmp_path / tool).write_text(f"#!/bin/sh\necho {tool} >> {tmp_path}/ran\n")

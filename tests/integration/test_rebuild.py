@@ -121,6 +121,7 @@ def test_a_killed_rebuild_leaves_nothing_stale(project, moment):
     assert results(clean_room(project.root / "dist/app", "app").stdout)[0].endswith(moment)
 
 
+@pytest.mark.slow
 def test_a_compile_error_ends_the_build_before_the_analysis_does(tiny):
     tiny.write("tiny.h", "#error no")
     # This hook stands for a long analysis.

@@ -33,6 +33,7 @@ def record_of(project):
     return (project.root / "freeze-ops.trace.json").read_text()
 
 
+@pytest.mark.slow
 def test_an_ignored_header_is_kept_as_a_digest_until_a_run_writes_it(project):
     project.write("app.py", START + WRITES_ONLY_A_CHANGE)
     project.cli("trace", "app.py", "1")

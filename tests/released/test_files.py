@@ -42,6 +42,7 @@ def test_a_record_builds_and_takes_further_runs(traced):
     assert_hazards_run_from(traced, traced.root / "new")
 
 
+@pytest.mark.slow
 def test_a_pack_is_frozen_as_prebuilt_and_is_rebuilt_in_place(release, tiny):
     release.running(tiny).cli("prebuild")
     tiny.freeze("app.py", FREEZE_OPS_PREBUILT=tiny.pack, CXX="nowhere")

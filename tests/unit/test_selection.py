@@ -2,7 +2,16 @@ import pytest
 
 from freeze_ops import BuildError, SettingsError
 from freeze_ops.config import load_settings
-from freeze_ops.prebuild import BuildContext, Integration, Need, OpPlan, Switches, Unbuildable, Want, stated_wants
+from freeze_ops.prebuild import (
+    BuildContext,
+    Integration,
+    Need,
+    OpPlan,
+    Switches,
+    Unbuildable,
+    Want,
+    stated_wants,
+)
 from freeze_ops.prebuild.selection import select
 from freeze_ops.record import Evidence
 from freeze_ops.reporter import Reporter
@@ -94,3 +103,9 @@ def test_an_unknown_exclusion_is_only_a_warning(tmp_path, caplog):
 
 def test_a_librarys_own_switches(tmp_path):
     assert sorted(chosen_by(tmp_path, integrations=[Library, Switched])[0]) == ["library:io", "library:pin"]
+
+
+def test_a_traced_name_means_the_provider_that_the_settings_give_it(tmp_path):
+    context = open_context(load_settings(tmp_path, {"ops": ["builtin:fused_adam"]}), Reporter())
+    wants = stated_wants(context, Evidence(ops=("fused_adam", "deepspeed:cpu_adam")))
+    assert {want.name for want in wants} == {"builtin:fused_adam", "deepspeed:cpu_adam"}

@@ -29,7 +29,7 @@ def answer_if_standing_in() -> None:
         stand_in.answer()
 
 
-def take_over_if_child(scripts: "Sequence[str]", compiled: bool, traced: "Mapping[str, str]") -> None:
+def take_over_if_child(scripts: "Sequence[str]", compiled: bool, traced: "Mapping[str, str] | None") -> None:
     """Arrange for this process to be what its parent meant it to be, if that is not a run of the script."""
     script = scripts[-1] if len(scripts) == 1 else _own_script(scripts)
     takeover = _takeover_for(script, compiled, traced)
@@ -57,7 +57,7 @@ def _own_script(scripts: "Sequence[str]") -> str:
     return scripts[-1]
 
 
-def _takeover_for(script: str, compiled: bool, traced: "Mapping[str, str]") -> "Takeover | None":
+def _takeover_for(script: str, compiled: bool, traced: "Mapping[str, str] | None") -> "Takeover | None":
     if os.environ.get(SELFCHECK_VARIABLE):
         return lambda _: _selfcheck(script)
     # A rank may pass this marker on to an ordinary run of the app, so the arguments' shape is checked too.
@@ -66,7 +66,7 @@ def _takeover_for(script: str, compiled: bool, traced: "Mapping[str, str]") -> "
         return None
     from . import children, launchers, workers
 
-    takeover = children.recognise_console_script(traced)
+    takeover = children.recognise_console_script(traced or {})
     if takeover is not None or len(sys.argv) < 2:
         return takeover
     if not compiled:  # Nuitka has its own support for multiprocessing
@@ -74,10 +74,10 @@ def _takeover_for(script: str, compiled: bool, traced: "Mapping[str, str]") -> "
     takeover = takeover or _librarys_worker() or launchers.recognise_launcher(script)
     if takeover is not None or launchers.prepare_if_rank(script):
         return takeover
-    takeover = children.recognise(traced, script)
+    takeover = children.recognise(traced or {}, script)
     if takeover is None:
         launchers.refuse_if_rank(script)
-    if takeover is None and not compiled:
+    if takeover is None and traced is not None and not compiled:
         children.refuse_if_pythons(traced, script)
     return takeover
 

@@ -76,9 +76,7 @@ class ProcessTracer:
         if (name, None) not in self._loaded:
             with doing_own_work():
                 session = Session(run_build(BuildRequest(self._task.root, name, on_demand=True)).pack)
-            # The settings may have chosen between providers, and a bundle must have the same one.
-            op = session.find(name, traced=True)
-            self.note(ops=(name if op.signature else op.full_name,))
+            self.note(ops=(name,))
             self._loaded[name, None] = session.load_named(name)
         return self._loaded[name, None]
 

@@ -79,8 +79,9 @@ def test_a_binary_output_that_equals_only_the_traced_one_is_not_shown(tiny, comm
     assert "Not shown: weights.bin" in said and "proven on" not in said
 
 
-@pytest.mark.parametrize("is_isolated", [True, False])
-@pytest.mark.parametrize("inputs", slow_after(1, [".", "data"]))
+@pytest.mark.parametrize(
+    ("is_isolated", "inputs"), slow_after(1, [(True, "."), (False, "."), (True, "data"), (False, "data")])
+)
 def test_an_output_may_lie_in_an_input_and_nothing_is_harmed(tiny, command, request, shelter, is_isolated, inputs):
     if not is_isolated:
         request.getfixturevalue("no_bubblewrap")
@@ -103,6 +104,7 @@ def test_a_path_that_the_run_writes_is_not_called_hidden(tiny, command):
     assert "hidden" not in command("verify", "dist/app")
 
 
+@pytest.mark.slow
 def test_inputs_may_be_many_links_to_files_elsewhere(tiny, command, shelter, tmp_path):
     (tmp_path / "split").mkdir()
     for number in range(300):

@@ -1,8 +1,19 @@
+import os
 import sys
 
 import pytest
 
-from freeze_ops.runtime.processes import launchers, workers
+from freeze_ops.runtime import processes
+from freeze_ops.runtime.processes import workers
+
+
+@pytest.fixture(autouse=True)
+def started_by_the_app(monkeypatch):
+    monkeypatch.setenv(processes.PARENT_VARIABLE, os.path.basename(sys.executable))
+
+
+def recognise(traced=None):
+    return processes._takeover_for("app.py", False, traced)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +53,7 @@ def test_only_multiprocessings_own_command_lines(arguments, recognised):
 def test_a_rank_loses_only_pythons_flags(monkeypatch, given, left):
     monkeypatch.setenv("LOCAL_RANK", "0")
     monkeypatch.setattr(sys, "argv", ["/dist/program", *given.split()])
-    assert launchers.recognise("app.py") is None
+    assert recognise() is None
     assert sys.argv[1:] == left.split()
 
 
@@ -51,11 +62,35 @@ def test_a_rank_runs_nothing_but_the_app(monkeypatch, given):
     monkeypatch.setenv("LOCAL_RANK", "0")
     monkeypatch.setattr(sys, "argv", ["/dist/program", *given.split()])
     with pytest.raises(SystemExit, match="can run only its own script"):
-        launchers.recognise("app.py")
+        recognise()
 
 
 @pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_RANK", "SLURM_PROCID", "MV2_COMM_WORLD_RANK"])
 def test_a_rank_of_mpi_or_slurm(monkeypatch, variable):
     monkeypatch.setenv(variable, "1")
     monkeypatch.setattr(sys, "argv", ["/dist/program", "-u", "app.py", "train"])
-    assert launchers.recognise("app.py") is None and sys.argv[1:] == ["train"]
+    assert recognise() is None and sys.argv[1:] == ["train"]
+
+
+@pytest.mark.parametrize(
+    ("given", "outcome"),
+    [
+        ("-m pkg.job x", "runs"),
+        ("-u /elsewhere/pkg/tool.py x", "runs"),
+        ("/bundle/app.py x", "runs"),
+        ("-m json.tool", "refused"),
+        ("-c print(1)", "refused"),
+        ("-m test", "the app's"),
+        ("-c config.yaml", "the app's"),
+        ("/elsewhere/tool.py", "the app's"),
+    ],
+)
+def test_with_a_record_only_what_was_traced_runs(monkeypatch, given, outcome):
+    monkeypatch.setattr(sys, "argv", ["/dist/program", *given.split()])
+    monkeypatch.setattr("freeze_ops.runtime._bundled_pack", "/bundle/freeze_ops_pack")
+    traced = dict.fromkeys(["-m pkg.job", "script pkg/tool.py", "script app.py"], "")
+    try:
+        found = "runs" if recognise(traced) else "the app's"
+    except SystemExit:
+        found = "refused"
+    assert found == outcome and recognise(None) is None
