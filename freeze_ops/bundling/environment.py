@@ -17,7 +17,7 @@ from ..record import Usage
 from ..reporter import Reporter
 from ..runtime import PROGRAMS_FOLDER, PROGRAMS_LIBRARIES
 from ..toolchain import shared_libraries
-from .data_folders import files_under
+from .data_folders import files_under, installed_among
 from .inventory import Inventory
 from .wording import some_of
 
@@ -89,9 +89,11 @@ def linked_libraries(inventory: Inventory, used: Usage) -> tuple[list[Entry], li
 def _add_from_prefix(inventory: Inventory, place: str, path: Path) -> None:
     if path.is_dir():
         inventory.add(Entry(Kind.FOLDER, place, _USED, path))
-        for file in files_under(path, is_deep=False):
-            if not is_private(file.name, file):
-                inventory.add(Entry(Kind.FILE, f"{place}/{file.name}", "a traced run listed its folder", file))
+        files = [file for file in files_under(path, is_deep=False) if not is_private(file.name, file)]
+        installed = installed_among(files)
+        for file in files:
+            kind = Kind.FILE if file in installed else Kind.NAME_ONLY
+            inventory.add(Entry(kind, f"{place}/{file.name}", "a traced run listed its folder", file))
     elif read_needed(path) is None:
         inventory.add(Entry(Kind.FILE, place, _USED, path))
     elif os.path.dirname(place) in ("lib", "lib64"):

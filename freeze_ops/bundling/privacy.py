@@ -107,8 +107,9 @@ def keep_private_things_out(
         elif entry.claim is Claim.LOOKED_AT and entry.kind is Kind.FILE:
             inventory.files[entry.name] = entry._replace(kind=Kind.NAME_ONLY)
 
-    for path, origin in origins_of(installed_outputs).items():
-        if origin == UNLISTED:  # a run left it among a package's files
+    origins = origins_of(installed_outputs)
+    for path in installed_outputs:
+        if origins.get(path, UNLISTED) == UNLISTED:  # a run left it among the environment's files
             inventory.drop(installed_outputs[path], _OUTPUT_RULE.reason)
             dropped.setdefault(_OUTPUT_RULE, []).append(installed_outputs[path])
     for rule, places in dropped.items():

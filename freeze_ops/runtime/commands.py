@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -45,7 +47,9 @@ def parse(words: Sequence[str]) -> Command | None:
 
 
 def digest_of(text: str, import_roots: Iterable[str]) -> str:
-    """Return what identifies a text, whatever its numbers are and wherever the app's code lies."""
+    """Return what identifies a text, whatever its numbers and temporary names, and wherever the app lies."""
+    text = text.replace(sys.executable, "{python}")
     for root in sorted(filter(os.path.isabs, import_roots), key=len, reverse=True):
         text = text.replace(root, "{root}")
+    text = re.sub(re.escape(os.path.join(tempfile.gettempdir(), "")) + r"[\w./-]*", "{temporary}", text)
     return hashlib.sha256(os.fsencode(re.sub(r"\b\d+\b", "0", text))).hexdigest()[:32]

@@ -25,7 +25,7 @@ MADE = "made"  # a folder that was made, or made sure of
 MANY = "many"  # a folder whose paths are no longer being noted, their kind, and "relative" if they were given so
 EXPLAINED = "explained"  # a path that Python used for itself, and not for the app
 NATIVE = "native"  # a program, or "" for this Python, and then an entry above that its system calls show
-STARTED = "started"  # a program's file, the path that it was started by, its parent's file, and its arguments
+STARTED = "started"  # a program's file, the path that it was started by, its parent's file, and its first words
 COMMAND = "command"  # what a child Python was told to run: "-m", "-c" or "script", and the module, digest or path
 HOST = "host"  # a name or an address, and a port or ""
 CONNECTED = "connected"  # an address and a port, as a system call had them
@@ -40,6 +40,9 @@ COMPILED = "compiled"  # the file that a compiler was to make, the package that 
 KEPT = "kept"  # a name in the archive beside the record, and the file that has its content
 WARNING = "warning"  # a message
 PROBLEM = "problem"  # a message about something that freeze-ops could not handle
+
+# Stands for the program in a NATIVE entry, where its arguments name the path.
+ASKED = "asked"
 
 _SUFFIX = ".journal"
 # It has no effect when a file is opened. The watcher of system calls does not stop a process that gives it.

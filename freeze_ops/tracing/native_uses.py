@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 
 from .budget import LIBRARY_NAME
 from .journal import (
+    ASKED,
     EXPLAINED,
     LISTED,
     MADE,
@@ -16,7 +16,6 @@ from .journal import (
     NATIVE,
     READ,
     SEARCHED,
-    STARTED,
     TESTED,
     WATCHING,
     WROTE,
@@ -31,16 +30,17 @@ def add_native_uses(entries: Entries, layout: Layout) -> set[tuple[str, Path]]:
         entries[MAPPED] = set()  # system calls have each library by the name that it was opened by
     explained = {path for (path,) in entries[EXPLAINED] | entries[SEARCHED]}
     read_by_python = {path for path, _ in entries[READ]}
-    arguments: dict[str, str] = {}
-    for program, _, _, *words in entries[STARTED]:
-        arguments[program] = " ".join([arguments.get(program, ""), *words[1:]])
+    # `mkdir -p` tries each folder on the way, and those are not what it is to write into.
+    on_the_way = {os.path.dirname(path) for _, kind, path, *_ in entries[NATIVE] if kind == MADE}
 
     programs_own = set()
     for program, kind, path, *rest in entries[NATIVE]:
+        if kind == MADE and path in on_the_way:
+            continue
         if kind in (WROTE, MADE):
             entries[kind].add((path,))
             entries[WROTE].add((path,))
-        elif not _is_the_apps(program, layout) and not _was_asked_for(Path(path), arguments.get(program, ""), layout):
+        elif not _is_the_apps(program, layout):
             programs_own.update([(program, Path(path))] if kind == READ else [])
         elif kind == READ and LIBRARY_NAME.fullmatch(path) and path not in read_by_python:
             entries[MAPPED].add((path,))
@@ -60,23 +60,12 @@ def _add_use(entries: Entries, layout: Layout, program: str, kind: str, path: st
 
 
 def _is_the_apps(program: str, layout: Layout) -> bool:
-    """Return whether a program is this Python, or one that a bundle would have too."""
-    if not program:
+    """Return whether what a program uses counts as the app's.
+
+    That of a system's program does only where its arguments name it. The rest is its own business, as the whole project
+    is git's.
+    """
+    if program in ("", ASKED):
         return True
     path = Path(program)
     return bool(layout.place_of(path)) or layout.is_in_project(path) or bool(layout.place_in_environment(path))
-
-
-def _was_asked_for(path: Path, arguments: str, layout: Layout) -> bool:
-    """Return whether a program's arguments name a file of the app's, or a data folder that it is in.
-
-    What else such a program reads is its own business, as the whole project is git's.
-    """
-    if layout.place_of(path) is None and not layout.is_in_project(path):
-        return False
-    names = [path.name]
-    for folder in path.parents:
-        if layout.place_of(folder) is None or (folder / "__init__.py").exists():
-            break
-        names.append(folder.name)
-    return any(re.search(rf"(?<![\w.-]){re.escape(name)}/?(?![\w./-])", arguments) for name in names)

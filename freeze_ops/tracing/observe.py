@@ -129,7 +129,10 @@ def _usage(
     for (folder,) in entries[LISTED]:
         machine.add_listed(Path(folder))
     for path in other_libraries:
-        machine.add_library(path)
+        if layout.is_in_project(path):
+            files.not_bundled.add(path.relative_to(layout.project).as_posix())
+        else:
+            machine.add_library(path)
     for program, path in read_by_programs:
         if program in programs.names:
             machine.add_programs_file(programs.names[program], path)

@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from .. import private
+from ..installed import own_folder
 from ..pack import digests, is_inside
 from ..record import AND_BELOW, FROM_WORKING_FOLDER
 from .journal import LISTED, MADE, MANY, READ, SEARCHED, TESTED, WROTE, Entries
@@ -91,13 +93,13 @@ class UsedFiles:
     def _add_read(self, path: Path, relative: str) -> None:
         if not os.path.isfile(path) or self._run.is_input(path) or self._run.is_output(path):
             return
-        placed = self._bundleable(path)
+        placed = self._bundleable(path) or self._hidden_data(path)
         if placed is not None:
             self.read.add(placed.place)
         elif self._is_own_source(path):
             self.read.add(self._layout.place_beside_code(path))
         elif not self._layout.is_in_project(path):
-            self.outside.update([path] if self._layout.place_of(path) is None else [])
+            self.outside.update([] if _is_pythons(path) else [path])
         elif self._is_in_output_folder_of_project(path):
             return
         if self._layout.is_in_project(path) and (relative or not (placed or self._is_own_source(path))):
@@ -154,6 +156,8 @@ class UsedFiles:
             # The bundle needs a header that the app rewrites before it loads an op.
             if placed is not None and not path.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES):
                 self.written.add(placed.place)
+            elif self._layout.place_of(path) is None and "/" in self._layout.place_in_environment(path):
+                self.written.add(self._layout.place_in_environment(path))
         self.written |= folders
         self.written = {place for place in self.written if not place.rstrip("/").startswith(tuple(folders))}
 
@@ -196,6 +200,13 @@ class UsedFiles:
         elif not self._stays_in_project(path, placed.root):
             return None
         return placed
+
+    def _hidden_data(self, path: Path) -> Placed | None:
+        """Return the place of an installed package's dot file, which unlike the author's is no secret by that alone."""
+        placed = self._layout.place_of(path)
+        if placed is None or not placed.is_installed or not is_inside(placed.place) or _is_pythons(path):
+            return None
+        return None if private.looks_like_a_credential(placed.place, path) else placed
 
     def _stays_in_project(self, path: Path, root: Path) -> bool:
         """Return False for a link that leads elsewhere, as to the home folder."""
@@ -255,6 +266,12 @@ class UsedFiles:
             if is_subfolder and not self._is_listed_throughout(f"{place}/{child.name}"):
                 return False
         return True
+
+
+def _is_pythons(path: Path) -> bool:
+    """Return whether a file is bytecode, a distribution's metadata or ours, all of which are dealt with elsewhere."""
+    is_metadata = any(part.endswith(_METADATA) or part == "__pycache__" for part in path.parts)
+    return is_metadata or path.is_relative_to(own_folder())
 
 
 def _by_folder_where_many(names: set[str]) -> set[str]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import ipaddress
 import os
+import re
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
@@ -18,7 +20,7 @@ _MOST_HOSTS = 50
 
 def used_hosts(entries: Entries) -> set[str]:
     """Return each as "name:port". An address stands only where no name was seen for its port."""
-    hosts = {(name.lower().rstrip("."), port) for name, port in entries[HOST]}
+    hosts = {(_without_local_domain(name.lower().rstrip(".")), port) for name, port in entries[HOST]}
     ports = {port for _, port in hosts}
     with_port = {name for name, port in hosts if port}
     # Native code looks a name up, and then connects to an address.
@@ -37,6 +39,16 @@ def used_hosts(entries: Entries) -> set[str]:
         elif not _is_this_machine(name, own) and (port or name not in with_port):
             named.add(f"{f'[{name}]' if ':' in name else name}:{port}".rstrip(":"))
     return set(sorted(named)[:_MOST_HOSTS])
+
+
+def _without_local_domain(name: str) -> str:
+    """A resolver tries a name in each of this network's domains, and those are the author's."""
+    with contextlib.suppress(OSError):
+        settings = Path("/etc/resolv.conf").read_text("utf-8", errors="replace")
+        for domain in " ".join(re.findall(r"^(?:search|domain)\s(.*)", settings, re.MULTILINE)).split():
+            if name.endswith(f".{domain.lower()}"):
+                return name[: -len(domain) - 1]
+    return name
 
 
 def _own_names() -> set[str]:

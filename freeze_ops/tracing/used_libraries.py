@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ def used_libraries(layout: Layout, run: RunFiles, entries: Entries) -> UsedLibra
     not_opened = {Path(path) for path, *_ in entries[COMPILED] | entries[EXPLAINED]} & loaded
     module_files = {path.resolve() for path in layout.module_files if path.suffix != ".py"}
 
+    opened_by_python = {path for path, _ in entries[OPENED_BINARY]}
+
     used = UsedLibraries(set(), set())
     for path in loaded - not_opened:
         known_names = linked_near if path in near else linked
@@ -41,9 +44,9 @@ def used_libraries(layout: Layout, run: RunFiles, entries: Entries) -> UsedLibra
             continue
         if run.is_input(path) or run.is_output(path) or is_jit_product(path):
             continue
-        if path in near:
+        if path in near and _place_of(path, layout):
             used.places.update(filter(None, (_place_of(name, layout) for name in names)))
-        else:
+        elif str(path) not in opened_by_python or not is_in_a_cache(path, layout):  # which warnings.py speaks of
             used.outside.add(path)
     return used
 
@@ -61,6 +64,14 @@ def _linked_names(binaries: set[Path]) -> set[str]:
     for path in binaries:
         names.update(read_needed(path) or ())
     return names
+
+
+def is_in_a_cache(path: Path, layout: Layout) -> bool:
+    """Return whether a binary lies where a package would keep one that it has built."""
+    if layout.place_of(path) or layout.is_in_environment(path) or layout.is_in_project(path):
+        return False
+    caches = [Path.home(), tempfile.gettempdir(), os.environ.get("XDG_CACHE_HOME")]
+    return any(path.is_relative_to(str(folder)) for folder in caches if folder)
 
 
 def is_jit_product(path: Path) -> bool:

@@ -64,7 +64,7 @@ class UsedMachine:
         place = self._layout.place_in_environment(path)
         if self._needs_no_word(path):
             return
-        if place:
+        if place and self._layout.place_of(path) is None:
             self.environment.update([] if _PYTHONS_OWN.fullmatch(place) else [place])
         elif str(path).startswith(SYSTEM_FOLDERS):
             self._machine_files.add(str(path))
@@ -87,7 +87,7 @@ class UsedMachine:
             self.add_file(path)
         elif is_found_by_name and not shared_libraries.must_be_the_machines(path.name):
             self.system_libraries.add(path.name)
-        elif str(path).startswith(SYSTEM_FOLDERS):  # for one in a cache, warnings.py has better advice
+        else:
             self.add_file(path)
 
     def add_programs_file(self, program: str, path: Path) -> None:

@@ -32,6 +32,7 @@ class UsedPrograms:
         self.names: dict[str, str] = {}
         self._layout = layout
         self._entries = entries
+        self._started = {Path(path) for _, path, *_ in entries[STARTED]}
         for file, path, parent, *arguments in sorted(entries[STARTED]):
             if not file:
                 self._add_python(Path(path), arguments)
@@ -62,12 +63,21 @@ class UsedPrograms:
 
     def _add_python(self, path: Path, arguments: list[str]) -> None:
         command = commands.parse(arguments[1:])
+        if command is None and arguments[:1] == [path.name]:  # it is asked about itself, as with --version
+            self.programs.add(path.name)
         if command is not None and not set("IES").isdisjoint(command.flags):
             self._entries[UNSEEN].add(("the modules and ops of a child Python that was started with -I, -E or -S",))
-        if arguments[:1] == [path.name]:  # it was found on PATH
+        is_apps_work = command is not None and not self._is_systems_script(Path(command.target))
+        if arguments[:1] == [path.name] and is_apps_work:  # it was found on PATH
             self.commands.add(f"{commands.PROGRAM} {path.name}")
 
+    def _is_systems_script(self, path: Path) -> bool:
+        return path in self._started and self._is_the_systems(path)
+
     def _add_script(self, path: Path) -> None:
+        if self._is_systems_script(path):  # a program like any other, that happens to be written in Python
+            self.programs.add(path.name)
+            return
         placed = self._layout.place_of(path)
         place = placed.place if placed else self._layout.place_beside_code(path)
         if placed is None and os.path.dirname(self._layout.place_in_environment(path)) in ("bin", "Scripts"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from ..toolchain import instruction_flags
 from .journal import COMPILED, OPENED_BINARY, UNSEEN, WATCHING, Entries
 from .layout import Layout
 from .used_files import RunFiles
-from .used_libraries import is_jit_product
+from .used_libraries import is_in_a_cache, is_jit_product
 
 # What makes torch report each level, on a CPU that has at least that.
 _TORCH_CAPABILITY = {"x86-64-v2": "default", "x86-64-v3": "avx2", "x86-64-v4": "avx512"}
@@ -101,12 +100,7 @@ def _is_left_from_earlier(layout: Layout, run: RunFiles, path: Path) -> bool:
         return False
     if run.is_output(path) or run.is_input(path):
         return False
-    if is_jit_product(path):
-        return True
-    if layout.place_of(path) or layout.is_in_environment(path) or layout.is_in_project(path):
-        return False
-    caches = [Path.home(), tempfile.gettempdir(), os.environ.get("XDG_CACHE_HOME")]
-    return any(path.is_relative_to(str(folder)) for folder in caches if folder)
+    return is_jit_product(path) or is_in_a_cache(path, layout)
 
 
 def _instruction_flags(load: TracedLoad) -> list[str]:

@@ -22,7 +22,7 @@ EXPECTED = {
     "system_library": "9",
     "system_program": "('samples', '8')",
     "found_elsewhere": "('tucked', 'zipped', 'mapped')",
-    "children": "['__main__ a', '42', 'b', 'RESULT child', 'tool c']",
+    "children": "['__main__ a', '42', 'b', 'RESULT child', 'tool c', 'True']",
     "hooked": "rewritten",
     "installed": "(True, 'index')",
     "cache_folder": "True",
@@ -56,6 +56,9 @@ THEIRS = {
     "theirs/front/index.html": "index",
     "theirs/front/static/logo.svg": "logo",
     "theirs/front/.env": "SECRET",
+    "theirs/.data/hidden.bin": "hidden",
+    "theirs/front/left.log": "SECRET",
+    "theirs-1.dist-info/RECORD": "theirs/front/index.html,,\ntheirs/front/static/logo.svg,,\n",
     "theirs/unread/other.txt": "unread",
     "theirs-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: theirs\nVersion: 1\n",
     "theirs-1.dist-info/entry_points.txt": "[console_scripts]\ntheir-tool = theirs:main\n",
@@ -119,6 +122,7 @@ def make_own_package(project, seed):
     mine = project.root / "mine"
     for name, text in OWN.items():
         project.write(name, text)
+    project.write("mine/paths", '#!/bin/sh\necho "$LD_LIBRARY_PATH"').chmod(0o755)
     shutil.move(project.root / "ways.py", mine)
     finished(["cc", "-shared", "-fPIC", "reach.c", "-o", mine / "libreach.so"], cwd=project.root)
     finished(["cc", "-static", "reach.c", "-o", mine / "reach-static"], cwd=project.root)
@@ -148,7 +152,10 @@ def traced_project(top, seed):
     project.settings("")
     make_own_package(project, seed)
     project.trace = project.cli("trace", "app.py", *EXPECTED, "certificates")
-    project.settings("[tool.freeze-ops]\n" + re.search(r"include-programs = \[.*?]", project.trace.stderr)[0])
+    project.settings(
+        '[tool.freeze-ops]\ninclude-files = ["mine/paths"]\n'
+        + re.search(r"include-programs = \[.*?]", project.trace.stderr)[0]
+    )
     project.bundle = project.root / "dist/app"
     return project
 
@@ -172,7 +179,9 @@ def test_the_trace_leaves_the_results_alone_and_names_only_the_system_program(ap
     assert results(app.trace.stdout)[:-1] == list(EXPECTED.values())
     (warning,) = re.findall("warning: .*", app.trace.stderr)
     assert 'include-programs = ["gzip", "viewer"]' in warning
-    assert "could not see" not in app.trace.stderr and not re.search("WARNING: freeze-ops", app.log)
+    assert "could not see" not in app.trace.stderr
+    (warning,) = re.findall("WARNING: freeze-ops.*", app.log)
+    assert "share/kit/session.log" in warning
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -189,12 +198,13 @@ def test_off_the_traced_path(app):
 def test_it_holds_little_else(app):
     names = {path.name for path in app.bundle.rglob("*")}
     assert names.isdisjoint({".env", "other.txt", "unread.txt", "libkernel_debug.so", "job.py", "libc.so.6", "app.py"})
+    assert names.isdisjoint({"left.log", "session.log"})
     record = (app.root / "freeze-ops.trace.json").read_text()
     assert str(app.root.parent) not in record and "colorsys; print" not in record
 
 
 def test_it_is_no_general_interpreter(app):
-    assert frozen(app, "untraced") == ["[1, 1, 1]"]
+    assert frozen(app, "untraced") == ["[1, 1, 1, 1, 1]"]
     assert "KeyError: '-m'" in clean_room(app.bundle, "app", "-m", "mine.job", "a", status=1).stderr
 
 
@@ -202,7 +212,8 @@ def test_it_is_no_general_interpreter(app):
 def test_a_system_program_gets_the_systems_libraries(app, users):
     variables = {"PATH": os.defpath, "LD_LIBRARY_PATH": users}
     printed = finished([app.bundle / "app", "library_paths"], env=variables).stdout.split()
-    assert printed == [users or "none"] * 4 + ["RESULT", "child", users or "none"]
+    bundles = f"{app.bundle}/_internal:{users}".rstrip(":")
+    assert printed == [users or "none"] * 4 + [bundles, "RESULT", "child", users or "none"]
 
 
 def test_the_certificates_of_another_distribution(app):

@@ -101,7 +101,7 @@ def test_what_is_not_bundled_is_named_once_and_the_proof_is_given_the_systems_fi
 
 
 def test_hosts_by_name_and_port(project):
-    resolver = project.write("resolv.conf", "nameserver 127.0.0.1\n")
+    resolver = project.write("resolv.conf", "nameserver 127.0.0.1\nsearch private.invalid\noptions ndots:5\n")
     offline = [need("unshare"), "-Urnm", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"', resolver]
     output, used = trace(project, REACHING_OUT, *offline)
     assert used.hosts == ("native.invalid:443", "python.invalid:8443")
@@ -185,3 +185,28 @@ def test_what_the_compiler_and_the_tracer_read_is_not_the_apps(tiny):
     assert not [place for place in (*used.read, *used.tested, *used.listed) if place.startswith("torch/include")]
     assert (used.programs, used.machine_files, used.environment, used.system_libraries) == ((),) * 4
     assert "warning" not in output.stderr
+
+
+def test_programs_in_the_background_and_many_starts_of_one(project):
+    names = [f"tool{number}" for number in range(20)]
+    for name in names:
+        shutil.copy(need("true"), project.write(f"../tools/{name}", ""))
+    for number in range(130):
+        project.write(f"pkg/data/{number}.txt", "")
+    project.write("../tools/script", "#!/usr/bin/env python3\n").chmod(0o755)
+    project.variables["PATH"] = f"{project.root.parent / 'tools'}:{os.environ['PATH']}"
+    code = f"import os, pkg, time\nfor name in {names}: os.system(name + ' &')\n"
+    code += "os.system('mkdir -p pkg/data/cache; for file in pkg/data/*.txt; do cat $file; done; script; sleep 1')"
+    output, used = trace(project, code)
+    assert set(used.programs) == {*names, "cat", "mkdir", "sleep", "script"} and used.commands == ()
+    assert len(used.read) == 130 and used.written == ("pkg/data/cache/",) and "child Python" not in output.stderr
+
+
+def test_libraries_that_no_package_holds_are_named_and_a_lost_working_folder_does_no_harm(project):
+    for name in ("../other/libfar.so", "pkg/.libs/libhidden.so"):
+        finished(["cc", "-shared", "-xc", "-", "-o", project.write(name, "")], input="")
+    code = "import ctypes, os, pkg, subprocess, tempfile\nctypes.CDLL('pkg/.libs/libhidden.so')\n"
+    code += "ctypes.CDLL(None).dlopen(b'../other/libfar.so', 1)\n"
+    code += "with tempfile.TemporaryDirectory() as gone: os.chdir(gone)\nsubprocess.run(['uname']); os.path.exists('a')"
+    output, used = trace(project, code)
+    assert used.not_bundled == ("pkg/.libs/libhidden.so",) and "other/libfar.so, which only this" in output.stderr

@@ -2,6 +2,7 @@ import pytest
 
 from freeze_ops import BuildError, SettingsError
 from freeze_ops.config import load_settings
+from freeze_ops.integrations import open_context
 from freeze_ops.prebuild import (
     BuildContext,
     Integration,

@@ -67,11 +67,10 @@ def _takeover_for(script: str, compiled: bool, traced: "Mapping[str, str] | None
     from . import children, launchers, workers
 
     takeover = children.recognise_console_script(traced or {})
-    if takeover is not None or len(sys.argv) < 2:
-        return takeover
-    if not compiled:  # Nuitka has its own support for multiprocessing
-        takeover = workers.recognise(sys.argv[1:])
-    takeover = takeover or _librarys_worker() or launchers.recognise_launcher(script)
+    if takeover is None and len(sys.argv) > 1:
+        # Nuitka has its own support for multiprocessing.
+        takeover = None if compiled else workers.recognise(sys.argv[1:])
+        takeover = takeover or _librarys_worker() or launchers.recognise_launcher(script)
     if takeover is not None or launchers.prepare_if_rank(script):
         return takeover
     takeover = children.recognise(traced or {}, script)

@@ -9,6 +9,7 @@ import runpy
 import sys
 from collections.abc import Callable, Mapping
 from types import CodeType
+from typing import NoReturn
 
 from .. import bundled_pack, commands, imports
 from ..verify import report
@@ -44,6 +45,14 @@ def recognise(traced: Mapping[str, str], script: str) -> Takeover | None:
 
 def refuse_if_pythons(traced: Mapping[str, str], script: str) -> None:
     """End a child whose arguments are plainly Python's. It would run the whole app again, and so start another."""
+    name = os.path.basename(sys.argv[0])
+    if f"{commands.PROGRAM} {name}" in traced and name != os.path.basename(sys.executable):
+        _become_systems(name)
+    if sys.argv[1:] in (["-V"], ["--version"]) and f"{commands.SCRIPT} {script}" not in traced:
+        print("Python", sys.version.split()[0])
+        raise SystemExit(0)
+    if sys.argv[1:] == ["-"]:
+        _refuse("python on its input")
     command = commands.parse(sys.argv[1:])
     if command is None:
         return
@@ -56,10 +65,22 @@ def refuse_if_pythons(traced: Mapping[str, str], script: str) -> None:
         command.kind == commands.SCRIPT and command.target.startswith(_bundle()) and command.target[-3:] == ".py"
     )
     if is_code or is_module or is_script:
-        subject = "python -c with this text" if is_code else f"python {command.kind} {command.target}"
-        advice = "Trace a run that starts it, and build the app again."
-        report.send("missed", subject, f"it was not traced. {advice}")
-        raise SystemExit(f"freeze-ops: this app cannot run {subject}, which was not traced.\nFor its author: {advice}")
+        _refuse("python -c with this text" if is_code else f"python {command.kind} {command.target}")
+
+
+def _become_systems(name: str) -> None:
+    """The app has been started as `python`, for what was not traced. That is for the machine's own, if it has one."""
+    for folder in os.get_exec_path():
+        path = os.path.join(folder, name)
+        if os.access(path, os.X_OK) and not os.path.samefile(path, sys.executable):
+            os.execv(path, [path, *sys.argv[1:]])
+    _refuse(" ".join([name, *sys.argv[1:2]]))
+
+
+def _refuse(subject: str) -> NoReturn:
+    advice = "Trace a run that starts it, and build the app again."
+    report.send("missed", subject, f"it was not traced. {advice}")
+    raise SystemExit(f"freeze-ops: this app cannot run {subject}, which was not traced.\nFor its author: {advice}")
 
 
 def _may_be_module(package: str) -> bool:

@@ -61,17 +61,18 @@ def _file_for(program: "Any") -> "Any":
     return program
 
 
-def _environment_for(words: "Sequence[Any]", given: "Any") -> dict[str, str]:
-    """Return the variables for a command, whose first word is its program."""
+def _environment_for(words: "Sequence[Any]", given: "Any", folder: "Any" = None) -> dict[str, str]:
+    """Return the variables for a command, whose first word is its program. `folder` is its working folder."""
     pairs = _own_variables() if given is None else given.items()
     environment = {os.fsdecode(name): os.fsdecode(value) for name, value in pairs}
     folders = list(filter(None, environment.pop(_LIBRARY_PATH, "").split(":")))
-    others = [folder for folder in folders if not _is_in_bundle(folder)]
-    ours = _ours_among(list(map(os.fsdecode, words)))
+    others = [each for each in folders if not _is_in_bundle(each)]
+    files = [_find(name, environment, folder) for name in _programs_in(list(map(os.fsdecode, words)))]
+    ours = list(filter(_is_in_bundle, filter(None, files)))
     if ours:
         environment[PARENT_VARIABLE] = os.path.basename(sys.executable)
         folders = folders if others != folders else [_bundle, *folders]
-        if any(_programs.get(os.path.basename(name), "").startswith(_bundle) for name in ours):
+        if any(file.startswith(os.path.join(_bundle, PROGRAMS_FOLDER, "")) for file in ours):
             folders.append(os.path.join(_bundle, PROGRAMS_LIBRARIES))
     else:
         folders = others
@@ -96,15 +97,24 @@ def _own_variables() -> "list[tuple[bytes, bytes]]":
     return pairs
 
 
-def _ours_among(words: "Sequence[str]") -> list[str]:
-    """Return the bundle's programs that a command starts: its own, or those that it tells a shell to."""
+def _programs_in(words: "Sequence[str]") -> list[str]:
+    """Return the programs that a command starts: its own, and those that it tells a shell to."""
     names = [words[0]]
     if words[1:2] == ["-c"] and os.path.basename(words[0]) in ("sh", "bash"):
         script = " ".join(words[2:3])
         for separator in ";|&(\n":
             script = script.replace(separator, ";")
         names += [command.split()[0].strip("'\"") for command in script.split(";") if command.strip()]
-    return [name for name in names if name in _programs or (os.sep in name and _is_in_bundle(name))]
+    return names
+
+
+def _find(name: str, environment: dict[str, str], folder: "Any") -> str:
+    """Return the file that a program's name or path will lead to, or ""."""
+    for entry in [""] if os.sep in name else os.get_exec_path(environment):
+        path = os.path.join(os.fsdecode(folder or ""), entry, name)
+        if os.path.isfile(path):
+            return path
+    return ""
 
 
 def _is_in_bundle(path: str) -> bool:
@@ -116,12 +126,12 @@ def _patch_popen(subprocess: "Any") -> None:
     real_execute = subprocess.Popen._execute_child
 
     def execute(popen: "Any", args: "Any", executable: "Any", *rest: "Any") -> None:
-        *before, given, startup_info, creation_flags, is_shell = rest[:8]
+        *before, folder, given, startup_info, creation_flags, is_shell = rest[:8]
         words = [args] if isinstance(args, str | bytes | os.PathLike) else list(args)
         command = [executable or "/bin/sh", "-c", *words] if is_shell else [executable or words[0], *words[1:]]
         if _file_for(command[0]) != command[0]:
             executable = command[0] = _file_for(command[0])
-        changed = (*before, _environment_for(command, given), startup_info, creation_flags, is_shell)
+        changed = (*before, folder, _environment_for(command, given, folder), startup_info, creation_flags, is_shell)
         real_execute(popen, args if is_shell else words, executable, *changed, *rest[8:])
 
     subprocess.Popen._execute_child = execute

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 
 from ...runtime import commands
@@ -15,7 +16,7 @@ def note_own_command(task: Task, journal: Journal) -> None:
     os.environ[TASK_VARIABLE] = json.dumps(task._replace(is_child=True))
     command = commands.parse(sys.orig_argv[1:])
     if command is None:
-        if task.is_child:
+        if task.is_child and sys.orig_argv[1:] in ([], ["-"]):
             journal.add(UNSEEN, "the code that a child Python read from its input, which a bundle will not run")
         return
     target = command.target
@@ -23,7 +24,9 @@ def note_own_command(task: Task, journal: Journal) -> None:
         target = os.path.abspath(target)
         journal.add(EXPLAINED, target)
     elif command.kind == commands.TEXT:
-        if "from multiprocessing." in target:  # any bundle can start those
+        if re.search(
+            r"from multiprocessing\.(spawn|resource_tracker|forkserver) import", target
+        ):  # any bundle can start those
             return
         target = commands.digest_of(target, [task.script_folder, *sys.path])
     if task.is_child:

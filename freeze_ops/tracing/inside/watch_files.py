@@ -6,6 +6,7 @@ of files, so each step here is cheap or is done a bounded number of times.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable
@@ -66,7 +67,8 @@ class FileWatcher:
 
         def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers and not is_own_work.get():
-                handlers[event](*arguments)
+                with contextlib.suppress(OSError):  # its working folder may be gone
+                    handlers[event](*arguments)
 
         sys.addaudithook(on_audit_event)
         replay.watch_path_tests(self._on_test)  # which raise no event
@@ -104,7 +106,8 @@ class FileWatcher:
 
     def _on_test(self, path: Any) -> Any:
         if not is_own_work.get():
-            self._note(TESTED, path)
+            with contextlib.suppress(OSError):
+                self._note(TESTED, path)
         return path
 
     def _on_mkdir(self, path: Any, *_: Any) -> None:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import ipaddress
 import os
+import re
 import socket
 import struct
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ...runtime import replay
 from ..budget import Budget, is_writing
-from ..journal import CONNECTED, HOST, LISTED, MADE, NATIVE, READ, STARTED, TESTED, UNSEEN, WROTE, Journal
+from ..journal import ASKED, CONNECTED, HOST, LISTED, MADE, NATIVE, READ, STARTED, TESTED, UNSEEN, WROTE, Journal
 from ..task import UNWATCHED_VARIABLE, Task
 from . import MESSAGE, PACKAGE, PAUSE, process
 from .calls import RENAME, Action, Call, calls_by_number
@@ -25,6 +28,13 @@ _CODE = (".py", ".pyc")
 _NAME_SERVICE_PORT = 53
 # Of programs, and of hosts.
 _MOST_OF_A_KIND = 2000
+_MOST_ABOUT_ONE = 20
+
+
+class _Program(NamedTuple):
+    file: str
+    # The paths that its arguments name.
+    named: frozenset[str] = frozenset()
 
 
 class Notes:
@@ -37,17 +47,16 @@ class Notes:
         self._python = os.path.realpath(sys.executable)
         self._sites = tuple(os.path.join(site, "") for site in task.sites)
         self._passed_over = (*_KERNELS_FOLDERS, task.spool)
-        # The program of each thread that is watched.
-        self._programs = {os.getpid(): _THIS_PYTHON}
+        # The program of each thread, or None for one that is not watched.
+        self._programs: dict[int, _Program | None] = {os.getpid(): _Program(_THIS_PYTHON)}
         self._paused: set[int] = set()
         self._asking_names: set[int] = set()
-        self._counts: Counter[str] = Counter()
+        self._counts: Counter[tuple[str, ...]] = Counter()
 
-    def on_new_thread(self, thread: int) -> None:
+    def on_new_thread(self, thread: int, creator: int | None) -> None:
         with contextlib.suppress(Exception):  # it has been killed
-            creator = process.creator_of(thread)
-            if creator in self._programs:
-                self._programs.setdefault(thread, self._programs[creator])
+            if thread not in self._programs:
+                self._programs[thread] = self._programs.get(creator or process.creator_of(thread))
 
     def on_end(self, thread: int) -> None:
         process.forget(thread)
@@ -57,8 +66,9 @@ class Notes:
 
     def on_new_program(self, thread: int) -> None:
         process.forget(thread)
-        if self._programs.pop(thread, None) is None:
+        if self._programs.get(thread) is None:
             return
+        self._programs[thread] = None
         try:
             self._note_program(thread)
         except PermissionError:
@@ -67,7 +77,8 @@ class Notes:
             return
 
     def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> None:
-        if thread not in self._programs:
+        program = self._programs.get(thread)
+        if program is None:
             return
         try:
             call = self._calls[number]
@@ -76,9 +87,9 @@ class Notes:
             elif call.action is Action.SEND:
                 self._note_question(thread, arguments[1])
             else:
-                self._note_path(thread, call, arguments)
+                self._note_path(thread, program, call, arguments)
         except PermissionError:
-            self._journal.add(UNSEEN, f"what {self._programs[thread] or 'Python'} did after it shut others out")
+            self._journal.add(UNSEEN, f"what {program.file or 'Python'} did after it shut others out")
         except Exception:  # the call has a bad address, and will fail
             return
 
@@ -96,9 +107,12 @@ class Notes:
         if process.has_variable(thread, UNWATCHED_VARIABLE):
             return
         file, path = process.program_of(thread), process.started_by_path(thread)
-        parent = self._programs.get(process.creator_of(thread), _THIS_PYTHON)
-        program = _THIS_PYTHON if file == self._python else file
-        self._add_bounded(STARTED, program, path, parent, *process.arguments_of(thread))
+        parent = self._programs.get(process.creator_of(thread)) or _Program(_THIS_PYTHON)
+        arguments = process.arguments_of(thread)
+        program = _Program(_THIS_PYTHON)
+        if file != self._python:
+            program = _Program(file, _paths_named_by(arguments[1:], process.full_path(thread, "")) - {path})
+        self._add_bounded(STARTED, program.file, path, parent.file, *(word[:200] for word in arguments[:20]))
         if is_privileged(file) and lacks_privileges():
             self._journal.add(UNSEEN, f"what {path} does with its privileges, which it lacks when a shell starts it")
         if not replay.is_build_tool(os.path.basename(path)):  # what a compiler reads is an op's, and not a bundle's
@@ -106,14 +120,13 @@ class Notes:
 
     # Files.
 
-    def _note_path(self, thread: int, call: Call, arguments: Sequence[int]) -> None:
+    def _note_path(self, thread: int, program: _Program, call: Call, arguments: Sequence[int]) -> None:
         text = process.read_text(thread, arguments[call.argument])
         if text.startswith(MESSAGE):
             self._take_message(thread, text.removeprefix(MESSAGE))
         if thread in self._paused:
             return
-        program = self._programs[thread]
-        is_code = program == _THIS_PYTHON and text.endswith(_CODE)
+        is_code = program.file == _THIS_PYTHON and text.endswith(_CODE)
         if not text or is_code or "__pycache__" in text or text.startswith(self._passed_over):
             return
         has_folder = call.argument > 0 and call is not RENAME
@@ -124,10 +137,19 @@ class Notes:
         if not kind or path.startswith(self._passed_over):
             return
         is_relative = not text.startswith("/") and all(map(process.is_working_folder, folder))
-        self._budget.note(kind, path, text if is_relative else "", heading=(NATIVE, program))
+        heading = (NATIVE, ASKED if self._was_asked_for(path, program) else program.file)
+        self._budget.note(kind, path, text if is_relative else "", heading)
         climbing, dots, _ = given.partition("/../")
         if dots and kind == READ and ".so" not in path and self._budget.is_in_package(path):
-            self._budget.note(TESTED, os.path.normpath(climbing), heading=(NATIVE, program))  # it must exist
+            self._budget.note(TESTED, os.path.normpath(climbing), heading=heading)  # it must exist
+
+    def _was_asked_for(self, path: str, program: _Program) -> bool:
+        """Return whether a program's arguments name a path, or a package's data folder that it is in."""
+        while program.named and path not in program.named:
+            path = os.path.dirname(path)
+            if not self._budget.is_in_package(path) or os.path.exists(f"{path}/__init__.py"):
+                return False
+        return bool(program.named)
 
     def _kind_of(self, thread: int, call: Call, arguments: Sequence[int], path: str) -> str:
         """Return the kind of entry that a call makes, or "" for none."""
@@ -155,7 +177,8 @@ class Notes:
             self._asking_names.add(thread)
         elif port:
             host = socket.inet_ntop(family, given[4:8] if family == socket.AF_INET else given[8:24])
-            self._add_bounded(CONNECTED, host, str(port))
+            if not ipaddress.ip_address(host).is_loopback:
+                self._add_bounded(CONNECTED, host, str(port))
 
     def _note_question(self, thread: int, messages: int) -> None:
         """Note the name in a question to a name server. It has a header of 12 bytes, and then each part's length."""
@@ -171,12 +194,21 @@ class Notes:
             rest = rest[rest[0] + 1 :]
         self._add_bounded(HOST, ".".join(parts), "")
 
-    def _add_bounded(self, kind: str, first: str, *rest: str) -> None:
-        """Add an entry, unless there are too many about the same program or host, or of its kind."""
-        if self._journal.has(kind, first, *rest) or self._counts[first] > _MOST_OF_A_KIND // 20:
+    def _add_bounded(self, *entry: str) -> None:
+        """Add an entry about a program or a host, unless there are enough about that one, or too many such."""
+        kind, subject = entry[:1], entry[:3]
+        if self._journal.has(*entry) or self._counts[subject] >= _MOST_ABOUT_ONE:
             return
-        if self._counts[kind] > _MOST_OF_A_KIND:
+        if self._counts[kind] >= _MOST_OF_A_KIND:
             self._journal.add(UNSEEN, f"the programs or hosts after the first {_MOST_OF_A_KIND:,}")
             return
-        self._counts.update([kind, first])
-        self._journal.add(kind, first, *rest)
+        self._counts.update([subject] if self._counts[subject] else [subject, kind])
+        self._journal.add(*entry)
+
+
+def _paths_named_by(arguments: list[str], folder: str) -> frozenset[str]:
+    """Return each argument as a path, and each part of one, as of `--in=a.txt` or a shell's `wc < a.txt`."""
+    words = set(arguments)
+    for argument in arguments:
+        words.update(re.split(r"""[\s=<>;|&'"]+""", argument))
+    return frozenset(os.path.normpath(os.path.join(folder, word)) for word in words if word)

@@ -60,7 +60,7 @@ def started_by_path(thread: int) -> str:
 
 
 def arguments_of(thread: int) -> list[str]:
-    return os.fsdecode(_read(thread, "cmdline")[:_MOST_PATH_BYTES]).split("\0")[:-1]
+    return os.fsdecode(_read(thread, "cmdline")).split("\0")[:-1]
 
 
 def has_variable(thread: int, name: str) -> bool:

@@ -11,7 +11,8 @@ from typing import Protocol
 
 from .calls import LIBC, check
 
-_CONTINUE, _DETACH, _SEIZE, _INTERRUPT, _LISTEN, _GET_CALL = 7, 17, 0x4206, 0x4207, 0x4208, 0x420E
+_CONTINUE, _DETACH, _SEIZE, _INTERRUPT, _LISTEN = 7, 17, 0x4206, 0x4207, 0x4208
+_GET_NEW_THREAD, _GET_CALL = 0x4201, 0x420E
 _FORK, _VFORK, _CLONE, _EXEC, _SECCOMP, _STOP = 1, 2, 3, 4, 7, 128
 _OPTIONS = sum(1 << event for event in (_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP))
 _THREADS_TOO = 0x40000000
@@ -28,7 +29,8 @@ class Listener(Protocol):
 
     def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> None: ...
 
-    def on_new_thread(self, thread: int) -> None: ...
+    def on_new_thread(self, thread: int, creator: int | None) -> None:
+        """Is called twice, in either order: as the creator stops, and with no creator as the thread itself does."""
 
     def on_new_program(self, thread: int) -> None: ...
 
@@ -64,8 +66,10 @@ def follow(listener: Listener) -> None:
             listener.on_call(thread, number, arguments)
         elif event == _EXEC:
             listener.on_new_program(thread)
+        elif event in (_FORK, _VFORK, _CLONE) and _ptrace(_GET_NEW_THREAD, thread, None, _buffer) == 0:
+            listener.on_new_thread(struct.unpack_from("Q", _buffer)[0], thread)
         elif event == _STOP and signal_number == signal.SIGTRAP:
-            listener.on_new_thread(thread)
+            listener.on_new_thread(thread, None)
         elif event == _STOP:  # as after Ctrl-Z: it stays stopped until a SIGCONT
             _ptrace(_LISTEN, thread, None, None)
             continue
