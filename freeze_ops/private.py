@@ -53,6 +53,12 @@ def looks_like_a_credential(name: str, path: Path) -> bool:
     return bool(_SECRET_CONTENT.search(start)) or (suffix == ".pem" and not is_public)
 
 
+def is_hub_token(name: str, path: Path) -> bool:
+    """Return whether a file is one that a model hub's client keeps its tokens in. No setting bundles that."""
+    is_small = path.is_file() and path.stat().st_size < _SEARCHED_BYTES
+    return is_small and bool({os.path.basename(name), path.resolve().name} & {"token", "stored_tokens"})
+
+
 def looks_like_a_backup(name: str) -> bool:
     return bool(_BACKUP.fullmatch(os.path.basename(name).lower()))
 

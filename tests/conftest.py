@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from mock_hub import MockHub
 from support import TINY, Project
 
 from freeze_ops import cli
@@ -83,3 +84,13 @@ def shelter(request, monkeypatch):
 
     monkeypatch.setattr(Overlay, "prepare", prepare_or_skip)
     return request.param
+
+
+@pytest.fixture(scope="module")
+def hub():
+    hub = MockHub()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN", "TORCH_HOME", "XDG_CACHE_HOME"):
+            patch.delenv(name, raising=False)
+        yield hub
+    hub.close()

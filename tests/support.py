@@ -10,6 +10,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import psutil
 import pytest
 
 from freeze_ops.pack import read_manifest
@@ -70,6 +71,10 @@ def finished(command, status=0, timeout=3000, **options):
 
 def results(output):
     return [line[line.index("RESULT ") + 7 :] for line in output.splitlines() if "RESULT " in line]
+
+
+def processes_with(word):
+    return [each for each in psutil.process_iter(["cmdline"]) if word in (each.info["cmdline"] or ())]
 
 
 def free_port():

@@ -16,7 +16,8 @@ jobs:
         include:
           - {script: .ci/run, venv: .venv}
           - {script: .ci/run -m slow tests/unit tests/integration tests/released, venv: .venv}
-          - {script: scripts/example, venv: .venv-example}
+          - {script: scripts/example tuneit --require-proof, venv: .venv-tuneit}
+          - {script: scripts/example textsvc --require-proof, venv: .venv-textsvc}
           - {script: scripts/test-windows}
           - {script: scripts/test-arm}
     runs-on: ubuntu-24.04

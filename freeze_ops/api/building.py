@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,16 +11,28 @@ from typing import NamedTuple
 
 from ..bundling import (
     check_installed_copy,
+    find_included_models,
     included_files,
     included_programs,
+    name_models,
+    named_at_home,
     open_app,
     warn_of_files_not_bundled,
     warn_of_needs,
 )
-from ..config import TRACE_RECORD, Settings, console_scripts, current_record, find_root, load_settings, traced_evidence
+from ..config import (
+    TRACE_RECORD,
+    Settings,
+    console_scripts,
+    current_record,
+    find_root,
+    load_settings,
+    project_name,
+    traced_evidence,
+)
 from ..errors import FreezeOpsError, SettingsError
 from ..files import remove_tree
-from ..freezers import Dist, run_pyinstaller, split_distpath
+from ..freezers import Dist, Freeze, check_can_share_folder, run_pyinstaller, split_distpath
 from ..installed import package_modules, require_torch
 from ..integrations import PROVING_VARIABLE, open_context
 from ..proof import Finding, Request, Verdict, Verification, known_lacks
@@ -41,31 +54,37 @@ class BuiltApp(NamedTuple):
 
 
 def build(
-    target: str | None, pyinstaller_arguments: Sequence[str], flags: Mapping[str, object], reporter: Reporter
+    targets: Sequence[str], pyinstaller_arguments: Sequence[str], flags: Mapping[str, object], reporter: Reporter
 ) -> list[BuiltApp]:
-    """Build a script, a spec file or a console script. Return its executables, of which a spec may have several."""
-    is_file = target is not None and os.path.isfile(target)
-    root = find_root(Path(str(target)) if is_file else None)
+    """Build scripts and console scripts into one folder, or else a spec file. Return the executables."""
+    root = _project_of(targets)
     settings = load_settings(root, flags, after_prebuild=True)
-    program = _only_program(settings) if target is None else find_program(target, Path.cwd(), root)
+    programs = [find_program(target, Path.cwd(), root) for target in targets] or _default_programs(settings)
+    programs = list(dict.fromkeys(programs))
     distpath, arguments = split_distpath(pyinstaller_arguments)
+    dist = distpath or root / "dist"
+    check_can_share_folder(programs, arguments)
+    name = programs[0].name if len(programs) == 1 else _folder_name(settings)
     open_context(settings, reporter).check_targets()
     included_files(settings)
+    named_at_home(settings)
     included_programs(settings)
-    if program.module:
-        check_installed_copy(settings, package_modules(program.module.partition(".")[0]))
+    for package in {program.module.partition(".")[0] for program in programs if program.module}:
+        check_installed_copy(settings, package_modules(package))
     lacks = known_lacks(settings.runs)
     for lack in lacks:
         reporter.note(f"this build will not prove {lack}")
 
     _trace_what_is_out_of_date(settings, reporter)
+    find_included_models(settings, traced_evidence(settings), reporter)
     (root / "build").mkdir(exist_ok=True)
     unproven = Path(tempfile.mkdtemp(prefix="freeze-ops-unproven-", dir=root / "build"))
+    freeze = Freeze(programs, name, root, unproven, [dist, root / _FAILED], arguments)
 
     def freeze_and_verify(*, is_proving: bool) -> list[BuiltApp]:
-        reporter.note(f"[2/3] freezing {program.name}")
+        reporter.note(f"[2/3] freezing {', '.join(program.name for program in programs)}")
         variables = {"FREEZE_OPS_PRUNE": str(settings.prune is not False), PROVING_VARIABLE: "1" if is_proving else ""}
-        executables = run_pyinstaller(program, root, unproven, arguments, variables, reporter)
+        executables = run_pyinstaller(freeze, variables, reporter)
         reporter.note("[3/3] verifying")
         return [_verified(executable, settings, reporter) for executable in executables]
 
@@ -74,7 +93,7 @@ def build(
         if not lacks and _has_unproven_kernels(apps, settings):
             reporter.note("torch.compile's kernels were not proven, so the app is frozen again without them")
             apps = freeze_and_verify(is_proving=False)
-        return _moved_into_place(apps, unproven, root, distpath or root / "dist", reporter)
+        return _moved_into_place(apps, unproven, root, dist, reporter)
     finally:
         remove_tree(unproven)
 
@@ -82,25 +101,40 @@ def build(
 def conclude_trace(result: TraceResult, reporter: Reporter) -> None:
     """Say what a trace recorded, and raise FreezeOpsError if anything went wrong in it."""
     warn_of_files_not_bundled(result.settings, result.evidence.used, reporter)
-    warn_of_needs(result.settings, result.evidence.used, reporter)
+    warn_of_needs(result.settings, result.evidence, reporter)
+    name_models(result.settings, result.evidence, reporter)
     reporter.note(f"recorded in {result.settings.root / TRACE_RECORD}: {', '.join(result.evidence.summary())}")
     if result.problems:
         raise FreezeOpsError("\n".join(result.problems))
 
 
-def _only_program(settings: Settings) -> Program:
-    names = list(console_scripts(settings.root))
-    if len(names) == 1:
-        return find_program(names[0], settings.folder, settings.folder)
-    if names:
-        raise SettingsError(f"the project has {len(names)} console scripts.\nName one of them: {', '.join(names)}.")
-    programs = {resolve_run(run, settings.folder, settings.root).program for run in settings.runs}
-    program = programs.pop() if len(programs) == 1 else None
-    if program is None:
+def _project_of(targets: Sequence[str]) -> Path:
+    roots = {find_root(Path(target) if os.path.isfile(target) else None) for target in targets}
+    if len(roots) > 1:
+        projects = " and ".join(sorted(map(str, roots)))
+        raise SettingsError(f"the programs belong to different projects: {projects}.\nBuild each project by itself.")
+    return roots.pop() if roots else find_root()
+
+
+def _default_programs(settings: Settings) -> list[Program]:
+    """Return the project's console scripts, or if it has none, the programs of its declared runs."""
+    programs = [find_program(name, settings.folder, settings.folder) for name in console_scripts(settings.root)]
+    for run in settings.runs if not programs else ():
+        program = resolve_run(run, settings.folder, settings.root).program
+        if program is not None and not run.is_test_suite:
+            programs.append(program)
+    if not programs:
         raise SettingsError(
             "the project has no console script under [project.scripts].\nName the script or the spec file to build."
         )
-    return program
+    return programs
+
+
+def _folder_name(settings: Settings) -> str:
+    name = project_name(settings.folder)
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise SettingsError(f"the project's name, {name!r}, cannot name a folder.\nCorrect it under [project].")
+    return name
 
 
 def _trace_what_is_out_of_date(settings: Settings, reporter: Reporter) -> None:

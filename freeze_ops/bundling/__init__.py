@@ -8,35 +8,45 @@ from ..integrations import Entry, Kind
 from .environment import included_programs
 from .final_check import check_bundle, warn_of_modules_lacked
 from .finish import finish_inventory
-from .finished.bundle import Bundle, find_executable, open_app, open_bundle
+from .finished.bundle import SHARED_CODE, Bundle, find_executables, open_app, open_bundle
 from .finished.inspect import inspect_bundle
+from .home_files import advice_on_home_files, is_included_from_home, may_be_advised_from_home, named_at_home
 from .installed_copy import check_installed_copy
 from .inventory import Inventory
 from .locator import Locator
+from .models import find_included_models, name_models
 from .modules import reachable_modules, run_side_modules
 from .needs import warn_of_needs
 from .own_files import included_files, is_excluded, warn_of_files_not_bundled
 from .plan import Plan, plan_freeze
 from .prune import strip_in_place, stripped_copy
+from .suite_runner import unused_runner
 from .traced_usage import find_traced_modules, own_import_roots
 from .wording import some_of
 
 __all__ = [
+    "SHARED_CODE",
     "Bundle",
     "Entry",
     "Inventory",
     "Kind",
     "Locator",
     "Plan",
+    "advice_on_home_files",
     "check_bundle",
     "check_installed_copy",
-    "find_executable",
+    "find_executables",
+    "find_included_models",
     "find_traced_modules",
     "finish_inventory",
     "included_files",
     "included_programs",
     "inspect_bundle",
     "is_excluded",
+    "is_included_from_home",
+    "may_be_advised_from_home",
+    "name_models",
+    "named_at_home",
     "open_app",
     "open_bundle",
     "own_import_roots",
@@ -46,6 +56,7 @@ __all__ = [
     "some_of",
     "strip_in_place",
     "stripped_copy",
+    "unused_runner",
     "warn_of_files_not_bundled",
     "warn_of_modules_lacked",
     "warn_of_needs",

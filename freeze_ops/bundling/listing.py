@@ -9,6 +9,7 @@ from pathlib import Path
 from ..installed import UNLISTED, origins_of, own_folder
 from ..integrations import Entry, Kind
 from .inventory import Inventory
+from .models import place_of
 from .plan import Plan
 
 LISTING = "freeze_ops_inventory"
@@ -40,9 +41,15 @@ def _sources_of(entries: list[Entry], inventory: Inventory, plan: Plan) -> dict[
     origins = origins_of(path for path in paths.values() if path is not None and path.is_absolute())
 
     ours = (f"{own_folder()}", f"{plan.work}")
+    models = {}
+    for model in plan.models:
+        for file in model.files:
+            models[f"{place_of(model)}/{file.path}"] = f"model {model.name} {model.revision}".strip()
     sources = {}
     for entry, path in paths.items():
-        if entry.kind is Kind.NAME_ONLY:
+        if entry.name in models:
+            sources[entry] = models[entry.name]
+        elif entry.kind is Kind.NAME_ONLY:
             sources[entry] = _THE_APP
         elif entry.kind is Kind.PACK or str(path).startswith(ours):
             sources[entry] = "freeze-ops"

@@ -36,7 +36,7 @@ def reachable_modules(
 
     This is for a freezer that has no module graph to offer.
     """
-    modules, packages = _follow_own_imports(scripts)
+    modules, packages = follow_own_imports(scripts)
     packages.update(name.partition(".")[0] for name in also)
     packages -= {*sys.stdlib_module_names, *modules, *excluded}
     for package in sorted(packages):
@@ -60,7 +60,7 @@ def _site_prefixes() -> tuple[str, ...]:
     return tuple(f"{site}{os.sep}" for site in site_folders())
 
 
-def _follow_own_imports(scripts: Sequence[Path]) -> tuple[dict[str, Path], set[str]]:
+def follow_own_imports(scripts: Sequence[Path]) -> tuple[dict[str, Path], set[str]]:
     """Return the app's own modules, and the other top-level packages that those import."""
     search_path = [script.parent for script in scripts]
     for entry in sys.path:

@@ -19,7 +19,7 @@ def add_names(inventory: Inventory, plan: Plan) -> None:
     names = inventory.of(Kind.NAME_ONLY)
     lines = []
     for entry in names:
-        lines.append(f"{entry.path.stat().st_size if entry.path else 0} {entry.name}")
+        lines.append(f"{entry.path.stat().st_size if entry.path else entry.size} {entry.name}")
     lines += [f"unlisted {place}" for place in _partial_folders(inventory, plan.inventory)]
 
     needed = {entry.name for entry in inventory.of(Kind.FOLDER)} | {os.path.dirname(entry.name) for entry in names}

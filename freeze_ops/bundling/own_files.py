@@ -15,6 +15,8 @@ from ..pack import digests
 from ..private import is_private
 from ..record import FROM_WORKING_FOLDER, Usage
 from ..reporter import Reporter
+from ..runtime import HOME_FOLDER
+from .home_files import HOME
 from .inventory import Inventory, is_metadata
 from .locator import Locator
 from .wording import some_of
@@ -24,10 +26,12 @@ _MOST_ANNOUNCED = 20
 
 
 def included_files(settings: Settings) -> dict[Path, Claim]:
-    """Return the files that `include-files` brings. One that it reaches through a folder may still be private."""
+    """Return the project's files that `include-files` brings. One that a folder brings may still be private."""
     files: dict[Path, Claim] = {}
     for pattern in settings.include_files:
         pattern = pattern.replace("\\", "/")
+        if pattern.startswith(HOME):
+            continue
         matches = [pattern] if (settings.folder / pattern).exists() else _glob(settings.folder, pattern)
         if not matches:
             raise SettingsError(f"include-files has {pattern}, which matches nothing in {settings.folder}.")
@@ -55,6 +59,7 @@ def drop_excluded_files(inventory: Inventory, settings: Settings) -> None:
     """Leave out what `exclude-files` names, by its path in the project or by its place in the bundle."""
     for entry in inventory.of(Kind.FILE, Kind.OPENED_LIBRARY, Kind.NAME_ONLY):
         names = [entry.name, _project_name(settings, entry.path or Path())]
+        names.append(entry.name.replace(f"{HOME_FOLDER}/", HOME, 1))
         if any(is_excluded(settings, name) for name in names):
             inventory.drop(entry.name, "exclude-files names it")
 

@@ -19,7 +19,7 @@ from ..prebuild import (
     stated_wants,
     warn_if_narrowed,
 )
-from ..record import Evidence, Usage
+from ..record import Evidence, Model, Usage
 from ..reporter import Reporter
 from ..runtime import PROGRAMS_FOLDER
 from .as_installed import add_children, add_rewritten_modules, add_zip_files, modules_that_ask_if_installed
@@ -27,9 +27,11 @@ from .cpu_siblings import add_builds_for_other_cpus
 from .data_folders import add_rest_of_data_folders
 from .environment import add_environment, add_included_programs, included_programs, linked_libraries
 from .excluded import drop_excluded_packages, is_under
+from .home_files import add_home_files
 from .installed_copy import check_installed_copy
 from .inventory import Inventory
 from .locator import Locator
+from .models import add_models, find_included_models, name_models
 from .needs import Needs, needs_of, warn_of_needs
 from .ops_needs import add_needs_of_ops
 from .own_files import (
@@ -41,6 +43,7 @@ from .own_files import (
 )
 from .privacy import keep_private_things_out
 from .scan import describe_app, scan_app
+from .suite_runner import drop_test_runner
 from .traced_usage import add_traced_usage, find_traced_modules, own_import_roots, warn_of_changes
 
 
@@ -72,11 +75,13 @@ class Plan:
     used: Usage = field(default_factory=Usage)
     # The place of each module that is to seem installed, by its name.
     in_site_packages: dict[str, str] = field(default_factory=dict)
+    # The models to bundle, each with where its files are.
+    models: dict[Model, dict[str, Path]] = field(default_factory=dict)
     # Libraries to add, unless the freezer has found one of the same name.
     linked: list[Entry] = field(default_factory=list)
     # More arguments for the runtime's `start_frozen`.
     start_options: dict[str, object] = field(default_factory=dict)
-    needs: Needs = field(default_factory=lambda: Needs([], [], []))
+    needs: Needs = field(default_factory=lambda: Needs([], [], [], []))
 
     @property
     def script(self) -> Path:
@@ -131,7 +136,7 @@ def plan_freeze(
         reason = f"{integration.name} opens it when it is first needed"
         plan.inventory.add_all(entries_of(Kind.LATE_LIBRARY, integration.late_libraries(app), reason))
     wants = stated_wants(context, evidence)
-    is_asked_for = settings.prebuilt or settings.include_files or settings.include_programs
+    is_asked_for = settings.prebuilt or settings.include_files or settings.include_programs or settings.include_models
     if not (wants or evidence != Evidence() or is_asked_for or findings.needs_runtime):
         return plan
 
@@ -147,7 +152,9 @@ def plan_freeze(
     check_installed_copy(settings, {**traced_modules, **modules})
     warn_of_changes(evidence.used, locator, every_traced_module, reporter)
     warn_of_files_not_bundled(settings, evidence.used, reporter)
-    warn_of_needs(settings, evidence.used, reporter)
+    warn_of_needs(settings, evidence, reporter)
+    name_models(settings, evidence, reporter)
+    plan.models = find_included_models(settings, evidence, reporter)
     included_programs(settings)
     for integration in integrations_of(context):
         integration.check_app(app)
@@ -180,6 +187,7 @@ def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) ->
     add_zip_files(inventory, used, locator)
     add_rewritten_modules(inventory, app)
     add_included_files(inventory, settings, [*(script.parent for script in plan.scripts), *plan.search_path])
+    home_files = add_home_files(inventory, settings, reporter)
     add_environment(inventory, settings, used, reporter)
     add_included_programs(inventory, settings)
     add_rest_of_data_folders(inventory, used, locator, reporter)
@@ -187,13 +195,15 @@ def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) ->
 
     drop_excluded_files(inventory, settings)
     drop_excluded_packages(inventory, plan.excluded)
+    drop_test_runner(inventory, settings, plan.scripts, used)
     keep_private_things_out(inventory, settings, app, locator, reporter)
     announce_own_files(inventory, locator, reporter)
+    models = add_models(inventory, plan.models)
 
     plan.linked, machines_libraries = linked_libraries(inventory, used)
     if machines_libraries:
         reporter.warn(f"a library that the app opens needs {', '.join(machines_libraries)} from each machine.")
-    plan.needs = needs_of(settings, used)
+    plan.needs = needs_of(settings, app.evidence)
     plan.needs.files.extend(machines_libraries)
     plan.in_site_packages = {module.name: module.place for module in modules_that_ask_if_installed(app)}
     programs = [name for name in used.environment if name.startswith(f"{PROGRAMS_FOLDER}/") and name in inventory.files]
@@ -203,6 +213,8 @@ def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) ->
         "has_programs": bool(programs or settings.include_programs),
         "zip_files": used.zip_files,
         "in_site_packages": sorted(plan.in_site_packages),
+        "home_files": home_files,
+        "models": models,
     }
 
 

@@ -13,8 +13,10 @@ split_arguments = split_at_dashes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [--no-prune] [--require-proof] [SCRIPT | SPEC | CONSOLE_SCRIPT] [-- PYINSTALLER_ARGS]"
-    parser.add_argument("target", nargs="?", help="what to build (default: the project's only console script)")
+    parser.usage = "%(prog)s [--no-prune] [--require-proof] [SPEC | PROGRAM ...] [-- PYINSTALLER_ARGS]"
+    parser.add_argument(
+        "targets", nargs="*", metavar="PROGRAM", help="a script or a console script (default: all the console scripts)"
+    )
     add_proof_flag(parser)
     add_setting_flags(parser, "build")
 
@@ -23,7 +25,7 @@ def run(options: argparse.Namespace) -> int:
     from ..api import building
 
     with Terminal() as terminal:
-        apps = building.build(options.target, options.passed_on or [], settings_in(options), terminal)
+        apps = building.build(options.targets, options.passed_on or [], settings_in(options), terminal)
     status = 0
     for app in apps:
         for finding in app.findings:

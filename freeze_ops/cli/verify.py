@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import functools
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -97,9 +96,9 @@ def _single_run(options: argparse.Namespace, limits: dict[str, Any]) -> Run | No
 
 
 def _echo(piece: bytes, is_stderr: bool, *, all_to_stderr: bool) -> None:
-    stream = sys.stderr if is_stderr or all_to_stderr else sys.stdout
-    stream.buffer.write(piece)
-    stream.buffer.flush()
+    from ..runs import echo_to_our_streams
+
+    echo_to_our_streams(piece, is_stderr or all_to_stderr)
 
 
 def _cpu_level(text: str | None) -> str | None:

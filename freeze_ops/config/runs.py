@@ -1,4 +1,4 @@
-"""The `runs` setting: command lines of the app, stated once for both the trace and the proof."""
+"""The `runs` setting: commands, services and test suites, stated once for both the trace and the proof."""
 
 from __future__ import annotations
 
@@ -28,6 +28,20 @@ class Run:
     match: str | None = None
     outputs: tuple[str, ...] = ()
     tolerance: float = 0
+    # For a service: the port that it listens on once it is ready, or a regular expression for a line that it prints.
+    ready: int | str | None = None
+    # The command that then uses it.
+    client: tuple[str, ...] = ()
+
+    @property
+    def is_service(self) -> bool:
+        return self.ready is not None
+
+    @property
+    def is_test_suite(self) -> bool:
+        if self.command[:1] == ("-m",):
+            return self.command[1] in ("pytest", "unittest")
+        return self.command[:1] in (("pytest",), ("py.test",))
 
 
 def parse_runs(value: object) -> tuple[Run, ...]:
@@ -39,8 +53,23 @@ def parse_runs(value: object) -> tuple[Run, ...]:
         fields = parse_table(table, _PARSERS, f"[tool.freeze-ops.runs.{name}]")
         if "command" not in fields:
             raise ValueError(f"{name!r} has no command")
-        runs.append(Run(str(name), **fields))
+        run = Run(str(name), **fields)
+        _check_keys_agree(run)
+        runs.append(run)
     return tuple(runs)
+
+
+def _check_keys_agree(run: Run) -> None:
+    if run.client and not run.is_service:
+        raise ValueError(
+            f"{run.name!r} has a client, and no ready to say when that may start. "
+            "Set ready to the service's port, or to a pattern for a line that it prints"
+        )
+    if run.is_test_suite and run.is_service:
+        raise ValueError(
+            f"{run.name!r} is a test suite, which is only traced, so it takes no ready. "
+            "To test a service, give the suite as that run's client"
+        )
 
 
 def parse_run_flags(flags: Mapping[str, object]) -> dict[str, Any]:
@@ -56,6 +85,26 @@ def _command(value: object) -> tuple[str, ...]:
     if not words or not words[0] or words == ("-m",) or (words[0].startswith("-") and words[0] != "-m"):
         raise ValueError("expected a script, a console script, or -m and a module, and then its arguments")
     return words
+
+
+def _client(value: object) -> tuple[str, ...]:
+    if isinstance(value, list):
+        value = list(map(_number_as_text, value))
+    words = values.command(value)
+    if not words or not words[0]:
+        raise ValueError('expected a command, such as ["python", "tests/smoke.py"]')
+    return words
+
+
+def _ready(value: object) -> int | str:
+    text = _number_as_text(value)
+    if not isinstance(text, str) or not text.strip():
+        raise ValueError("expected a port, or a regular expression for a line that the service prints")
+    if isinstance(value, str) and not re.fullmatch(r"\s*[0-9]+\s*", text):
+        return _pattern(text)
+    if not re.fullmatch(r"[0-9]{1,5}", text.strip()) or not 0 < int(text) < 65536:
+        raise ValueError("expected a port from 1 to 65535")
+    return int(text)
 
 
 def _paths(value: object) -> tuple[str, ...]:
@@ -116,4 +165,6 @@ _PARSERS: dict[str, Parser] = {
     "match": _pattern,
     "outputs": _outputs,
     "tolerance": values.amount,
+    "ready": _ready,
+    "client": _client,
 }

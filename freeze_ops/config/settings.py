@@ -105,6 +105,8 @@ class Settings:
     include_files: tuple[str, ...] = row((), values.strings)
     exclude_files: tuple[str, ...] = row((), values.strings)
     include_programs: tuple[str, ...] = row((), values.strings)
+    # Names, or True for every model that a run used.
+    include_models: tuple[str, ...] | bool = row((), values.names_or_all)
     watch_system_calls: bool = row(True, values.switch)
     ignore_warnings: tuple[str, ...] = row((), values.op_names)
     prebuilt: Path | None = row(None, values.path, is_path=True)

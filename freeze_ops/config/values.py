@@ -105,6 +105,17 @@ def switch(value: object) -> bool:
     raise ValueError("expected true or false")
 
 
+def names_or_all(value: object) -> tuple[str, ...] | bool:
+    """Parse names, or true for all that there are."""
+    if not isinstance(value, list | tuple):
+        with contextlib.suppress(ValueError):
+            return switch(value) or ()
+    names: list[str] = []
+    for text in strings(value):
+        names += filter(None, map(str.strip, text.split(",")))
+    return tuple(dict.fromkeys(names))
+
+
 def count(value: object) -> int:
     """Parse a small whole number."""
     text = str(value).strip()

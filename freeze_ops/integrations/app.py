@@ -129,6 +129,8 @@ class Entry(NamedTuple):
     claim: Claim = Claim.USED
     # Whether a library goes in without its table of internal symbols.
     is_stripped: bool = False
+    # That of a file which is there in name only, and which this machine need not have.
+    size: int = 0
 
 
 def entries_of(kind: Kind, paths: Mapping[str, Path], reason: str, claim: Claim = Claim.USED) -> list[Entry]:

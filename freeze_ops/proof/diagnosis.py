@@ -45,6 +45,11 @@ class Diagnosis:
 
     def cause_of(self, ending: Ending) -> str:
         """Return what the last error that was printed means, or ""."""
+        models = self._bundle.needs["models"]
+        if models and re.search(r"hugging_?face|torch[/\\.]hub", ending.tail):
+            quoted = ", ".join(f'"{name}"' for name in models)
+            fix = f"Add {quoted} to include-models, and build again."
+            return f"it loads a model that is not bundled, and the network is hidden from it.\n{fix}"
         explainers: dict[str, Callable[[str], str]] = {
             r"No module named '([\w.]+)'": self._missing_module,
             r"cannot import name '(\w+' from '[\w.]+)'": self._missing_name,

@@ -11,7 +11,7 @@ from ..bundling import Bundle
 from ..config import Settings
 from ..record import Evidence
 from ..reporter import Reporter
-from ..runs import Echo, Ending, ResolvedRun, Sandbox
+from ..runs import SECONDS_TO_STOP, Echo, Ending, ResolvedRun, Sandbox
 from .compare import Comparison, output_files, show_differences, side_by_side
 from .diagnosis import Diagnosis
 from .finding import Finding
@@ -19,6 +19,8 @@ from .numbers import Allowance
 from .ops import FrozenOps
 from .sides import WRITTEN, Outcome, Sides
 from .verdict import no_result
+
+_IGNORED_SIGTERM = f"the service ignored SIGTERM, and was killed after {SECONDS_TO_STOP} s."
 
 
 class Trial(NamedTuple):
@@ -105,36 +107,44 @@ class Proof:
     def _reference(self) -> Outcome:
         """Return the plain run, or the traced one where the app can run only with our builds of its ops."""
         plain = self._sides.plain(self._settings)
-        if plain.ending.status == 0:
+        if plain.ending.has_succeeded:
             return plain
         may_be_a_slow_compile = self._trial.evidence is not None and bool(self._bundle.ops)
         if plain.ending.status is not None or may_be_a_slow_compile:
             traced, _ = self._traced()
-            if traced.ending.status == 0:
+            if traced.ending.has_succeeded:
                 last_line = "".join(plain.ending.last_lines(1)).strip()
                 self.lacking.append(
                     f"that {self.subject} gives the plain app's results. That cannot run here, so it was compared "
                     f"with the app under the tracer. Make it run with Python alone: {plain.ending}, {last_line}"
                 )
                 return traced
-        if plain.ending.status is None or plain.ending.is_crash or self._run.name:
-            limit = f" of {self._run.timeout:g} s" if plain.ending.status is None else ""
-            raise _Failure(f"it fails unfrozen too: {plain.ending}{limit}", *_quoted(plain.ending))
+        ending = plain.ending
+        if ending.problem:
+            raise _Failure(f"it fails unfrozen too: {ending.problem}", *ending.quotation())
+        if ending.status is None or ending.is_crash or self._run.name:
+            limit = f" of {self._run.timeout:g} s" if ending.status is None else ""
+            raise _Failure(f"it fails unfrozen too: {ending}{limit}", ending.advice_on_ready(), *ending.quotation())
         return plain
 
     # Comparing.
 
     def _check_ending(self, frozen: Outcome, reference: Outcome | None) -> None:
         ending = frozen.ending
+        if ending.problem:
+            raise _Failure(f"frozen, {ending.problem}", self._cause_of(ending), *ending.quotation())
+        if ending.was_killed and reference is not None and not reference.ending.was_killed:
+            raise _Failure(f"frozen, {_IGNORED_SIGTERM} The {reference.side} one ends.", *ending.quotation())
         if ending.status is None:
             raise _Failure(
                 f"it had not ended after its timeout of {self._run.timeout:g} s, and was stopped.",
                 "Raise the timeout if it is only slow. If it hangs, it may be waiting for input or the network.",
-                *_quoted(ending),
+                ending.advice_on_ready(),
+                *ending.quotation(),
             )
         if ending.status != (reference.ending.status if reference else 0) or ending.is_crash:
             heading = str(ending) if reference is None else f"{ending}, and {reference.side} {reference.ending}"
-            raise _Failure(heading, self._cause_of(ending), *_quoted(ending))
+            raise _Failure(heading, self._cause_of(ending), *ending.quotation())
         if ending.status and reference is not None:
             # The same status may have another reason, which an app gives last.
             reasons = {each.side: _last_complaint(each) for each in (reference, frozen)}
@@ -162,7 +172,7 @@ class Proof:
         """Return a comparison that allows for our builds' rounding, if that is all that differs."""
         self._check_repeatable(reference)
         traced, evidence = self._traced()
-        is_as_traced = traced.ending.status == frozen.ending.status
+        is_as_traced = traced.ending.status == frozen.ending.status and not traced.ending.problem
         is_as_traced &= not Comparison(self._run, traced, frozen, self._allowance).differences
         differences = comparison.differences
         if is_as_traced:
@@ -213,6 +223,8 @@ class Proof:
 
     def _agreement(self, comparison: Comparison, reference: Outcome, frozen: Outcome) -> str:
         same = [str(frozen.ending)]
+        if self._run.is_service:
+            same = ["it starts, and its client succeeds" if self._run.client else "it starts"]
         if comparison.lines_compared:
             same.append(f"{comparison.lines_compared} printed lines")
         if len(comparison.outputs_compared) > len(self.not_shown):
@@ -224,6 +236,8 @@ class Proof:
             lines.append(f"The largest relative difference between two numbers is {comparison.largest:.2g}.")
         if self.not_shown:
             lines.append(f"Not shown: {', '.join(self.not_shown)}, which is not text and equals only the traced app's.")
+        if frozen.ending.was_killed:
+            lines += [f"On both sides {_IGNORED_SIGTERM}", *frozen.ending.quotation()]
         return "\n".join(lines)
 
 
@@ -233,10 +247,3 @@ def _last_complaint(outcome: Outcome) -> str:
         return "(nothing on standard error)"
     # A script's name and its executable's differ, and argparse starts its message with that.
     return lines[-1].partition(": error: ")[2] or lines[-1]
-
-
-def _quoted(ending: Ending) -> list[str]:
-    lines = ending.last_lines()
-    if not lines:
-        return ["It printed nothing."]
-    return ["Its last lines were:", *lines]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import tempfile
 from pathlib import Path
@@ -19,7 +20,9 @@ from ..runs import (
     Listener,
     ResolvedRun,
     Sandbox,
+    Service,
     collect_written,
+    open_service,
     plain_variables,
     run_job,
     unfrozen_job,
@@ -28,7 +31,9 @@ from ..runs import (
 from ..runtime import PLAIN_VARIABLE
 from ..tracing import TracedRun
 
-STREAMS = ("standard output", "standard error")
+_OWN_STREAMS = ("standard output", "standard error")
+_CLIENTS_STREAMS = ("the client's standard output", "the client's standard error")
+STREAMS = (*_OWN_STREAMS, *_CLIENTS_STREAMS)
 WRITTEN = "written"
 
 
@@ -57,7 +62,9 @@ class Sides:
             with unfrozen_shelter(self._resolved, settings.folder, scratch) as shelter:
                 variables = {**plain_variables(), **_plain_settings(), PLAIN_VARIABLE: "1"}
                 job = unfrozen_job(self._resolved, settings.folder, shelter, variables, scratch)
-                ending = run_job(shelter.enclose(job._replace(capture=self._capture(folder))), self._reporter)
+                with self._service(folder) as service:
+                    job = job._replace(capture=self._capture(folder), service=service)
+                    ending = run_job(shelter.enclose(job), self._reporter)
                 collect_written(self._resolved, shelter, folder / WRITTEN)
         return Outcome(side, ending, folder, shelter.prefix)
 
@@ -72,7 +79,8 @@ class Sides:
                 # With the recorded autotuning results, by which the frozen app's numbers go too.
                 traced.generate_for(context, settings.root / TRACE_RECORD, is_recording=False)
                 job = unfrozen_job(self._resolved, settings.folder, shelter, plain_variables(), scratch)
-                ending = traced.run(job._replace(capture=self._capture(folder)), self._reporter)
+                with self._service(folder) as service:
+                    ending = traced.run(job._replace(capture=self._capture(folder), service=service), self._reporter)
                 evidence = traced.observe(ending).evidence
                 collect_written(self._resolved, shelter, folder / WRITTEN)
         return Outcome(side, ending, folder, shelter.prefix), evidence
@@ -83,7 +91,8 @@ class Sides:
         capture = self._capture(folder)
         is_interactive = echo is not None and self._resolved.program is None
         capture = capture._replace(echo=echo, reads_our_stdin=is_interactive)
-        result = sandbox.run(self._resolved, capture, folder / WRITTEN, self._reporter)
+        with self._service(folder) as service:
+            result = sandbox.run(self._resolved, capture, folder / WRITTEN, self._reporter, service)
         return Outcome("frozen", result.ending, folder, result.prefix), result
 
     def _start(self, side: str) -> Path:
@@ -95,13 +104,21 @@ class Sides:
             (folder / stream).touch()
         return folder
 
+    def _service(self, folder: Path) -> contextlib.AbstractContextManager[Service | None]:
+        capture = self._capture_of(_CLIENTS_STREAMS, folder, keeps_output=True)
+        return open_service(self._resolved, capture, folder / WRITTEN)
+
     def _capture(self, folder: Path) -> Capture:
-        run = self._resolved.run
-        stdout, stderr = (folder / stream for stream in STREAMS)
-        if run.match is not None:
-            pattern = re.compile(run.match)
+        is_single_comparison = self._resolved.program is not None and not self._resolved.run.name
+        return self._capture_of(_OWN_STREAMS, folder, keeps_output=is_single_comparison)
+
+    def _capture_of(self, streams: tuple[str, str], folder: Path, *, keeps_output: bool) -> Capture:
+        """Keep the lines that `match` selects. With no `match`, `keeps_output` asks for all of standard output."""
+        stdout, stderr = (folder / stream for stream in streams)
+        if self._resolved.run.match is not None:
+            pattern = re.compile(self._resolved.run.match)
             return Capture(Listener(pattern, stdout), Listener(pattern, stderr))
-        if self._resolved.program is not None and not run.name:
+        if keeps_output:
             return Capture(Listener(re.compile(""), stdout))
         return Capture()
 

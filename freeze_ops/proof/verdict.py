@@ -8,11 +8,6 @@ from dataclasses import dataclass, field
 from ..config import Run
 from ..runs import why_no_sandbox
 
-NO_RUN = (
-    "that the app runs, and gives its plain results. "
-    "No run of it is declared; add one under [tool.freeze-ops.runs.NAME]."
-)
-
 
 @dataclass
 class Verdict:
@@ -27,6 +22,8 @@ class Verdict:
     compiled_graphs: int = 0
     # Outputs that are not text, and equal only those of the app under the tracer.
     not_shown: list[str] = field(default_factory=list)
+    # The runs of test suites, which count neither for it nor against it.
+    only_traced: list[str] = field(default_factory=list)
 
     @property
     def is_proven(self) -> bool:
@@ -43,6 +40,7 @@ class Verdict:
             "ops": self.ops,
             "compiled_graphs": self.compiled_graphs,
             "not_shown": self.not_shown,
+            "only_traced": self.only_traced,
         }
 
     def __str__(self) -> str:
@@ -57,18 +55,30 @@ class Verdict:
             lines = [f"it passed {shown}." if self.runs else "nothing failed."]
         if self.not_shown:
             lines.append(f"Not shown: that {', '.join(self.not_shown)} is as the plain app writes it.")
+        if self.only_traced:
+            lines.append(f"Traced, and not repeated frozen: the test suite of {', '.join(self.only_traced)}.")
         return "\n".join(lines + [f"Not proven: {lack}" for lack in self.lacking])
 
 
 def known_lacks(runs: Sequence[Run]) -> list[str]:
     """Return what would keep a bundle with these declared runs from being proven, however well it does."""
+    runs = [run for run in runs if not run.is_test_suite]
     if not runs:
-        return [NO_RUN]
-    lacks = [no_result(run) for run in runs if run.match is None and not run.outputs]
+        return [no_run("the app")]
+    lacks = [no_result(run) for run in runs if run.match is None and not run.outputs and not run.client]
     return lacks + no_sandbox()
 
 
+def no_run(program: str) -> str:
+    return (
+        f"that {program} runs, and gives its plain results. "
+        "No run of it is declared; add one under [tool.freeze-ops.runs.NAME]."
+    )
+
+
 def no_result(run: Run) -> str:
+    if run.is_service:
+        return f"the answers of the run {run.name}, since none is compared. Give it a client that prints some."
     if run.name:
         return f"the results of the run {run.name}, since none is compared. Give it match or outputs."
     return "the app's results, since none is compared. Give --match or --output."

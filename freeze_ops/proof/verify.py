@@ -12,12 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..bundling import find_executable, open_app
+from ..bundling import find_executables, open_app
 from ..config import TRACE_RECORD, Run, Settings, console_scripts, find_root, load_settings
 from ..errors import PackError, SettingsError
 from ..record import Record, read_record
 from ..reporter import Reporter
 from ..runs import (
+    DEFAULT_TIMEOUT,
     Capture,
     Echo,
     Program,
@@ -36,11 +37,10 @@ from .diagnosis import Diagnosis
 from .finding import Finding
 from .keep import check_keepable, keep
 from .prove import Proof, Trial
-from .verdict import NO_RUN, Verdict, no_sandbox
+from .verdict import Verdict, no_run, no_sandbox
 
-# Default time limits in seconds, and how many times as long they are under qemu.
+# The seconds in which all ops must load, and how many times as long a time limit is under qemu.
 _OPS_TIMEOUT = 600
-_RUN_TIMEOUT = 1800
 _EMULATION_FACTOR = 4
 
 
@@ -73,36 +73,54 @@ class Verification:
         path = request.bundle.absolute()
         self._root = request.root or find_root(path)
         self._trials = self._declared_trials() if request.single is None else [self._single_trial(request.single)]
-        self._bundle = open_app(path, needs_pack=not self._trials)
-        executable = find_executable(self._bundle, path).resolve()
-        qemu_model = model_for(request.cpu) if request.cpu else ""
-        self._sandbox = Sandbox(executable, self._bundle.path.resolve(), self._root, qemu_model)
-        self._sandbox.provide(self._bundle.needs["files"])
         self._patience = _EMULATION_FACTOR if request.cpu else 1
+        self._qemu_model = model_for(request.cpu) if request.cpu else ""
+        self._bundle = open_app(path, needs_pack=not self._trials)
+        self._executables = find_executables(self._bundle, path, only_one=request.single is not None)
+        self._turn_to(self._executables[0])
         if request.keep is not None:
             check_keepable(request.keep)
-        # The file name of the script that the bundle was made from, where its runtime says.
-        self._script = ""
 
     def findings(self) -> Iterator[Finding]:
-        self._reporter.note(f"running {self._sandbox.executable.name} {self._sandbox.description}")
+        written: dict[str, Path] = {}
         with tempfile.TemporaryDirectory(prefix="freeze-ops-verify-") as folder:
-            for finding in self._check_all(Path(folder).resolve()):
-                self.verdict.has_failed |= finding.is_failure
-                yield finding
-        if not self.verdict.runs and not self.verdict.has_failed:
-            self.verdict.lacking.append(NO_RUN)
-        else:
+            for number, executable in enumerate(self._executables):
+                self._turn_to(executable)
+                yield from self._findings_on_program(Path(folder).resolve() / str(number), written)
+            if self._request.keep is not None and written:
+                keep(written, self._request.keep)
+        if self.verdict.runs or self.verdict.has_failed:
             self.verdict.lacking += no_sandbox()
 
-    def _check_all(self, scratch: Path) -> Iterator[Finding]:
+    def _turn_to(self, executable: Path) -> None:
+        """Make one of the bundle's programs the one that is checked."""
+        if len(self._executables) > 1:  # each may have a pack of its own
+            self._bundle = open_app(executable, needs_pack=False)
+        self._sandbox = Sandbox(executable.resolve(), self._bundle.path.resolve(), self._root, self._qemu_model)
+        self._sandbox.provide(self._bundle.needs["files"])
+        # The file name of the script that the program was made from, where its runtime says.
+        self._script = ""
+
+    def _findings_on_program(self, scratch: Path, written: dict[str, Path]) -> Iterator[Finding]:
+        name = self._sandbox.executable.name
+        self._reporter.note(f"running {name} {self._sandbox.description}")
+        scratch.mkdir()
+        runs_before = len(self.verdict.runs)
+        for finding in self._check_all(scratch, written):
+            self.verdict.has_failed |= finding.is_failure
+            yield finding
+        if len(self.verdict.runs) == runs_before and not self.verdict.has_failed:
+            self.verdict.lacking.append(no_run(name if len(self._executables) > 1 else "the app"))
+
+    def _check_all(self, scratch: Path, written: dict[str, Path]) -> Iterator[Finding]:
+        """Check one program. Add to `written` what it wrote in each run."""
         if self._bundle.manifest is not None:
             yield from self._check_ops(scratch / "ops")
-        written: dict[str, Path] = {}
         for number, trial in enumerate(self._trials):
             run = trial.resolved.run
             if run.name and not self._is_for_this_bundle(trial):
-                yield Finding("skipped", f"run {run.name}", "it is a run of another program")
+                if not self._is_for_a_neighbour(trial):
+                    yield Finding("skipped", f"run {run.name}", "it is a run of another program")
                 continue
             proof = self._proof_of(trial, scratch / str(number))
             findings = proof.findings()
@@ -112,8 +130,6 @@ class Verification:
                 self._add_to_verdict(proof)
             if proof.written is not None:
                 written[_kept_name(run, written)] = proof.written
-        if self._request.keep is not None and written:
-            keep(written, self._request.keep)
 
     def _add_to_verdict(self, proof: Proof) -> None:
         verdict = self.verdict
@@ -137,6 +153,10 @@ class Verification:
         settings, record = self._settings(), self._record()
         trials = []
         for run in settings.runs:
+            if run.is_test_suite:
+                if record.find(run.name, machine_kind()) is not None:
+                    self.verdict.only_traced.append(f"run {run.name}")
+                continue
             resolved = resolve_run(run, settings.folder, self._root)
             recorded = record.find(run.name, machine_kind())
             if recorded is None or why_out_of_date(resolved, record, self._root):
@@ -171,6 +191,11 @@ class Verification:
         elif program.function:
             is_another |= program.name not in own_scripts
         return len(programs) == 1 and not is_another
+
+    def _is_for_a_neighbour(self, trial: Trial) -> bool:
+        """Return whether a declared run starts another of the bundle's programs, which is proven by itself."""
+        assert trial.resolved.program is not None
+        return self._bundle.kind == "onedir" and (self._bundle.path / trial.resolved.program.name).is_file()
 
     def _was_made_from(self, program: Program) -> bool:
         return self._script == program.launcher_name or self._sandbox.executable.stem == program.name
@@ -213,7 +238,7 @@ class Verification:
     def _proof_of(self, trial: Trial, folder: Path) -> Proof:
         resolved, run = trial.resolved, trial.resolved.run
         if run.name:
-            timeout = self._request.timeout or (run.timeout or _RUN_TIMEOUT) * self._patience
+            timeout = self._request.timeout or (run.timeout or DEFAULT_TIMEOUT) * self._patience
             trial = trial._replace(resolved=resolved._replace(run=replace(run, timeout=timeout)))
         return Proof(trial, self._bundle, self._sandbox, self._diagnosis(resolved), folder, self._reporter)
 

@@ -5,6 +5,7 @@ from .file import read_record, write_record
 from .generated import generated_file, read_generated, write_generated
 from .merging import merge
 from .model import COMMAND_LINE, DECLARED, OLDER_FORMAT, Record, RecordedRun
+from .models import Model, ModelFile
 from .portable_paths import GENERATED, GENERATED_PLACEHOLDER, PortablePaths
 from .usage import AND_BELOW, FROM_WORKING_FOLDER, Usage, distribution_entries, is_module_name
 
@@ -20,6 +21,8 @@ __all__ = [
     "Evidence",
     "GeneratedFile",
     "KeptText",
+    "Model",
+    "ModelFile",
     "NeededFile",
     "PortablePaths",
     "Quote",

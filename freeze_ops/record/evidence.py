@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from ..pack import Failure, Replay, Signature, check_inside, check_name, digests
+from .models import Model
 from .usage import Usage, is_module_name
 
 
@@ -153,6 +154,7 @@ class Evidence:
     archive: tuple[str, ...] = ()
     depends_on: Dependencies = field(default=Dependencies())
     used: Usage = field(default=Usage())
+    models: tuple[Model, ...] = ()
 
     @property
     def has_archive(self) -> bool:
@@ -183,6 +185,7 @@ class Evidence:
             names.append("Triton")
         if self.uses_torch_compile:
             names.append("torch.compile")
+        names += [model.name for model in self.models]
         used = self.used
         files = len(used.read) + len(used.tested) + len(used.listed)
         return [

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ..pack import Replay
 from .evidence import Dependencies, Evidence, NeededFile, TracedLoad
+from .models import Model, merge_models
 from .usage import Usage
 
 T = TypeVar("T")
@@ -24,9 +25,11 @@ def merge(parts: Iterable[Evidence]) -> Evidence:
     uses_triton = uses_torch_compile = False
     depends_on = Dependencies()
     used = Usage()
+    models: list[Model] = []
     for part in parts:
         used = used.merged_with(part.used)
         depends_on = _merge_dependencies(depends_on, part.depends_on)
+        models += part.models
         ops.update(part.ops)
         archive.update(part.archive)
         for load in part.loads:
@@ -49,6 +52,7 @@ def merge(parts: Iterable[Evidence]) -> Evidence:
         archive=tuple(sorted(archive)),
         depends_on=depends_on,
         used=used,
+        models=merge_models(models),
     )
 
 

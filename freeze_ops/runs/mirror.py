@@ -13,10 +13,10 @@ from ..cache import Cache, key_of
 from ..errors import FreezeOpsError
 from ..files import file_states, remove_tree
 from ..toolchain import this_platform
+from .job import Job
 from .overlay import Overlay
 from .scope import SIGNS_OF_A_TOOL, Access, Scope
 from .shelter import Shelter, under
-from .supervisor import Job
 
 # Of the home folder and the like, the copy has this many entries, nearest the top, and no larger file.
 _MOST_PERSONAL_ENTRIES = 2000
@@ -24,8 +24,11 @@ _MOST_PERSONAL_FILE_BYTES = 1 << 20
 
 
 @contextlib.contextmanager
-def open_shelter(scope: Scope, scratch: Path) -> Iterator[Shelter]:
-    """Provide a shelter for one run: an overlay if this system allows one, and otherwise a copy."""
+def open_shelter(scope: Scope, scratch: Path, user: str = "app") -> Iterator[Shelter]:
+    """Provide a shelter for one run: an overlay if this system allows one, and otherwise a copy.
+
+    Two that are open at once must have different users.
+    """
     (scratch / "overlay").mkdir(mode=0o700)
     overlay = Overlay(scope, scratch / "overlay")
     if overlay.prepare():
@@ -33,7 +36,7 @@ def open_shelter(scope: Scope, scratch: Path) -> Iterator[Shelter]:
         return
     # The copy has the same path each time, or a library's own JIT would find nothing in its cache.
     cache = Cache()
-    key = key_of(scope.folder)
+    key = key_of(scope.folder, user)
     top = cache.folder.resolve() / "work" / f"{key}-copy"
     with cache.lock(key):
         remove_tree(top)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
+from .job import Job
 from .scope import Access, Scope
 from .shelter import Shelter, under
-from .supervisor import Job
 
 _CHILD = [sys.executable, "-I", "-S", str(Path(__file__).with_name("overlay_child.py"))]
 

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import difflib
 import os
+import shutil
+import sys
+import sysconfig
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +16,9 @@ from ..config import Run, console_scripts
 from ..errors import SettingsError
 from ..installed import import_root, installed_console_scripts, site_folders
 from ..record import is_module_name
+
+# The seconds that a declared run may take in a proof, and a service anywhere.
+DEFAULT_TIMEOUT = 1800
 
 _CONSOLE_SCRIPT = """import sys
 
@@ -61,6 +68,8 @@ class ResolvedRun(NamedTuple):
     arguments: list[str]
     # The folder that it is run in, which its paths are relative to.
     folder: Path
+    # What a service's client starts: something for this Python to run, or another program's path.
+    client: Program | str = ""
 
 
 def resolve_run(run: Run, folder: Path, root: Path) -> ResolvedRun:
@@ -68,11 +77,15 @@ def resolve_run(run: Run, folder: Path, root: Path) -> ResolvedRun:
     try:
         check_inputs(run, folder)
         program, arguments = _split_command(run.command, folder, root)
+        client = _find_client(run.client[0], folder, root) if run.client else ""
     except SettingsError as error:
         if not run.name:
             raise
         raise SettingsError(f"in [tool.freeze-ops.runs.{run.name}], {error}") from None
-    return ResolvedRun(run, program, arguments, folder)
+    if run.is_service:
+        # Python would hold back what it prints to a pipe, and lose that at SIGTERM.
+        run = replace(run, env=(("PYTHONUNBUFFERED", "1"), *run.env), timeout=run.timeout or DEFAULT_TIMEOUT)
+    return ResolvedRun(run, program, arguments, folder, client)
 
 
 def check_inputs(run: Run, folder: Path) -> None:
@@ -86,6 +99,18 @@ def _split_command(command: Sequence[str], folder: Path, root: Path) -> tuple[Pr
     if command[0] == "-m":
         return _module(command[1], folder, root), list(command[2:])
     return find_program(command[0], folder, root), list(command[1:])
+
+
+def _find_client(word: str, folder: Path, root: Path) -> Program | str:
+    if word in ("python", "python3"):
+        return sys.executable
+    if word.endswith(".py") or word in console_scripts(root):
+        return find_program(word, folder, root)
+    search_path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    found = shutil.which(os.path.join(folder, word) if os.path.dirname(word) else word, path=search_path)
+    if found is None:
+        raise SettingsError(f"the client's program {word} does not exist, or may not be run.")
+    return os.path.abspath(found)
 
 
 def find_program(word: str, folder: Path, root: Path) -> Program:

@@ -15,12 +15,13 @@ from ..runtime import REPORT_VARIABLE
 from ..toolchain import this_platform
 from .bubblewrap import NOWHERE, SYSTEM_FOLDERS, Mount, driver_files, find_bubblewrap, isolation_options
 from .emulation import emulation_prefix
+from .job import Ending, Job, Service
 from .mirror import open_shelter
 from .program import ResolvedRun
+from .running import run_job
 from .scope import Access, Scope, frozen_scope, input_paths, outside_of
 from .shelter import Shelter
 from .streams import Capture
-from .supervisor import Ending, Job, run_job
 from .variables import shared_variables
 from .written import collect_written
 
@@ -87,7 +88,9 @@ class Sandbox:
             words += f", on qemu's {self._qemu_model}"
         return words
 
-    def run(self, resolved: ResolvedRun, capture: Capture, written: Path, reporter: Reporter) -> FrozenResult:
+    def run(
+        self, resolved: ResolvedRun, capture: Capture, written: Path, reporter: Reporter, service: Service | None = None
+    ) -> FrozenResult:
         """Do a run with the bundle, and move what it wrote into a new folder."""
         inputs = input_paths(resolved)
         with tempfile.TemporaryDirectory(prefix="freeze-ops-frozen-") as name, contextlib.ExitStack() as stack:
@@ -105,6 +108,8 @@ class Sandbox:
                 job = self._scrubbed_job(resolved, shelter, own)
             if self._qemu_model:
                 job = job._replace(command=[*emulation_prefix(self.executable), *job.command])
+            if service is not None:
+                job = job._replace(service=service._replace(is_sandboxed=self.is_isolated))
 
             ending = run_job(shelter.enclose(job._replace(capture=capture), in_place=not self.is_isolated), reporter)
             collect_written(resolved, shelter, written)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from .supervisor import Job
+from .job import Job
 
 
 class Shelter:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,12 @@ MOST_LINE_BYTES = 1 << 20
 
 # Is given each piece of output as it arrives, and whether that is from standard error.
 Echo = Callable[[bytes, bool], None]
+
+
+def echo_to_our_streams(piece: bytes, is_stderr: bool) -> None:
+    stream = sys.stderr if is_stderr else sys.stdout
+    stream.buffer.write(piece)
+    stream.buffer.flush()
 
 
 class Listener(NamedTuple):

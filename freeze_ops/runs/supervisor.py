@@ -4,90 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
 from ..reporter import Reporter
-from ..toolchain import this_platform
-from .streams import Capture, Reader
+from .job import Ending, Job
+from .network import listening_ports
+from .streams import Reader
 
 _INTERRUPTED = 130
 _POLL_SECONDS = 0.5
 # How long a process that outlives the app may take to end before the user is told of the wait.
 _GRACE_SECONDS = 0.3
-# What Python and PyInstaller's bootloader print for an exception that nothing caught.
-_CRASH_SIGNS = ("Traceback (most recent call last):", "Failed to execute script")
 
 
-class Job(NamedTuple):
-    command: Sequence[str]
-    folder: Path
-    environment: Mapping[str, str]
-    timeout: float | None
-    # With none it is in the foreground. It then has our terminal and gets Ctrl-C, and we wait for its Python daemons.
-    capture: Capture | None = None
-    # Whether what it leaves running when it ends by itself may go on.
-    may_leave_processes: bool = False
-    # The name of a Python process of ours that lasts as long as any other of the job's, and is not waited for.
-    helper_name: str = ""
-    # Open files that the command names by their numbers.
-    descriptors: Sequence[int] = ()
-
-
-class Ending(NamedTuple):
-    # None if it was stopped at the time limit.
-    status: int | None
-    # The end of what it printed on each stream, where that was captured.
-    stdout: str = ""
-    stderr: str = ""
-
-    def __str__(self) -> str:
-        if self.status is None:
-            return "stopped at its timeout"
-        if self.signal_name:
-            return f"exit status {self.status} ({self.signal_name})"
-        return f"exit status {self.status}"
-
-    @property
-    def signal_name(self) -> str:
-        """The signal that ended it, or ""."""
-        status = self.status or 0
-        # Python reports a signal as a negative number, and bubblewrap as 128 more than its own.
-        number = -status if status < 0 else status - 128
-        if number in set(signal.Signals):
-            return signal.Signals(number).name
-        return ""
-
-    @property
-    def is_crash(self) -> bool:
-        """Whether it ended by a signal or an uncaught exception, and not with a status of its own choice."""
-        if not self.status:
-            return False
-        return bool(self.signal_name) or any(sign in self.tail for sign in _CRASH_SIGNS)
-
-    @property
-    def tail(self) -> str:
-        return f"{self.stdout}\n{self.stderr}"
-
-    def last_lines(self, count: int = 8) -> list[str]:
-        lines = list(filter(str.strip, self.tail.splitlines()))
-        return [f"  {line[:400]}" for line in lines[-count:]]
-
-
-def run_job(job: Job, reporter: Reporter) -> Ending:
-    """Run a job, and return how it ended."""
-    with this_platform().adopting_orphans():
-        return _Supervisor(job, reporter).run()
-
-
-class _Supervisor:
+class Supervisor:
     def __init__(self, job: Job, reporter: Reporter) -> None:
         self._job = job
         self._reporter = reporter
@@ -100,12 +34,22 @@ class _Supervisor:
         readers = self._start_readers()
         has_ended_by_itself = False
         try:
-            status = self._wait_in_foreground() if self._job.capture is None else self._wait()
+            ending = self._see_through()
             has_ended_by_itself = self._process.poll() is not None and time.monotonic() < self._deadline
         finally:
             if not (has_ended_by_itself and self._job.may_leave_processes):
                 self._kill_all()
-        return Ending(status, *(reader.finish() for reader in readers))
+        if not readers:
+            return ending
+        stdout, stderr = (reader.finish() for reader in readers)
+        return ending._replace(stdout=stdout, stderr=stderr)
+
+    def _see_through(self) -> Ending:
+        """Wait for the job's end. Whatever still runs afterwards is killed."""
+        status = self._wait_in_foreground() if self._job.capture is None else self._wait()
+        if status is None:
+            return Ending(None, ports=self._ports())
+        return Ending(status)
 
     def _start_readers(self) -> list[Reader]:
         capture = self._job.capture
@@ -176,6 +120,9 @@ class _Supervisor:
                 descendants -= {other, *other.children(recursive=True)}
         self._seen = set(filter(self._is_alive, self._seen | descendants))
         return list(self._seen)
+
+    def _ports(self) -> list[int]:
+        return listening_ports(self._living())
 
     def _is_alive(self, process: psutil.Process) -> bool:
         """Return whether a process still runs. Clear away an orphan that has ended, as init would."""

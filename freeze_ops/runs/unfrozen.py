@@ -10,11 +10,11 @@ from pathlib import Path
 
 from ..cache import cache_folder
 from ..installed import import_root
+from .job import Job
 from .mirror import open_shelter
 from .program import Program, ResolvedRun
 from .scope import unfrozen_scope
 from .shelter import Shelter
-from .supervisor import Job
 
 _NAMING_HOME = ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 
@@ -29,8 +29,8 @@ def unfrozen_job(
 ) -> Job:
     """Return the job that does a run with these variables and its own. The shelter is still to enclose it."""
     assert resolved.program is not None
-    words = [*_start_of(resolved.program, resolved.folder, scratch), *resolved.arguments]
-    command = [sys.executable, *map(shelter.word_inside, words)]
+    python, *words = python_command(resolved.program, resolved.folder, scratch)
+    command = [python, *map(shelter.word_inside, [*words, *resolved.arguments])]
 
     environment = dict(variables)
     for name in environment.keys() & _NAMING_HOME:
@@ -46,6 +46,11 @@ def unfrozen_job(
     if any(entries):
         environment["PYTHONPATH"] = os.pathsep.join(map(shelter.word_inside, filter(None, entries)))
     return Job(command, resolved.folder, environment, resolved.run.timeout)
+
+
+def python_command(program: Program, folder: Path, scratch: Path) -> list[str]:
+    """Return the words that start a program with this Python, before its arguments."""
+    return [sys.executable, *_start_of(program, folder, scratch)]
 
 
 def _start_of(program: Program, folder: Path, scratch: Path) -> list[str]:

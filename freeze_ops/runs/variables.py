@@ -11,6 +11,7 @@ import platformdirs
 
 from ..cache import cache_folder
 from ..integrations import integration_classes
+from ..models import MODEL_CACHES
 
 _ON_BOTH_SIDES = (
     *("LANG", "LC_ALL", "TERM", "TZ", "CUDA_VISIBLE_DEVICES", "SYSTEMROOT", "WINDIR", "USERNAME"),
@@ -24,7 +25,17 @@ _FINDING_TOOLS = (
     *("USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP", "COMSPEC", "PATHEXT", "INCLUDE", "LIB", "LIBPATH"),
     *("PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMDATA", "DISTUTILS_USE_SDK"),
 )
-_NAMING_CACHES = ("XDG_CACHE_HOME", "CCACHE_DIR", "HF_HOME", "HF_HUB_CACHE")
+_NAMING_CACHES = ("XDG_CACHE_HOME", "CCACHE_DIR")
+# By these the unfrozen app reaches a model's hub.
+_REACHING_HOSTS = (
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "NO_PROXY",
+    "no_proxy",
+)
 _CACHES_AT_HOME = (".ccache", ".nv")
 
 
@@ -38,11 +49,14 @@ def shared_variables() -> dict[str, str]:
 
 def plain_variables() -> dict[str, str]:
     """Return those, with the ones by which the unfrozen app finds its tools and its caches."""
-    names = [*_FINDING_TOOLS, *_NAMING_CACHES]
+    names = [*_FINDING_TOOLS, *_NAMING_CACHES, *_REACHING_HOSTS]
     prefixes = ["FREEZE_OPS_"]  # for an app that calls freeze_ops.load itself
     for integration in integration_classes():
         names += integration.cache_variables
         prefixes += integration.variables
+    for model_cache in MODEL_CACHES:
+        names += model_cache.folder_variables
+        prefixes += model_cache.variable_prefixes
     names += [name for name in os.environ if name.startswith(tuple(prefixes))]
     variables = shared_variables() | _values_of(names)
     # ninja is there, and this environment need not be the active one.
@@ -56,6 +70,8 @@ def cache_folders() -> list[Path]:
     for integration in integration_classes():
         names += integration.cache_variables
         at_home += integration.caches_at_home
+    for model_cache in MODEL_CACHES:
+        names += model_cache.folder_variables
     chosen = [cache_folder(), platformdirs.user_cache_path()]
     chosen += [Path(value) for value in _values_of(names).values() if os.path.isabs(value)]
     for folder in chosen:

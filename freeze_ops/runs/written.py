@@ -11,8 +11,8 @@ from .shelter import Shelter
 
 
 def collect_written(resolved: ResolvedRun, shelter: Shelter, destination: Path) -> None:
-    """Move it into a new folder, each file under its path from the working folder. A link inside that stays inside."""
-    destination.mkdir()
+    """Move it into a folder, each file under its path from the working folder. A link inside that stays inside."""
+    destination.mkdir(exist_ok=True)
     names = _names_of_folders(resolved)
     written = shelter.written()
     for path in sorted(written, key=lambda path: written[path].is_symlink()):  # so that none is moved through a link
@@ -21,6 +21,7 @@ def collect_written(resolved: ResolvedRun, shelter: Shelter, destination: Path) 
             continue
         name = names[folder] / path.relative_to(folder)
         (destination / name).parent.mkdir(parents=True, exist_ok=True)
+        (destination / name).unlink(missing_ok=True)  # a service and its client may both have written it
         if written[path].is_symlink():
             target = shelter.real_path(os.readlink(written[path]))
             if Path(target).is_relative_to(resolved.folder.resolve()):

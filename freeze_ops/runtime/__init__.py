@@ -17,6 +17,7 @@ from .locks import NoForks
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
+    from typing import Any
 
     from . import as_installed, callers, commands, replay
     from .adapters.base import Tracer
@@ -47,6 +48,8 @@ _ON_DEMAND = {
 }
 __all__ = [
     "FOLDER_MARKER",
+    "HOME_FOLDER",
+    "MODELS_FOLDER",
     "NAMES_FILE",
     "PLAIN_VARIABLE",
     "PROGRAMS_FOLDER",
@@ -87,6 +90,9 @@ FOLDER_MARKER = "freeze_ops_folder"
 PROGRAMS_FOLDER = "bin"
 PROGRAMS_LIBRARIES = "freeze_ops_libraries"
 SITE_FOLDER = "site-packages"
+# Its folders of models, and of files from the author's home folder.
+MODELS_FOLDER = "freeze_ops_models"
+HOME_FOLDER = "freeze_ops_home"
 
 _pack: "str | None" = None
 _bundled_pack: "str | None" = None
@@ -119,6 +125,8 @@ def start_frozen(
     has_programs: bool = False,
     zip_files: "Sequence[str]" = (),
     in_site_packages: "Sequence[str]" = (),
+    home_files: "Sequence[str]" = (),
+    models: "Sequence[Mapping[str, Any]]" = (),
 ) -> None:
     """Start in a bundle. A freezer calls this before the entry script, whose file name is among `scripts`.
 
@@ -126,7 +134,8 @@ def start_frozen(
     `working_files` are bundled files that the app opens by a relative path, each as (that path, its place).
     `children`, in an app with a record, are what child Pythons ran. A console script has its "module:function".
     `has_programs` says that there are some in bin/. `zip_files` are the places of those that modules come from, and
-    `in_site_packages` the modules that look for that name in their own path.
+    `in_site_packages` the modules that look for that name in their own path. `home_files` are what `include-files`
+    names under the home folder, and `models` have the fields of a BundledModel.
     """
     global _bundled_pack
     from . import as_installed, filenames, processes
@@ -148,6 +157,14 @@ def start_frozen(
 
         replay.serve_from_bundle(os.path.dirname(pack), working_files)
     as_installed.start(os.path.dirname(pack), zip_files, in_site_packages)
+    if home_files:
+        from .home_files import serve_home_files
+
+        serve_home_files(os.path.join(os.path.dirname(pack), HOME_FOLDER), home_files)
+    if models:
+        from .models import serve_models
+
+        serve_models(os.path.dirname(pack), models)
     processes.take_over_if_child(scripts, compiled, children)
 
 

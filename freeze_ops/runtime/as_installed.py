@@ -1,5 +1,6 @@
 """Giving a bundle's packages what they count on where pip has installed them."""
 
+import io
 import os
 import sys
 
@@ -21,6 +22,8 @@ CERTIFICATE_FILES = (
 
 
 def start(bundle: str, zip_files: "Sequence[str]", in_site_packages: "Sequence[str]") -> None:
+    if os.environ.get("PYTHONUNBUFFERED", "0") not in ("", "0"):
+        _unbuffer_output()
     sys.path += [os.path.join(bundle, place) for place in zip_files]
     imports.after("site", lambda site: _answer_for_site(site, bundle))
     imports.after("sysconfig", lambda sysconfig: _answer_for_sysconfig(sysconfig, bundle))
@@ -31,6 +34,17 @@ def start(bundle: str, zip_files: "Sequence[str]", in_site_packages: "Sequence[s
     if sys.platform == "linux":
         imports.after("ctypes.util", lambda util: _find_bundled_libraries(util, bundle))
         _provide_cache_folder()
+
+
+def _unbuffer_output() -> None:
+    """Do what Python does for that variable, which a frozen one ignores. A service's log would come late, or never."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if isinstance(stream, io.TextIOWrapper):
+            raw = io.FileIO(stream.fileno(), "w", closefd=False)
+            unbuffered = io.TextIOWrapper(raw, stream.encoding, stream.errors, write_through=True)
+            setattr(sys, name, unbuffered)
+            setattr(sys, f"__{name}__", unbuffered)
 
 
 def _answer_for_site(site: "Any", bundle: str) -> None:

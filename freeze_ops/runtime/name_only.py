@@ -165,7 +165,7 @@ def _scandir(function: Callable[..., Any], path: Any) -> Any:
     entries.pop(FOLDER_MARKER, None)
     for name in _sizes.get(_absolute(path), ()):
         entries.setdefault(name, _NameEntry(os.fspath(path), os.fsencode(name) if isinstance(path, bytes) else name))
-    return _Scan(iter(entries.values()))
+    return Scan(iter(entries.values()))
 
 
 def _is_answered_for(folder: Any) -> bool:
@@ -176,19 +176,19 @@ def _is_answered_for(folder: Any) -> bool:
     return path in _sizes or path.startswith(_bundle + os.sep)
 
 
-class _Scan:
+class Scan:
     """What os.scandir returns."""
 
     def __init__(self, entries: Iterator[Any]) -> None:
         self._entries = entries
 
-    def __iter__(self) -> _Scan:
+    def __iter__(self) -> Scan:
         return self
 
     def __next__(self) -> Any:
         return next(self._entries)
 
-    def __enter__(self) -> _Scan:
+    def __enter__(self) -> Scan:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -44,6 +44,7 @@ class Budget:
         # The first that holds a path counts it.
         self._zones = [_Zone(site, 2, _MOST_IN_PACKAGE) for site in self._packages]
         self._zones += [_Zone(os.path.join(prefix, ""), 2, _MOST_IN_PACKAGE) for prefix in task.prefixes]
+        self._zones += [_Zone(os.path.join(folder, ""), 1, _MOST_IN_PACKAGE) for folder in task.model_folders]
         self._zones += [_Zone(folder, 1, _MOST_IN_DATA) for folder in self._project]
         self._zones += [_Zone(folder, 2, _MOST_IN_PACKAGE) for folder in ("/usr/", "/lib/", "/lib64/", "/etc/")]
         self._zones += [_Zone(os.path.expanduser(f"~{os.sep}"), 3, _MOST_IN_DATA), _Zone("", 4, _MOST_IN_DATA)]

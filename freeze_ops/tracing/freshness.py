@@ -83,6 +83,8 @@ def fingerprint_of(resolved: ResolvedRun, evidence: Evidence, root: Path) -> str
         [os.path.isfile(locator.module(name) or "") for name in depends_on.missing_modules],
         [_state_of_input(resolved.folder / name, passed_over) for name in run.inputs],
         pinned_versions(evidence.used.versions),
+        # What a client asks decides what its service uses.
+        [run.ready, run.client, [_state_of(resolved.folder / word) for word in run.client if not os.path.isabs(word)]],
     )
 
 

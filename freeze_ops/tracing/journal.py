@@ -37,12 +37,22 @@ ENTRY_POINT = "entry point"  # the name of its module
 MAPPED = "mapped"  # the path of a binary in the process
 OPENED_BINARY = "opened binary"  # a path, and the package that asked for it
 COMPILED = "compiled"  # the file that a compiler was to make, the package that ran it, and the sources
+IMPORTED = (
+    "imported"  # in a test suite, the name of a module that was asked for, though it may have been loaded already
+)
+SPAWNED = "spawned"  # in a test suite, a word of a command that Python started
+BY = (
+    "by"  # in a test suite, the file of the code that did something, that of the code it acted for, and then that entry
+)
 KEPT = "kept"  # a name in the archive beside the record, and the file that has its content
 WARNING = "warning"  # a message
 PROBLEM = "problem"  # a message about something that freeze-ops could not handle
 
 # Stands for the program in a NATIVE entry, where its arguments name the path.
 ASKED = "asked"
+# Stands for a file of the test runner in a BY entry, and its top-level packages.
+RUNNER = "the test runner"
+RUNNERS_PACKAGES = ("pytest", "_pytest", "unittest")
 
 _SUFFIX = ".journal"
 # It has no effect when a file is opened. The watcher of system calls does not stop a process that gives it.

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import json
+import os
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 from ..installed import environment_prefixes, site_folders
+from ..models import MODEL_CACHES
 from ..prebuild import BuildContext
 from ..reporter import Reporter
 from ..runs import Ending, Job, ResolvedRun, Shelter, run_job
-from .journal import read_journals
+from .journal import Entries, read_journals
 from .observe import Observation, observe, script_folder_of
+from .suite import Suite
 from .system_calls import WATCHER_NAME, launcher_command, privileged
 from .task import TASK_VARIABLE, Task, traced_environment
 
@@ -29,6 +34,8 @@ class TracedRun:
         self._watches_calls = sys.platform == "linux"
 
         (self._spool / "started").touch()
+        variables = {**os.environ, **dict(resolved.run.env)}
+        self._suite = Suite(resolved, root) if resolved.run.is_test_suite else None
         self._task = Task(
             root=str(shelter.path_inside(root)),
             script_folder=str(shelter.path_inside(script_folder_of(resolved, root))),
@@ -36,6 +43,8 @@ class TracedRun:
             started_ns=(self._spool / "started").stat().st_mtime_ns,
             sites=list(map(str, site_folders())),
             prefixes=list(map(str, environment_prefixes(root))),
+            model_folders=[str(cache.folder(variables)) for cache in MODEL_CACHES],
+            tested_packages=self._suite.app_packages if self._suite else None,
         )
 
     def generate_for(self, context: BuildContext, earlier_record: Path | None, *, is_recording: bool) -> None:
@@ -65,4 +74,20 @@ class TracedRun:
         for kind, found in entries.items():
             entries[kind] = {tuple(map(self._shelter.real_path, entry)) for entry in found}
         written = self._shelter.written()
-        return observe(self._resolved, self._root, self._task, entries, written, has_succeeded=ending.status == 0)
+
+        def sort(entries: Entries, not_the_apps: Collection[str] = ()) -> Observation:
+            return observe(
+                self._resolved,
+                self._root,
+                self._task,
+                entries,
+                written,
+                not_the_apps,
+                has_succeeded=ending.has_succeeded,
+            )
+
+        if self._suite is None:
+            return sort(entries)
+        with_tests = sort(copy.deepcopy(entries))
+        packages_left_out = self._suite.keep_apps_part(entries)
+        return sort(entries, packages_left_out)._replace(with_tests=with_tests)

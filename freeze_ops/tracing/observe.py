@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -20,10 +20,11 @@ from .used_files import RunFiles, UsedFiles
 from .used_hosts import used_hosts
 from .used_libraries import used_libraries
 from .used_machine import UsedMachine
+from .used_models import UsedModels
 from .used_programs import UsedPrograms
 
 # The kinds of thing that any trace sees, and those that take system calls.
-_WATCHED = ("ops", "kernels", "modules", "probes for modules", "files", "libraries")
+_WATCHED = ("ops", "kernels", "modules", "probes for modules", "files", "libraries", "models")
 _WATCHED_BELOW_PYTHON = ("native code's files", "programs", "hosts")
 
 
@@ -40,6 +41,8 @@ class Observation(NamedTuple):
     kept: dict[str, bytes]
     # Files that it read, and that only this machine has.
     only_here: set[str]
+    # For a test suite, of which the rest has only the app's part, all that it did.
+    with_tests: Observation | None = None
 
     @property
     def watched(self) -> tuple[str, ...]:
@@ -52,10 +55,14 @@ def observe(
     task: Task,
     entries: Entries,
     written: Mapping[Path, Path],
+    not_the_apps: Collection[str],
     *,
     has_succeeded: bool,
 ) -> Observation:
-    """Return what a run did. `written` has where each file that it wrote in a shelter now is."""
+    """Return what a run did. `written` has where each file that it wrote in a shelter now is.
+
+    The ops that packages which are `not_the_apps` load do not count.
+    """
     written = {path: copy for path, copy in written.items() if not _is_unchanged(path, copy)}
     for kind in (MODULE, PROBED):  # code that the run made for itself is gone again
         entries[kind] = {
@@ -64,6 +71,12 @@ def observe(
     layout = Layout(root, script_folder_of(resolved, root), entries)
     read_by_programs = add_native_uses(entries, layout)
     files = RunFiles(entries, layout, _inputs(resolved, layout), written, task.started_ns)
+    models = UsedModels({**os.environ, **dict(resolved.run.env)}, written).take_from(
+        entries, is_something_else=lambda path: files.is_input(path) or layout.place_of(path) is not None
+    )
+    if models:  # without their code
+        layout = Layout(root, script_folder_of(resolved, root), entries)
+        files = RunFiles(entries, layout, _inputs(resolved, layout), written, task.started_ns)
     machine = UsedMachine(layout, files, Path(task.spool).parent)
 
     kept = {}
@@ -74,9 +87,10 @@ def observe(
 
     problems = sorted(message for (message,) in entries[PROBLEM])
     parts = [read_record(path).evidence() for path in sorted(Path(task.spool).glob("*.record"))]
+    parts = [part for part in parts if not any(load.package in not_the_apps for load in part.loads)]
     evidence = _trustworthy_part(parts, has_succeeded, problems)
     used = _usage(layout, files, entries, evidence, machine, read_by_programs)
-    evidence = replace(evidence, archive=tuple(kept), used=used)
+    evidence = replace(evidence, archive=tuple(kept), used=used, models=merge([Evidence(models=models)]).models)
     return Observation(evidence, problems, layout, files, entries, kept, machine.only_here)
 
 

@@ -28,7 +28,19 @@ from ..record import (
     write_record,
 )
 from ..reporter import Reporter
-from ..runs import Ending, ResolvedRun, Shelter, machine_kind, resolve_run, unfrozen_job, unfrozen_shelter
+from ..runs import (
+    SECONDS_TO_STOP,
+    Capture,
+    Ending,
+    ResolvedRun,
+    Shelter,
+    echo_to_our_streams,
+    machine_kind,
+    open_service,
+    resolve_run,
+    unfrozen_job,
+    unfrozen_shelter,
+)
 from .freshness import dependencies_of, fingerprint_of
 from .journal import WARNING
 from .launch import TracedRun
@@ -95,17 +107,19 @@ class _Recorder:
         """Do one run, and put it in the record. Return whether all went well."""
         run, root = resolved.run, self._settings.root
         ending, observation = self._trace(resolved)
-        subject = f"the run {run.name}" if run.name else "the app"
         self._problems += observation.problems
-        if ending.status is None:
-            self._problems.append(f"{subject} passed its timeout of {run.timeout:g} s. What it loaded is kept.")
-        elif ending.status != 0:
-            self._problems.append(f"{subject} ended with status {ending.status}. What it loaded until then is kept.")
+        if not ending.has_succeeded:
+            self._problems.append(_why_it_failed(run, ending))
+        elif ending.was_killed:
+            heading = f"the service of the run {run.name} ignored SIGTERM, and was killed after {SECONDS_TO_STOP} s."
+            self._reporter.warn("\n".join([heading, *ending.quotation()]))
 
         kind = DECLARED if run.name else COMMAND_LINE
         recorded = RecordedRun(kind, run.name, machine_kind(), observation.watched, evidence=observation.evidence)
         if run.name and not self._problems:
-            evidence = replace(observation.evidence, depends_on=dependencies_of(resolved, observation, root))
+            evidence = replace(
+                observation.evidence, depends_on=dependencies_of(resolved, observation.with_tests or observation, root)
+            )
             recorded = replace(recorded, evidence=evidence, fingerprint=fingerprint_of(resolved, evidence, root))
         self._traced.append((recorded, observation))
         self._save(recorded, observation.kept)
@@ -141,6 +155,10 @@ class _Recorder:
             traced = TracedRun(resolved, settings.root, shelter, scratch)
             traced.generate_for(self._context, None if self._fresh else self._path, is_recording=True)
             job = unfrozen_job(resolved, settings.folder, shelter, os.environ, scratch)
+            if resolved.run.is_service:
+                capture = Capture(echo=echo_to_our_streams)
+                service = stack.enter_context(open_service(resolved, capture))
+                job = job._replace(capture=capture, service=service)
             ending = traced.run(job._replace(may_leave_processes=not is_declared), self._reporter)
             return ending, traced.observe(ending)
 
@@ -166,6 +184,16 @@ class _Recorder:
             archive |= observation.kept
         with _locked(self._path):
             _write(self._path, Record(), record, archive)
+
+
+def _why_it_failed(run: Run, ending: Ending) -> str:
+    subject = f"the run {run.name}" if run.name else "the app"
+    if ending.problem:
+        return "\n".join([f"{subject} failed: {ending.problem}", *ending.quotation()])
+    if ending.status is not None:
+        return f"{subject} ended with status {ending.status}. What it loaded until then is kept."
+    limit = f"passed its timeout of {run.timeout:g} s" if run.timeout else "was stopped"
+    return f"{subject} {limit}. What it loaded is kept.\n{ending.advice_on_ready()}".strip()
 
 
 def _with_older_entries_named(record: Record, unclaimed: set[str]) -> Record:

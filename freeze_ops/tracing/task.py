@@ -31,6 +31,10 @@ class Task(NamedTuple):
     # The folders of installed packages, and those of the Python environment.
     sites: Sequence[str] = ()
     prefixes: Sequence[str] = ()
+    # The caches that models are downloaded to.
+    model_folders: Sequence[str] = ()
+    # In the run of a test suite, the top-level packages of the app's programs. In any other run, None.
+    tested_packages: Sequence[str] | None = None
     # False for the run's first process, and True for those that it starts.
     is_child: bool = False
 

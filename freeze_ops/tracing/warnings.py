@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..bundling import is_excluded, some_of
+from ..bundling import advice_on_home_files, is_excluded, is_included_from_home, may_be_advised_from_home, some_of
 from ..cache import cache_folder
 from ..config import Settings
 from ..errors import BuildError
@@ -82,11 +82,16 @@ def unseen_notes(entries: Entries) -> Iterator[str]:
 
 
 def only_here_warnings(names: set[str], settings: Settings) -> Iterator[str]:
-    """Yield a warning of the files that a run read outside the project, the environment and the system."""
+    """Yield warnings of the files that a run read outside the project, the environment and the system."""
     unexplained = sorted(name for name in names if not is_excluded(settings, name.rstrip("/")))
-    if unexplained:
+    unexplained = [name for name in unexplained if not is_included_from_home(settings, name)]
+    at_home = list(filter(may_be_advised_from_home, unexplained))
+    others = [name for name in unexplained if name not in at_home]
+    if at_home:
+        yield advice_on_home_files(settings, at_home)
+    if others:
         yield (
-            f"the app read {some_of(unexplained)}, which only this machine has. If the app needs one, move it into the "
+            f"the app read {some_of(others)}, which only this machine has. If the app needs one, move it into the "
             "project and name it in include-files. If it is the user's, put it in the run's inputs or in exclude-files."
         )
 

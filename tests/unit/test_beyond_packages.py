@@ -17,7 +17,7 @@ from freeze_ops.bundling.environment import included_programs
 from freeze_ops.bundling.needs import needs_of
 from freeze_ops.config import load_settings
 from freeze_ops.errors import BuildError, SettingsError
-from freeze_ops.record import Usage
+from freeze_ops.record import Evidence, Usage
 from freeze_ops.runtime import commands
 from freeze_ops.toolchain import shared_libraries
 
@@ -72,9 +72,9 @@ def test_the_widest_data_folder_that_is_within_the_limit(tmp_path, monkeypatch, 
 
 def test_a_programs_files_are_needed_once_it_is_bundled(settings):
     used = Usage(programs=("file", "git"), machine_files=("/etc/kit.conf", "file: /usr/share/magic", "git: /etc/git"))
-    assert needs_of(settings, used) == (["file", "git"], ["/etc/kit.conf"], [])
+    assert needs_of(settings, Evidence(used=used)) == (["file", "git"], ["/etc/kit.conf"], [], [])
     chosen = replace(settings, include_programs=("file",), ignore_warnings=("git",), exclude_files=("/etc/kit.*",))
-    assert needs_of(chosen, used) == ([], ["/usr/share/magic"], [])
+    assert needs_of(chosen, Evidence(used=used)) == ([], ["/usr/share/magic"], [], [])
     with pytest.raises(SettingsError, match="include-programs has no-such-program"):
         included_programs(replace(settings, include_programs=("no-such-program",)))
 

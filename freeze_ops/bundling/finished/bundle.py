@@ -16,6 +16,8 @@ from ...errors import PackError, SettingsError
 from ...pack import BUNDLED_PACK, MANIFEST, Manifest, Op, parse_manifest, read_manifest
 from ..listing import LISTING
 
+# The place of the Python code, where `build` has put several programs in one folder.
+SHARED_CODE = "freeze_ops_code.pyz"
 # Where PyInstaller, cx_Freeze and Nuitka keep packages; the * covers PyInstaller's contents_directory.
 _PACKAGES_FOLDERS = ("", "*/", "Contents/Frameworks/")
 # The name of our start-up script in a PyInstaller executable. It ends as that program's pack does.
@@ -51,9 +53,9 @@ class Bundle(NamedTuple):
 
     @property
     def needs(self) -> dict[str, list[str]]:
-        """The programs, files and hosts that it needs from the machine, as its Inventory has them."""
+        """The programs, files, hosts and models that it needs from the machine, as its Inventory has them."""
         name = self.pack_prefix.replace(BUNDLED_PACK, LISTING).rstrip("/") + ".json"
-        needs: dict[str, list[str]] = {"programs": [], "files": [], "hosts": []}
+        needs: dict[str, list[str]] = {"programs": [], "files": [], "hosts": [], "models": []}
         if name not in self.files:
             return needs
         try:
@@ -89,16 +91,23 @@ def open_app(path: Path, *, needs_pack: bool) -> Bundle:
     return bundle
 
 
-def find_executable(bundle: Bundle, given: Path) -> Path:
-    """Return the program to run, for the path that the bundle was opened by."""
+def find_executables(bundle: Bundle, given: Path, *, only_one: bool) -> list[Path]:
+    """Return the programs to run, for the path that the bundle was opened by."""
     if bundle.kind == "pack":
         raise PackError(f"{given} is a pack, and verify runs a frozen app.\nGive the app's folder or executable.")
     if given.is_file():
-        return given
+        return [given]
     candidates = _programs_in(given)
+    if not only_one and (given / bundle.packages_prefix / SHARED_CODE).is_file():
+        return list(filter(_uses_shared_code, filter(_is_program, sorted(given.iterdir())))) or candidates
     if len(candidates) != 1:
         raise SettingsError(f"{given} holds {len(candidates)} programs.\nGive the path of the one to verify.")
-    return candidates[0]
+    return candidates
+
+
+def _uses_shared_code(program: Path) -> bool:
+    with open(program, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.rfind(SHARED_CODE.partition(".")[0].encode()) >= 0
 
 
 def _programs_in(top: Path) -> list[Path]:

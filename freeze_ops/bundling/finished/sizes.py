@@ -8,7 +8,7 @@ from typing import Any
 
 from ...binaries import strippable_share
 from ..prune import is_stripped, is_unused
-from .bundle import Bundle
+from .bundle import SHARED_CODE, Bundle
 
 _PROGRAM = "(the executable, with all Python code)"
 _LOOSE = "(Python and loose libraries)"
@@ -33,6 +33,8 @@ def describe_sizes(bundle: Bundle) -> dict[str, Any]:
 
 
 def _package_of(place: str) -> str:
+    if place == SHARED_CODE:
+        return _PROGRAM
     top, is_in_folder, _ = place.partition("/")
     if not is_in_folder or re.fullmatch(r"lib-dynload|python3\.\d+", top):
         return _LOOSE

@@ -9,9 +9,9 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...errors import BuildError
+from ...errors import BuildError, SettingsError
 from ...files import write_if_changed
 from ...installed import import_root
 from ...reporter import Reporter
@@ -35,20 +35,51 @@ def split_distpath(arguments: Sequence[str]) -> tuple[Path | None, list[str]]:
     return options.distpath and Path(options.distpath), others
 
 
-def run_pyinstaller(
-    program: Program,
-    root: Path,
-    destination: Path,
-    arguments: Sequence[str],
-    variables: Mapping[str, str],
-    reporter: Reporter,
-) -> list[Path]:
-    """Freeze a program, whose script may be a spec file, into a folder. Return the executables."""
-    folder = root / _GENERATED
+class Freeze(NamedTuple):
+    """What to freeze, and where to."""
+
+    # One, whose script may be a spec file, or several that are to share a folder.
+    programs: Sequence[Program]
+    # That of the folder, or of the one program.
+    name: str
+    root: Path
+    destination: Path
+    # The folders that bundles were moved to from there before.
+    earlier: Sequence[Path]
+    arguments: Sequence[str]
+
+
+def check_can_share_folder(programs: Sequence[Program], arguments: Sequence[str]) -> None:
+    """Refuse several programs that one analysis cannot make."""
+    if len(programs) == 1:
+        return
+    if any(map(_is_spec, programs)):
+        raise SettingsError("a spec file says itself which programs to make.\nBuild it alone.")
+    if not {"--onefile", "-F"}.isdisjoint(arguments):
+        raise SettingsError(
+            "several programs share one folder, so --onefile cannot make them.\nBuild each by its name."
+        )
+    names = [program.name for program in programs]
+    for name in names:
+        if names.count(name) > 1:
+            raise SettingsError(f"two of the programs would both be called {name}.\nRename one, or build each alone.")
+
+
+def run_pyinstaller(freeze: Freeze, variables: Mapping[str, str], reporter: Reporter) -> list[Path]:
+    """Do a freeze with these variables too, and return the executables."""
+    folder = freeze.root / _GENERATED
     folder.mkdir(parents=True, exist_ok=True)
-    log_file = folder / f"{program.name}.log"
-    command = [sys.executable, str(_CHILD), "--noconfirm", f"--distpath={destination}", f"--workpath={root / _WORK}"]
-    command += [*_target_options(program, folder), *_with_absolute_paths(arguments), _script_for(program, folder)]
+    log_file = folder / f"{freeze.name}.log"
+    names_by_script = {_script_for(program, folder): program.name for program in freeze.programs}
+    task = {
+        "programs": names_by_script,
+        "destination": str(freeze.destination),
+        "earlier": list(map(str, freeze.earlier)),
+        "notes": str(freeze.root / _WORK / "freeze-ops-copies.json"),
+    }
+    command = [sys.executable, str(_CHILD), json.dumps(task), "--noconfirm"]
+    command += [f"--distpath={freeze.destination}", f"--workpath={freeze.root / _WORK}"]
+    command += [*_target_options(freeze, folder), *_with_absolute_paths(freeze.arguments), *names_by_script]
 
     environment = {**os.environ, **variables, "PYTHONIOENCODING": "utf-8:backslashreplace"}
     results = _run(command, environment, log_file, reporter)
@@ -58,10 +89,21 @@ def run_pyinstaller(
     return list(map(Path, results["executables"]))
 
 
-def _target_options(program: Program, folder: Path) -> list[str]:
-    if program.script is not None and program.script.suffix == ".spec":
+def _is_spec(program: Program) -> bool:
+    return program.script is not None and program.script.suffix == ".spec"
+
+
+def _target_options(freeze: Freeze, folder: Path) -> list[str]:
+    if _is_spec(freeze.programs[0]):
         return []
-    options = [f"--specpath={folder}", f"--name={program.name}"]
+    options = [f"--specpath={folder}", f"--name={freeze.name}"]
+    for program in freeze.programs:
+        options += _import_options(program)
+    return list(dict.fromkeys(options))
+
+
+def _import_options(program: Program) -> list[str]:
+    options = []
     if program.import_root is not None:
         options.append(f"--paths={program.import_root}")
     if program.module and not program.function:

@@ -1,14 +1,17 @@
 """PyInstaller's own command, which also tells command.py how far it has come and which executables it made.
 
-usage: command_child.py PYINSTALLER_ARGUMENTS
+usage: command_child.py TASK_AS_JSON PYINSTALLER_ARGUMENTS
 
 The messages go to standard output, and all that PyInstaller prints goes to standard error.
 """
 
+import json
 import os
+import shutil
 import sys
 import threading
 import time
+from pathlib import Path
 from typing import Any
 
 # What PyInstaller is doing while it makes each kind of target.
@@ -29,10 +32,16 @@ def main() -> None:
     from freeze_ops.freezers.pyinstaller.messages import REPORTER, FreezeEnded
     from freeze_ops.freezers.pyinstaller.private_names import check_private_names
 
+    task = json.loads(sys.argv.pop(1))
     REPORTER.channel = channel
     try:
         check_private_names()
         progress = _Progress(REPORTER)
+        _reuse_large_files(task)
+        if len(task["programs"]) > 1:
+            from freeze_ops.freezers.pyinstaller.several import make_several
+
+            make_several(task["programs"])
         run(sys.argv[1:])
     except FreezeEnded as error:
         REPORTER.send("error", error.message)
@@ -44,6 +53,30 @@ def main() -> None:
             REPORTER.send("error", f"PyInstaller failed: {words.strip()}")
         raise
     REPORTER.send("executables", _executables_of(progress.targets))
+
+
+def _reuse_large_files(task: dict[str, Any]) -> None:
+    from PyInstaller.building.api import COLLECT
+
+    from freeze_ops.freezers.reuse import Copier
+
+    copier = Copier(Path(task["destination"]), list(map(Path, task["earlier"])), Path(task["notes"]))
+    real_assemble, real_copy = COLLECT.assemble, shutil.copyfile
+
+    def copy(source: str, target: str, **options: Any) -> object:
+        if options:  # it is not COLLECT's own call
+            return real_copy(source, target, **options)
+        copier.copy(source, target)
+        return target
+
+    def assemble(collect: Any) -> None:
+        vars(shutil)["copyfile"] = copy
+        try:
+            real_assemble(collect)
+        finally:
+            vars(shutil)["copyfile"] = real_copy
+
+    COLLECT.assemble = assemble
 
 
 class _Progress:

@@ -15,7 +15,7 @@ import sys
 import threading
 from typing import Any
 
-from ...bundling import Locator, find_traced_modules, own_import_roots
+from ...bundling import Locator, find_traced_modules, own_import_roots, unused_runner
 from ...config import TRACE_RECORD, Settings, find_root, load_settings, traced_evidence
 from ...errors import FreezeOpsError
 from ...integrations import open_context
@@ -48,6 +48,8 @@ def start(hook_api: Any) -> None:
     locator = Locator(root, scripts_of(analysis), evidence.used)
     for folder in sorted(own_import_roots(find_traced_modules(evidence.used, locator), locator)):
         hook_api.module_graph.path.append(str(folder))
+    for package in unused_runner(settings, scripts_of(analysis), evidence.used):
+        hook_api.module_graph.lazynodes[package] = None  # as --exclude-module does, so its imports stay out too
     has_traced_ops = evidence.ops or evidence.loads or evidence.has_archive
     is_compiling = not settings.is_off and not settings.prebuilt
     if is_compiling and (settings.asks_for_ops or has_traced_ops):

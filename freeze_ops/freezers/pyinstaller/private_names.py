@@ -15,22 +15,25 @@ _NAMES = (
     "PyInstaller.building.build_main:Analysis._save_guts",
     "PyInstaller.building.build_main:Analysis._GUTS",
     "PyInstaller.building.build_main:Analysis.assemble",
+    "PyInstaller.building.build_main:EXE",
+    "PyInstaller.building.build_main:COLLECT.assemble",
     "PyInstaller.building.datastruct:Target.__postinit__",
     "PyInstaller.depend.analysis:PyiModuleGraph._safe_import_module",
     "PyInstaller.depend.analysis:PyiModuleGraph.iter_graph",
     "PyInstaller.depend.imphookapi:PostGraphAPI.set_module_collection_mode(name, mode)",
 )
-# The loader that runtime/filenames.py patches. It can be imported only in a bundle.
-_LOADER = ("loader/pyimod02_importers.py", "class PyiFrozenLoader")
+# The loader that runtime/filenames.py patches, and what several.py sets. Their file can be imported only in a bundle.
+_LOADER_FILE = "loader/pyimod02_importers.py"
+_IN_LOADER = ("class PyiFrozenLoader", "sys._pyinstaller_pyz")
 
 
 @functools.cache
 def check_private_names() -> None:
     """End the freeze unless this PyInstaller has them all."""
     missing = missing_names(_NAMES)
-    loader_file = Path(PyInstaller.__file__).parent / _LOADER[0]
-    if not loader_file.is_file() or _LOADER[1] not in loader_file.read_text("utf-8"):
-        missing.append(_LOADER[1])
+    loader_file = Path(PyInstaller.__file__).parent / _LOADER_FILE
+    loader = loader_file.read_text("utf-8") if loader_file.is_file() else ""
+    missing += [name for name in _IN_LOADER if name not in loader]
     if missing:
         raise FreezeEnded(
             f"PyInstaller {PyInstaller.__version__} lacks {', '.join(missing)}, which freeze-ops patches.\n"

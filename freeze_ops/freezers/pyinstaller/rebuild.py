@@ -224,7 +224,12 @@ def _plan_digest(plan: Plan) -> str:
     """Return a digest of all that a plan asks of an analysis."""
     inventory = plan.inventory
     files = [(entry.kind, entry.name, entry.path) for entry in inventory.on_disk() if entry.kind is not Kind.PACK]
-    code = [sorted(inventory.modules), sorted(inventory.sources), sorted(plan.search_path)]
+    code = [
+        sorted(inventory.modules),
+        sorted(inventory.sources),
+        sorted(plan.search_path),
+        sorted(inventory.modules_left_out()),
+    ]
     return key_of(sorted(files), code, bool(plan.settings.prune), plan.start_code(""))
 
 

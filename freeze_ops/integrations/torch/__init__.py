@@ -34,7 +34,7 @@ class TorchIntegration(AppIntegration):
     library = TORCH
     variables = ("TORCH_CUDA_ARCH_LIST",)
     machine_variables = ("ATEN_CPU_CAPABILITY",)
-    cache_variables = ("TORCH_EXTENSIONS_DIR", "TORCH_HOME")
+    cache_variables = ("TORCH_EXTENSIONS_DIR",)
     compiled_caches = ("~/.cache/torch_extensions/", "~/.cache/torch/kernels/")
     compiled_cache_variables = ("TORCH_EXTENSIONS_DIR",)
 

@@ -18,6 +18,7 @@ from .watch_files import FileWatcher
 from .watch_hosts import watch_hosts
 from .watch_metadata import watch_metadata
 from .watch_modules import watch_modules
+from .watch_suite import SuiteJournal, watch_suite
 from .watch_tools import ToolWatcher
 
 
@@ -25,7 +26,8 @@ def start() -> None:
     """Start watching this process, and take over its libraries' loaders."""
     imports.stop_other_runtimes()
     task = current_task()
-    journal = Journal(task.spool)
+    is_test_suite = task.tested_packages is not None
+    journal = SuiteJournal(task) if is_test_suite else Journal(task.spool)
     note_own_command(task, journal)
 
     activities = Activities()
@@ -37,4 +39,6 @@ def start() -> None:
     watch_hosts(journal)
     ToolWatcher(task, journal, activities).start()
     adapters.start_on_import(ProcessTracer(task, journal, activities))
+    if is_test_suite:
+        watch_suite(journal)
     hold_back_start_up(journal)

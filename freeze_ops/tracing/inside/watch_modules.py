@@ -11,7 +11,7 @@ from types import CodeType
 from typing import Any
 
 from ...runtime import callers, imports
-from ..journal import MODULE, NOT_FOUND, PROBED, REWRITTEN, Journal
+from ..journal import MODULE, NOT_FOUND, PROBED, REWRITTEN, RUNNERS_PACKAGES, Journal
 from .activity import doing_own_work, is_own_work
 from .watch_files import FileWatcher
 
@@ -33,7 +33,8 @@ def watch_modules(journal: Journal, files: FileWatcher) -> None:
         elif spec.has_location:
             journal.add(kind, name, spec.origin)
             files.module_found(name, spec.origin)
-            if type(spec.loader) is not SourceFileLoader and spec.origin.endswith(".py"):
+            is_runners = type(spec.loader).__module__.partition(".")[0] in RUNNERS_PACKAGES  # it rewrites asserts
+            if type(spec.loader) is not SourceFileLoader and not is_runners and spec.origin.endswith(".py"):
                 hooked[name] = spec.origin
         else:
             for folder in spec.submodule_search_locations or ():

@@ -1,0 +1,1 @@
+"""Sort short texts by topic."""

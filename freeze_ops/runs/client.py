@@ -1,0 +1,46 @@
+"""A service's client. It is the same for the trace and for each side of the proof: unfrozen, and never traced."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from .job import Job, Service
+from .mirror import open_shelter
+from .program import Program, ResolvedRun
+from .scope import unfrozen_scope
+from .shelter import Shelter
+from .streams import Capture
+from .unfrozen import python_command, unfrozen_job
+from .variables import plain_variables
+from .written import collect_written
+
+
+@contextlib.contextmanager
+def open_service(resolved: ResolvedRun, capture: Capture, written: Path | None = None) -> Iterator[Service | None]:
+    """Provide what a run's job needs if it is a service. What the client writes is then moved to `written`."""
+    ready = resolved.run.ready
+    if ready is None or not resolved.client:
+        yield None if ready is None else Service(ready)
+        return
+    project = resolved.folder  # since only a declared run can be a service
+    with tempfile.TemporaryDirectory(prefix="freeze-ops-client-") as name:
+        scratch = Path(name).resolve()
+        with open_shelter(unfrozen_scope(resolved, project, scratch), scratch, user="client") as shelter:
+            job = _client_job(resolved, project, shelter, scratch)
+            yield Service(ready, shelter.enclose(job._replace(capture=capture)))
+            if written is not None:
+                collect_written(resolved, shelter, written)
+
+
+def _client_job(resolved: ResolvedRun, project: Path, shelter: Shelter, scratch: Path) -> Job:
+    variables = plain_variables()
+    variables["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), variables["PATH"]])
+    start = resolved.client
+    words = python_command(start, resolved.folder, scratch) if isinstance(start, Program) else [start]
+    command = list(map(shelter.word_inside, [*words, *resolved.run.client[1:]]))
+    return unfrozen_job(resolved, project, shelter, variables, scratch)._replace(command=command)

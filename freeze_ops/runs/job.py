@@ -1,0 +1,112 @@
+"""A process to run, and how it ended."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from .streams import Capture
+
+# What Python and PyInstaller's bootloader print for an exception that nothing caught.
+_CRASH_SIGNS = ("Traceback (most recent call last):", "Failed to execute script")
+
+
+class Job(NamedTuple):
+    command: Sequence[str]
+    folder: Path
+    environment: Mapping[str, str]
+    timeout: float | None
+    # With none it is in the foreground. It then has our terminal and gets Ctrl-C, and we wait for its Python daemons.
+    capture: Capture | None = None
+    # Whether what it leaves running when it ends by itself may go on.
+    may_leave_processes: bool = False
+    # The name of a Python process of ours that lasts as long as any other of the job's, and is not waited for.
+    helper_name: str = ""
+    # Open files that the command names by their numbers.
+    descriptors: Sequence[int] = ()
+    service: Service | None = None
+
+
+class Ending(NamedTuple):
+    # None if it was stopped at the time limit.
+    status: int | None
+    # The end of what it printed on each stream, where that was captured.
+    stdout: str = ""
+    stderr: str = ""
+    # The ports that it was listening on at the time limit.
+    ports: Sequence[int] = ()
+    # For a service: what went wrong, if anything; how its client ended; and whether it ignored SIGTERM.
+    problem: str = ""
+    client: Ending | None = None
+    was_killed: bool = False
+
+    def __str__(self) -> str:
+        if self.status is None:
+            return "stopped at its timeout"
+        if self.signal_name:
+            return f"exit status {self.status} ({self.signal_name})"
+        return f"exit status {self.status}"
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.status == 0 and not self.problem
+
+    @property
+    def signal_name(self) -> str:
+        """The signal that ended it, or ""."""
+        status = self.status or 0
+        # Python reports a signal as a negative number, and bubblewrap as 128 more than its own.
+        number = -status if status < 0 else status - 128
+        if number in set(signal.Signals):
+            return signal.Signals(number).name
+        return ""
+
+    @property
+    def is_crash(self) -> bool:
+        """Whether it ended by a signal or an uncaught exception, and not with a status of its own choice."""
+        if not self.status:
+            return False
+        return bool(self.signal_name) or any(sign in self.tail for sign in _CRASH_SIGNS)
+
+    @property
+    def tail(self) -> str:
+        return f"{self.stdout}\n{self.stderr}"
+
+    def last_lines(self, count: int = 8) -> list[str]:
+        lines = list(filter(str.strip, self.tail.splitlines()))
+        return [f"  {line[:400]}" for line in lines[-count:]]
+
+    def quotation(self) -> list[str]:
+        """Return what it printed last, and a client that failed too, under headings."""
+        if self.client is None or self.client.has_succeeded:
+            return self._quotation_as("It", "Its")
+        return self.client._quotation_as("The client", "The client's") + self._quotation_as(
+            "The service", "The service's"
+        )
+
+    def advice_on_ready(self) -> str:
+        """Return what to do about a run that passed its time limit and seems to be a service, or ""."""
+        if not self.ports:
+            return ""
+        ports = ", ".join(map(str, self.ports))
+        return (
+            f"It was listening on port {ports}. If it is a service, declare it as a run with ready = {self.ports[0]}."
+        )
+
+    def _quotation_as(self, subject: str, owner: str) -> list[str]:
+        lines = self.last_lines()
+        if not lines:
+            return [f"{subject} printed nothing."]
+        return [f"{owner} last lines were:", *lines]
+
+
+class Service(NamedTuple):
+    """What to do with a job that does not end by itself."""
+
+    # The port that it listens on once it is ready, or a regular expression for a line that it then prints.
+    ready: int | str
+    client: Job | None = None
+    # Whether it is in bubblewrap, which gives it a network of its own, and starts it through processes of its own.
+    is_sandboxed: bool = False

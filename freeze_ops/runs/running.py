@@ -1,0 +1,17 @@
+"""Running a job of either kind: one that ends by itself, or a service."""
+
+from __future__ import annotations
+
+from ..reporter import Reporter
+from ..toolchain import this_platform
+from .job import Ending, Job
+from .service import run_service
+from .supervisor import Supervisor
+
+
+def run_job(job: Job, reporter: Reporter) -> Ending:
+    """Run a job, and return how it ended."""
+    with this_platform().adopting_orphans():
+        if job.service is not None:
+            return run_service(job, job.service, reporter)
+        return Supervisor(job, reporter).run()
