@@ -25,14 +25,20 @@ def built(tmp_path_factory):
     project = counter_project(tmp_path_factory.mktemp("a, b") / "counter")
     project.first = project.cli("build")
     project.second = project.cli("build")
-    project.onefile = project.cli("build", "counter", "--", "--onefile", "--name", "whole")
     project.write("src/counter/untraced.txt", "")
     return project
 
 
-@pytest.fixture(params=slow_after(1, ["dist/counter", "dist/whole"]), ids=["onedir", "onefile"])
+@pytest.fixture(scope="module")
+def onefile(built):
+    printed = built.cli("build", "counter", "--", "--onefile", "--name", "whole").stdout
+    assert "built dist/whole (" in printed and "proven on: run count" in printed
+    return "dist/whole"
+
+
+@pytest.fixture(params=slow_after(1, ["onedir", "onefile"]))
 def bundle(request):
-    return request.param
+    return request.getfixturevalue("onefile") if request.param == "onefile" else "dist/counter"
 
 
 def against(project, bundle, *arguments, flags=(), status=1):
@@ -44,7 +50,6 @@ def test_one_command_traces_freezes_and_proves(built):
     assert "as plain: exit status 0; 1 printed lines; the outputs out; the ops tiny" in built.first.stdout
     assert "built dist/counter/counter (" in built.first.stdout and "proven on: run count" in built.first.stdout
     assert "nothing to trace" in built.second.stderr
-    assert "built dist/whole (" in built.onefile.stdout and "proven on: run count" in built.onefile.stdout
     assert not list(built.root.glob("*.spec"))
     assert str(built.root) not in (built.root / "freeze-ops.trace.json").read_text()
 
@@ -70,6 +75,7 @@ def test_a_build_that_leaves_a_data_file_out_fails_its_proof(tmp_path):
     assert "FAILED its proof" in printed
 
 
+@pytest.mark.slow
 def test_a_different_number_shows_both_sides(built, bundle):
     printed = against(built, bundle, "drift")
     assert "plain:  loss 1.0\n" in printed and "frozen: loss 1.00001\n" in printed
@@ -78,6 +84,7 @@ def test_a_different_number_shows_both_sides(built, bundle):
     assert "the output weights.bin differs" in printed
 
 
+@pytest.mark.slow
 def test_a_silent_fallback_fails(built, bundle):
     printed = against(built, bundle, "fall_back")
     assert "fell back to other code for tiny" in printed

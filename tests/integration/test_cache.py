@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import TINY, Project, finished, linux_only, need, posix_only, snapshot
+from support import TINY, Project, finished, linux_only, need, posix_only, slow_after, snapshot
 
 from freeze_ops.config import load_settings
 from freeze_ops.integrations import open_context
@@ -60,6 +60,7 @@ def test_a_new_header_that_hides_the_old_one_rebuilds(cold):
 
 
 @linux_only
+@pytest.mark.slow
 def test_a_static_library_relinks(cold):
     cold.write("tiny.h", "int helper();\n#define BASE helper()")
     cold.settings(TINY + 'ldflags = ["libhelper.a"]')
@@ -71,6 +72,7 @@ def test_a_static_library_relinks(cold):
 
 
 @posix_only
+@pytest.mark.slow
 def test_another_compiler_rebuilds(cold):
     wrapper(cold, ":")
     cold.cli("prebuild")
@@ -103,7 +105,7 @@ def test_an_edit_during_the_compile_is_not_cached_as_compiled(cold):
     assert cold.compiles() and cold.evaluate(VALUE) == 72
 
 
-@pytest.mark.parametrize("pattern", ["steps/*/*/output", "steps/*/*/entry.json", "answers/*"])
+@pytest.mark.parametrize("pattern", slow_after(1, ["steps/*/*/output", "steps/*/*/entry.json", "answers/*"]))
 def test_damage_in_the_cache_is_noticed(cold, pattern):
     cold.cli("prebuild")
     sound = snapshot(cold.pack)
@@ -135,6 +137,7 @@ def test_eight_builds_at_once_compile_each_thing_once(cold):
     assert (cold.root / "compiles").read_text() == "\n\n"
 
 
+@pytest.mark.slow
 def test_eight_builds_of_one_name_each_get_their_own(cold, tmp_path):
     projects = [Project(tmp_path / str(number), "tiny", **cold.variables) for number in range(8)]
     for number, project in enumerate(projects):
@@ -146,7 +149,7 @@ def test_eight_builds_of_one_name_each_get_their_own(cold, tmp_path):
 
 
 @linux_only
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", slow_after(1, ["SIGINT", "SIGTERM", "SIGKILL"]))
 def test_an_interrupted_build(cold, name):
     marker, hang = cold.root / "pid", cold.root / "hang"
     wrapper(cold, f'[ -e "{hang}" ] && {{ echo junk > out.o; sleep 100 & echo $! > "{marker}"; wait; }}')
@@ -215,6 +218,7 @@ def test_a_full_disk(cold, full):
 
 
 @pytest.mark.parametrize("how", ["setting", "CXX"])
+@pytest.mark.slow
 def test_ccache_hits_from_another_folder(cold, tmp_path, how):
     ccache = need("ccache")
     variables = {"FREEZE_OPS_COMPILER_LAUNCHER": "ccache"} if how == "setting" else {"CXX": "ccache c++"}
@@ -234,6 +238,7 @@ def test_ccache_hits_from_another_folder(cold, tmp_path, how):
 
 
 @posix_only
+@pytest.mark.slow
 def test_one_pool_keeps_to_its_size(cold):
     cold.settings("".join(TINY.replace("extensions.tiny", f"extensions.op{n}") for n in range(5)))
     wrapper(cold, f'echo + >> "{cold.root}/log"; sleep 0.3; c++ "$@"; echo - >> "{cold.root}/log"; exit')

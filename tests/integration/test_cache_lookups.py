@@ -78,7 +78,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.parametrize("name", slow_after(6, CHANGES))
 def test_what_the_compiler_reads_or_looks_for(project, command, name):
     header, settings, before, after = CHANGES[name]
     project.write("tiny.h", header)
@@ -98,6 +98,7 @@ def test_what_the_compiler_reads_or_looks_for(project, command, name):
         ("gold", "late/libh.so", "early/libh.so"),
     ],
 )
+@pytest.mark.slow
 def test_what_the_linker_reads_or_looks_for(tiny, command, linker, first, second):
     need(f"ld.{linker}")
     tiny.write("tiny.h", CALLS_LIBRARY)

@@ -42,7 +42,8 @@ def values(project, *numbers):
     return [results(from_pack(project, "app.py", arguments=[str(number)]).stdout) for number in numbers]
 
 
-@pytest.mark.parametrize("way", slow_after(1, WAYS_TO_WRITE))
+@pytest.mark.parametrize("way", WAYS_TO_WRITE)
+@pytest.mark.slow
 def test_calls_that_differ_in_a_header_that_the_app_writes(tiny, way):
     header, code = WAYS_TO_WRITE[way]
     for name, text in {"tiny.h": header, "gen/v.def": "#define BASE 10\n", "sub/x": "", "app.py": START + code}.items():
@@ -85,6 +86,7 @@ def test_a_temporary_folder_counts_by_what_was_read(tiny, tmp_path):
 FLAGS = [r"""-DA='"{prefix}/{brace}"' """, r"""-DB='"$$5 $unset."' """, r'''-DC="\"\$$x\""''']
 
 
+@pytest.mark.slow
 def test_flags_give_the_text_that_torch_gives(tiny):
     tiny.settings("")
     tiny.write("tiny.h", "#define BASE 0\n#undef __FILE__\n#define __FILE__ A B C")
@@ -113,7 +115,7 @@ LATE_LOADS = {
 }
 
 
-@pytest.mark.parametrize("when", LATE_LOADS)
+@pytest.mark.parametrize("when", slow_after(1, LATE_LOADS))
 def test_a_late_load_is_recorded(tiny, when):
     tiny.write("tiny.h", f"#define BASE {len(when)} // {tiny.root}")
     tiny.write("mine", "")

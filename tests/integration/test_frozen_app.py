@@ -19,28 +19,37 @@ from support import (
 )
 
 from freeze_ops.installed import require_torch
+from freeze_ops.runs import machine_kind
 
 pytestmark = linux_only
 PACK = "/app/_internal/freeze_ops_pack/ops"
+# The analysis would spend minutes following optional imports into these.
+NOT_NEEDED = [
+    *("pytest", "_pytest", "hypothesis", "pygments", "rich", "huggingface_hub", "fsspec"),
+    *(f"torch.testing._internal.{name}" for name in ("common_methods_invocations", "common_quantization", "opinfo")),
+]
 RUNS = """
 [tool.freeze-ops.runs]
 fused = {command = "trainer.py fused 64", match = "RESULT"}
-optimizers = {command = "trainer.py optimizers", match = "RESULT"}
+optimizers = {command = "trainer.py optimizers DeepSpeedCPUAdam", match = "RESULT"}
 """
 
 
 @pytest.fixture(scope="module")
-def app(tmp_path_factory):
+def app(tmp_path_factory, request):
     pytest.importorskip("deepspeed")
     project = hazard_project(tmp_path_factory.mktemp("app"))
+    if not any(item.get_closest_marker("slow") for item in request.session.items):
+        # Only the slow tests have other CPUs or several ranks, and compiling for those takes minutes.
+        level = machine_kind().split(", ")[1]
+        project.variables |= {"FREEZE_OPS_CPU": level, "FREEZE_OPS_EXCLUDE": "deepspeed_shm_comm"}
     shutil.copy(FIXTURES / "apps" / "trainer.py", project.root)
     project.cli("trace", "trainer.py", "hazards", "main")
     project.settings(RUNS)
     # As a package that was built on this machine would bring it in.
     systems = finished(["c++", "-print-file-name=libgomp.so.1"]).stdout.strip()
     added = [f"--add-binary={path}:." for path in (systems, os.path.realpath(systems))]
-    # Tools of this environment that the analysis would follow optional imports into.
-    excluded = [f"--exclude-module={name}" for name in ("pytest", "_pytest", "hypothesis", "pygments", "rich")]
+    excluded = [f"--exclude-module={name}" for name in NOT_NEEDED]
     project.log = project.cli("build", "trainer.py", "--", *excluded, *added).output
     project.bundle = project.root / "dist" / "trainer"
     return project
@@ -62,10 +71,11 @@ def gradient_of_fused(rows):
 
 
 def test_build_proves_it_against_the_plain_app(app):
-    assert "proven on: run fused, run optimizers, with the ops cpu_adam, fused_adam and 1 compiled graph," in app.log
+    assert "proven on: run fused, run optimizers, with the ops cpu_adam and 1 compiled graph," in app.log
     assert re.search(r"after \d+ s: [\d,]+ modules so far", app.log)
 
 
+@pytest.mark.slow
 def test_a_graph_that_was_not_traced_fails_the_proof(app):
     app.settings('[tool.freeze-ops.runs.other]\ncommand = "trainer.py compilers"\nmatch = "RESULT"')
     printed = app.cli("verify", app.bundle, status=1).stdout
@@ -75,13 +85,13 @@ def test_a_graph_that_was_not_traced_fails_the_proof(app):
 
 def test_the_hook_says_what_it_chose_and_what_is_untraced(app):
     assert "deepspeed:cpu_adam (traced)" in app.log
-    assert "deepspeed:deepspeed_shm_comm (deepspeed.initialize loads it)" in app.log
     assert re.findall(r"(\w+)/__init__.py calls torch's JIT loader", app.log) == ["never_traced"]
     assert not re.search(r"\] (same_name|globs_sources) ", app.log.partition("[2/3]")[2]), (
         "traced ops were compiled again"
     )
 
 
+@pytest.mark.slow
 def test_optimizers_load_from_the_bundle_and_give_the_same_numbers(app):
     output = frozen(app, "optimizers").stdout
     assert results(output) == unfrozen(app, "optimizers")
@@ -91,6 +101,10 @@ def test_optimizers_load_from_the_bundle_and_give_the_same_numbers(app):
         f"{PACK}/fused_adam",
         "/app/_internal/torch/lib/libgomp",
     ]
+
+
+def test_the_op_that_runs_is_the_bundles(app):
+    assert f"FILES {PACK}/cpu_adam." in frozen(app, "optimizers", "DeepSpeedCPUAdam").stdout
 
 
 def test_prune_dropped_what_no_app_runs(app):
@@ -121,6 +135,7 @@ def test_an_older_cpu_gets_its_own_level(app, cpu, level):
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
 
 
+@pytest.mark.slow
 def test_ds_report_and_is_compatible_tell_the_truth(app):
     output = re.sub(r"\x1b\[\d+m", "", frozen(app, "report").stdout)
     assert re.search(r"^cpu_adam \.+ \[YES\] \.+ \[OKAY\]", output, re.M)
@@ -134,7 +149,9 @@ def two_ranks(app):
     return sorted(unfrozen(app, "spawn"))
 
 
+@pytest.mark.slow
 def test_two_ranks_train_with_zero_under_deepspeeds_launcher(app):
+    assert "deepspeed:deepspeed_shm_comm (deepspeed.initialize loads it)" in app.log
     printed = results(frozen(app, "by_deepspeed").stdout)
     assert len(printed) == 3 and "nan" not in str(printed)
 
@@ -196,6 +213,7 @@ def test_the_rest_of_the_app_sees_the_machine_as_it_is(app):
     assert results(output) == ["loaded True True", "ninja None build folder False", "refused", "refused"]
 
 
+@pytest.mark.slow
 def test_an_untraced_call_never_gets_anothers_binary(app):
     output = frozen(app, "hazards", "untraced")
     assert (

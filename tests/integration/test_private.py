@@ -151,6 +151,7 @@ def test_native_code_finds_no_stand_in(built):
     assert not [path for path in (built.root / "dist/tool/_internal/tool").rglob("*") if not path.stat().st_size]
 
 
+@pytest.mark.slow
 def test_no_command_touches_a_foreign_file(tmp_path):
     rng = random.Random(0)
     project = Project(tmp_path / "project", "tiny", FREEZE_OPS_CACHE=tmp_path / "cache")

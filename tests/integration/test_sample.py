@@ -8,6 +8,9 @@ import zipfile
 import pytest
 from support import CHECKOUT, Project, clean_room, clone_environment, finished, pip_into
 
+# What this environment has for the tests alone.
+NOT_THE_USERS = ("deepspeed", "pytest", "_pytest", "hypothesis", "huggingface_hub", "pydantic", "mypy", "yaml", "tqdm")
+
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
@@ -18,7 +21,7 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory, wheel):
-    python = clone_environment(tmp_path_factory.mktemp("venv"), without=("deepspeed", "pytest", "_pytest"))
+    python = clone_environment(tmp_path_factory.mktemp("venv"), without=NOT_THE_USERS)
     pip_into(python, "install", "--no-deps", wheel)
     project = Project(tmp_path_factory.mktemp("sample"), python=python)
     for name in ("sample_app", "hooks"):

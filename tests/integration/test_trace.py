@@ -17,6 +17,7 @@ def record(project):
     return json.loads((project.root / "freeze-ops.trace.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_record_works_in_another_checkout_and_venv(tmp_path):
     first, second = hazard_project(tmp_path / "first"), hazard_project(tmp_path / "second")
     assert results(first.cli("trace", "hazards.py", "main").stdout) == HAZARD_RESULTS
@@ -51,6 +52,7 @@ def test_children_modules_further_runs_and_a_failing_app(tiny):
     assert [load["name"] for load in record(tiny)["loads"]] == ["c"]
 
 
+@pytest.mark.slow
 def test_one_file_rewritten_between_loads(tiny):
     tiny.settings("")
     tiny.write(
@@ -114,7 +116,7 @@ HERE, load, say = os.path.dirname(__file__), ext.load, lambda op: print("RESULT"
 """
 
 
-@pytest.mark.parametrize("kind", slow_after(2, CALLS))
+@pytest.mark.parametrize("kind", slow_after(1, CALLS))
 def test_each_call_gets_its_own_binary(tiny, kind):
     tiny.settings("")
     tiny.write("helper.h", "int helper();\n#define EXTRA helper()")
@@ -179,6 +181,7 @@ def test_wrong_usage(tiny, arguments):
     assert tiny.cli("trace", *arguments, status=2).stderr.startswith("error: ")
 
 
+@pytest.mark.slow
 def test_deepspeeds_ops_and_a_builder_of_the_apps_own(tiny):
     pytest.importorskip("deepspeed")
     tiny.settings("")

@@ -34,6 +34,7 @@ def test_a_name_counts_only_with_its_parameters():
     assert missing_names([*there, *changed]) == changed
 
 
+@pytest.mark.slow
 def test_where_the_names_hold_it_warns_once_and_goes_on(tiny, command, newer_torch):
     said = command("prebuild")
     assert said.count("has not been run with torch") == 1 and "All that it patches is still there" in said

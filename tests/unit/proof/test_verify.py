@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import FIXTURES, TINY, Project, linux_only, need, slow_after, snapshot
+from support import FIXTURES, TINY, Project, linux_only, need, snapshot
 
 from freeze_ops import cli
 from freeze_ops.runs import sandbox
@@ -79,9 +79,8 @@ def test_a_binary_output_that_equals_only_the_traced_one_is_not_shown(tiny, comm
     assert "Not shown: weights.bin" in said and "proven on" not in said
 
 
-@pytest.mark.parametrize(
-    ("is_isolated", "inputs"), slow_after(1, [(True, "."), (False, "."), (True, "data"), (False, "data")])
-)
+@pytest.mark.parametrize(("is_isolated", "inputs"), [(True, "."), (False, "."), (True, "data"), (False, "data")])
+@pytest.mark.slow
 def test_an_output_may_lie_in_an_input_and_nothing_is_harmed(tiny, command, request, shelter, is_isolated, inputs):
     if not is_isolated:
         request.getfixturevalue("no_bubblewrap")
@@ -121,6 +120,7 @@ def test_a_chosen_exit_status_may_pass_and_a_crash_never_does(tiny, command, tas
     assert said in command("verify", "dist/app", "--against", "app.py", "--", task, status=status)
 
 
+@pytest.mark.slow
 def test_a_bundle_that_fails_its_proof_stays_out_of_dist_and_the_record_follows_the_code(tiny, command):
     record = tiny.root / "freeze-ops.trace.json"
     record.write_text(json.dumps({"format": 2, "used": {"modules": ["sched"]}}))
