@@ -8,7 +8,7 @@ from ..integrations import Entry, Kind
 from .environment import included_programs
 from .final_check import check_bundle, warn_of_modules_lacked
 from .finish import finish_inventory
-from .finished.bundle import SHARED_CODE, Bundle, find_executables, open_app, open_bundle
+from .finished.bundle import PROGRAMS_LIST, SHARED_CODE, Bundle, find_executables, open_app, open_bundle
 from .finished.inspect import inspect_bundle
 from .home_files import advice_on_home_files, is_included_from_home, may_be_advised_from_home, named_at_home
 from .installed_copy import check_installed_copy
@@ -25,6 +25,7 @@ from .traced_usage import find_traced_modules, own_import_roots
 from .wording import some_of
 
 __all__ = [
+    "PROGRAMS_LIST",
     "SHARED_CODE",
     "Bundle",
     "Entry",

@@ -1,4 +1,4 @@
-"""Files under the home folder, which `include-files` names as ~/PATH. runtime/home_files.py serves them."""
+"""Files under the home folder, which `include-files` names as ~/PATH. runtime/home_files/ serves them."""
 
 from __future__ import annotations
 

@@ -34,6 +34,8 @@ def name_models(settings: Settings, evidence: Evidence, reporter: Reporter) -> N
     for model in evidence.models:
         if model not in left_out:
             reporter.note(f"the app loads the model {model}, which include-models bundles")
+        if model not in left_out and model.revision and not model.files_on_hub:
+            reporter.note("its hub gave no list of its files, so the bundle takes those in the cache to be all")
     unexplained = [model for model in left_out if not settings.ignores_warnings_about(model.name)]
     if not unexplained:
         return

@@ -35,8 +35,8 @@ class ModelCache:
         """Return where it is for a process with these variables."""
         raise NotImplementedError
 
-    def recognise(self, path: Path) -> list[Found]:
-        """Return the files of models that a path is, in a cache of this kind wherever that lies."""
+    def recognise(self, path: Path, variables: Mapping[str, str]) -> list[Found]:
+        """Return the files of models that a path is, for a process with these variables."""
         raise NotImplementedError
 
     def is_housekeeping(self, path: Path, variables: Mapping[str, str]) -> bool:

@@ -21,6 +21,7 @@ from .base import Found, ModelCache, files_under, folder_from
 _CHILD = Path(__file__).with_name("hugging_face_child.py")
 _FILE = re.compile(r"(?P<top>.*/models--(?P<name>[\w.-]+))/(snapshots/(?P<commit>[0-9a-f]{40})/(?P<path>.+)|blobs/\w+)")
 _HOUSEKEEPING = re.compile(r".*/(models--[\w.-]+|transformers_modules|diffusers_modules)(/.*)?")
+_CLIENTS_FILE = re.compile(r"\..*|stored_tokens|version.*\.txt|CACHEDIR\.TAG|hub")
 _LICENCE = re.compile(r"\A---.*?^license: *[\"']?([\w.+-]+).*?^---", re.DOTALL | re.MULTILINE)
 _SECONDS_TO_ASK = 20
 # The record lists a model's files on the hub only up to this number.
@@ -37,7 +38,8 @@ class HuggingFace(ModelCache):
     def folder(self, variables: Mapping[str, str]) -> Path:
         return folder_from(variables, "HF_HUB_CACHE", _home(variables) / "hub")
 
-    def recognise(self, path: Path) -> list[Found]:
+    def recognise(self, path: Path, variables: Mapping[str, str]) -> list[Found]:
+        """A cache is known by its layout, since an app may keep one anywhere."""
         match = _FILE.fullmatch(path.as_posix())
         if match is None:
             return []
@@ -48,14 +50,15 @@ class HuggingFace(ModelCache):
         found = []
         for link in snapshots.glob("*/**/*"):  # the app has followed one of these to its blob
             if link.is_symlink() and link.readlink().name == path.name:
-                found += self.recognise(link)
+                found += self.recognise(link, variables)
         return found
 
     def is_housekeeping(self, path: Path, variables: Mapping[str, str]) -> bool:
         home = _home(variables)
         folders = [self.folder(variables) / ".locks", home / "xet", home / "modules"]
         files = [folder_from(variables, "HF_TOKEN_PATH", home / "token")]
-        if path.parent in (home, self.folder(variables)) or path in files or any(map(path.is_relative_to, folders)):
+        is_clients_own = path.parent in (home, self.folder(variables)) and _CLIENTS_FILE.fullmatch(path.name)
+        if is_clients_own or path in files or any(map(path.is_relative_to, folders)):
             return True
         return bool(_HOUSEKEEPING.fullmatch(path.as_posix()))
 

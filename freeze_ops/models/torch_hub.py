@@ -12,7 +12,6 @@ from ..record import Model
 from .base import Found, ModelCache, folder_from
 
 _CHECKPOINTS = "checkpoints"
-_FILE = re.compile(r"(?P<top>.*?/hub)/(?P<folder>[^/]+)/(?P<path>.+)")
 
 
 class TorchHub(ModelCache):
@@ -25,19 +24,19 @@ class TorchHub(ModelCache):
         default = folder_from(variables, "XDG_CACHE_HOME", "~/.cache") / "torch"
         return folder_from(variables, "TORCH_HOME", default) / "hub"
 
-    def recognise(self, path: Path) -> list[Found]:
-        match = _FILE.fullmatch(path.as_posix())
-        if match is None:
+    def recognise(self, path: Path, variables: Mapping[str, str]) -> list[Found]:
+        hub = self.folder(variables)
+        if hub not in path.parent.parents:
             return []
-        folder = Path(match["top"], match["folder"])
-        if match["folder"] == _CHECKPOINTS and "/" not in match["path"]:
-            return [Found(Model(self.name, match["path"]), folder, match["path"])]
-        if (folder / "hubconf.py").is_file():
-            return [Found(Model(self.name, match["folder"]), folder, match["path"])]
+        name, _, rest = path.relative_to(hub).as_posix().partition("/")
+        if name == _CHECKPOINTS and "/" not in rest:
+            return [Found(Model(self.name, rest), hub / name, rest)]
+        if (hub / name / "hubconf.py").is_file():
+            return [Found(Model(self.name, name), hub / name, rest)]
         return []
 
     def is_housekeeping(self, path: Path, variables: Mapping[str, str]) -> bool:
-        return path.is_relative_to(self.folder(variables))
+        return path == self.folder(variables) / "trusted_list"
 
     def place_of(self, model: Model) -> str:
         return _CHECKPOINTS if _is_checkpoint(model) else model.name

@@ -135,6 +135,9 @@ class Proof:
             raise _Failure(f"frozen, {ending.problem}", self._cause_of(ending), *ending.quotation())
         if ending.was_killed and reference is not None and not reference.ending.was_killed:
             raise _Failure(f"frozen, {_IGNORED_SIGTERM} The {reference.side} one ends.", *ending.quotation())
+        if reference is not None and ending.status_when_stopped != reference.ending.status_when_stopped:
+            statuses = {each.side: str(each.ending.status_when_stopped) for each in (reference, frozen)}
+            raise _Failure(side_by_side("the exit status after SIGTERM differs", statuses), *ending.quotation())
         if ending.status is None:
             raise _Failure(
                 f"it had not ended after its timeout of {self._run.timeout:g} s, and was stopped.",

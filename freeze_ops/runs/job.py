@@ -37,9 +37,11 @@ class Ending(NamedTuple):
     stderr: str = ""
     # The ports that it was listening on at the time limit.
     ports: Sequence[int] = ()
-    # For a service: what went wrong, if anything; how its client ended; and whether it ignored SIGTERM.
+    # For a service, what went wrong, if anything, and how its client ended.
     problem: str = ""
     client: Ending | None = None
+    # The status that it chose to end with after SIGTERM, or whether it ignored that. Neither is a failure.
+    status_when_stopped: int = 0
     was_killed: bool = False
 
     def __str__(self) -> str:

@@ -53,6 +53,14 @@ class _ServiceSupervisor(Supervisor):
         self._lines = _LineWatcher(service.ready, capture.echo)
         super().__init__(job._replace(capture=capture._replace(echo=self._lines.take)), reporter)
 
+    def run(self) -> Ending:
+        ending = super().run()
+        if ending.problem or not ending.status:
+            return ending
+        if ending.is_crash:
+            return ending._replace(problem=f"it crashed with {ending} when it was asked to stop.")
+        return ending._replace(status=0, status_when_stopped=ending.status)
+
     def _see_through(self) -> Ending:
         if not self._wait_until_ready():
             return self._never_ready()
@@ -61,7 +69,7 @@ class _ServiceSupervisor(Supervisor):
             client = self._run_client(self._service.client)
 
         status = self._process.poll()
-        if status:
+        if status or (status == 0 and client is None):  # a client may have told it to end
             return Ending(status, problem=f"it ended with {Ending(status)} before it was asked to.", client=client)
         ending = self._stop()._replace(client=client)
         if client is None or client.has_succeeded:
@@ -79,7 +87,8 @@ class _ServiceSupervisor(Supervisor):
                 tell_at = float("inf")
                 self._reporter.note(f"waiting for the service to {self._sign_of_ready()}.{self._other_ports()}")
             time.sleep(self._look() / 5)
-        return False
+        time.sleep(self._look() / 5)  # for its last lines to be read
+        return self._lines.has_matched and self._process.poll() is not None
 
     def _never_ready(self) -> Ending:
         status = self._process.poll()

@@ -8,6 +8,7 @@ import io
 import os
 import pathlib
 from collections.abc import Callable
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any
 
@@ -27,6 +28,29 @@ class PathWrapper:
             return self._function(*args, **kwargs)
         paths = map(self._on_path, args[: self._path_count])
         return self._function(*paths, *args[self._path_count :], **kwargs)
+
+    def __reduce__(self) -> str:
+        return self._function.__name__
+
+
+class AnsweredCall:
+    """Has `answer` make each call, given the real function and then the arguments, of which the first is the path."""
+
+    def __init__(self, function: Callable[..., Any], answer: Callable[..., Any], is_off: ContextVar[bool]) -> None:
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._answer = answer
+        self._is_off = is_off
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("dir_fd") is not None or self._is_off.get():
+            return self._function(*args, **kwargs)
+        if not args:
+            key = next((key for key in ("path", "file", "src", "database") if key in kwargs), "")
+            if not key:
+                return self._function(**kwargs)
+            args = (kwargs.pop(key),)
+        return self._answer(self._function, *args, **kwargs)
 
     def __reduce__(self) -> str:
         return self._function.__name__

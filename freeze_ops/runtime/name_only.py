@@ -16,7 +16,7 @@ from typing import Any
 
 from ..errors import FreezeOpsError
 from . import FOLDER_MARKER, callers
-from .file_functions import replace_open, replace_os_function
+from .file_functions import AnsweredCall, replace_open, replace_os_function
 from .verify import report
 
 # True while we look at the bundle ourselves, and want to see only what is on disk.
@@ -46,17 +46,17 @@ def start(names_file: str) -> None:
         else:
             _sizes.setdefault(os.path.dirname(path), {})[os.path.basename(path)] = int(size)
 
-    replace_os_function("listdir", _Patched(os.listdir, _listdir))
-    replace_os_function("scandir", _Patched(os.scandir, _scandir))
+    replace_os_function("listdir", _patched(os.listdir, _listdir))
+    replace_os_function("scandir", _patched(os.scandir, _scandir))
     if not _sizes:
         return
     answers = {"stat": _stat, "lstat": _stat, "access": _access, "open": _open, "remove": _remove, "unlink": _remove}
     for name, answer in answers.items():
-        replace_os_function(name, _Patched(getattr(os, name), answer))
+        replace_os_function(name, _patched(getattr(os, name), answer))
     for name in ("exists", "lexists", "isfile"):  # in some releases these are written in C
-        setattr(os.path, name, _Patched(getattr(os.path, name), _access))
-    replace_open(_Patched(io.open, _open))
-    vars(io)["open_code"] = _Patched(io.open_code, _open)
+        setattr(os.path, name, _patched(getattr(os.path, name), _access))
+    replace_open(_patched(io.open, _open))
+    vars(io)["open_code"] = _patched(io.open_code, _open)
     loader: Any = importlib.machinery.SourceFileLoader
     get_data = loader.get_data
     loader.get_data = lambda self, path: _open(functools.partial(get_data, self), path)
@@ -69,26 +69,8 @@ def answer_in_copy(folder: str, copy: str) -> None:
             _sizes[copy + parent.removeprefix(folder)] = _sizes[parent]
 
 
-class _Patched:
-    """An object and not a function, because libraries keep os.stat and the like as class attributes."""
-
-    def __init__(self, function: Callable[..., Any], answer: Callable[..., Any]) -> None:
-        functools.update_wrapper(self, function)
-        self._function = function
-        self._answer = answer
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("dir_fd") is not None or seeing_the_disk.get():
-            return self._function(*args, **kwargs)
-        if not args:
-            key = next((key for key in ("path", "file") if key in kwargs), "")
-            if not key:
-                return self._function(**kwargs)
-            args = (kwargs.pop(key),)
-        return self._answer(self._function, *args, **kwargs)
-
-    def __reduce__(self) -> str:
-        return self._function.__name__
+def _patched(function: Callable[..., Any], answer: Callable[..., Any]) -> AnsweredCall:
+    return AnsweredCall(function, answer, seeing_the_disk)
 
 
 # Files.

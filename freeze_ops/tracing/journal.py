@@ -62,6 +62,11 @@ _APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT | UNWATCHED_FLAG
 Entries = defaultdict[str, set[tuple[str, ...]]]
 
 
+def word_for_command(kind: str, target: str) -> str:
+    """Return the word of a child Python's command that tells it from others. It stands for that child in a BY entry."""
+    return kind if kind == "-c" else os.path.basename(target)
+
+
 class Journal:
     """One process's journal. After a fork the child writes one of its own."""
 

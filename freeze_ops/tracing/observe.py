@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -116,7 +117,9 @@ def script_folder_of(resolved: ResolvedRun, root: Path) -> Path:
 def _inputs(resolved: ResolvedRun, layout: Layout) -> list[Path]:
     """Return a run's declared inputs, and what its arguments name, other than a package or a root of the app's code."""
     inputs = [Path(os.path.abspath(resolved.folder / name)) for name in resolved.run.inputs]
-    for word in resolved.arguments:
+    for previous, word in itertools.pairwise(["", *resolved.arguments]):
+        if resolved.run.is_test_suite and previous in ("-k", "-m", "-p"):  # a word, though a folder may have that name
+            continue
         for text in filter(None, {word, word.partition("=")[2]}):
             path = Path(os.path.abspath(resolved.folder / text))
             is_code = path / "__init__.py" in layout.module_files or any(

@@ -5,27 +5,27 @@ The app's code is the project's, other than its tests, and then whatever that im
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-from ..config import console_scripts
+from ..config import console_scripts, load_settings
 from ..installed import environment_prefixes, site_folders
 from ..runs import ResolvedRun
-from ..runtime import commands
 from . import journal
-from .journal import BY, EXPLAINED, IMPORTED, MODULE, NATIVE, PROBED, RUNNER, SPAWNED, Entries
+from .journal import BY, EXPLAINED, IMPORTED, MODULE, NATIVE, PROBED, RUNNER, SPAWNED, Entries, word_for_command
 
 _TEST_FILE = re.compile(r"(test_.*|.*_test|tests?|conftest)\.py")
-_TEST_FOLDERS = {"test", "tests"}
+_TEST_FOLDERS = {"test", "tests", "testing"}
 # The kinds of entry that start with a path, and the others that count only if they are the app's doing.
 _ABOUT_PATHS = (
     *(journal.READ, journal.TESTED, journal.LISTED, journal.SEARCHED, journal.MANY),
     *(journal.OPENED_BINARY, journal.MAPPED, journal.COMPILED),
 )
-_ABOUT_NAMES = (journal.DISTRIBUTION, journal.ENTRY_POINT, journal.HOST, SPAWNED)
+_ABOUT_NAMES = (journal.DISTRIBUTION, journal.ENTRY_POINT, journal.HOST)
 
 
 class Suite:
@@ -36,6 +36,9 @@ class Suite:
         self._environment = [*self._sites, *environment_prefixes(root)]
         named = [Path(os.path.abspath(resolved.folder / word.partition("::")[0])) for word in resolved.arguments]
         self._named_tests = set(filter(self._holds_only_tests, named))
+        # Where all the app's programs are console scripts, a module outside their packages may be the tests' helper.
+        commands_start = {run.command[0] for run in load_settings(root).runs if not run.is_test_suite}
+        self._is_packaged = bool(self.app_packages) and commands_start <= console_scripts(root).keys()
 
         # These are known once the run has been sorted. The files of the app's code, and the names of its modules.
         self._reached_files: set[str] = set()
@@ -45,7 +48,10 @@ class Suite:
 
     def keep_apps_part(self, entries: Entries) -> set[str]:
         """Take the rest out of `entries`. Return the top-level packages that only the tests or the runner use."""
-        self._follow_imports(entries)
+        self._follow_imports(entries, [""])  # a thread with only the standard library on its stack is the app's
+        _drop_programs(entries, self._words_of_others_commands(entries))
+        children = [(target, word_for_command(kind, target)) for kind, target in entries[journal.COMMAND]]
+        self._follow_imports(entries, list(itertools.chain(*children)))
         packages = {name.partition(".")[0] for name, _ in entries[MODULE]}
         self._left_out = packages - self._reached_names - set(self.app_packages)
         for kind in (MODULE, PROBED):
@@ -53,9 +59,8 @@ class Suite:
                 if name not in self._reached_names or self._is_test(Path(file)):
                     _drop(entries, kind, (name, file), file)
 
-        words, hosts = set(entries[SPAWNED]), set(entries[journal.HOST])
+        hosts = set(entries[journal.HOST])
         self._drop_others_doing(entries)
-        _drop_programs(entries, {word for (word,) in words - entries[SPAWNED]})
         _drop_connections(entries, hosts - entries[journal.HOST])
         for entry in list(entries[NATIVE]):
             _, kind, path, *_ = entry
@@ -67,7 +72,8 @@ class Suite:
 
     # Modules.
 
-    def _follow_imports(self, entries: Entries) -> None:
+    def _follow_imports(self, entries: Entries, starts: list[str]) -> None:
+        """Reach the app's own code and these other starts, and all that they import."""
         files_by_name: dict[str, set[str]] = defaultdict(set)
         for name, file in entries[MODULE] | entries[PROBED]:
             files_by_name[name].add(file)
@@ -78,10 +84,10 @@ class Suite:
 
         unread = [name for name, file in entries[MODULE] if self._is_apps_own(Path(file))]
         # A script has no name, and is known only by what it does.
-        for file in {file for entry in entries[BY] for file in entry[:2]}:
-            if self._is_apps_own(Path(file)):
-                self._reached_files.add(file)
-                unread += imports_by_file[file]
+        files = {file for entry in entries[BY] for file in entry[:2]}
+        for file in (*starts, *(file for file in files if self._is_apps_own(Path(file)))):
+            self._reached_files.add(file)
+            unread += imports_by_file[file]
         while unread:
             name = unread.pop()
             if name in self._reached_names or name.partition(".")[0] in ("pytest", "_pytest"):
@@ -94,9 +100,22 @@ class Suite:
                     unread += imports_by_file[file]
 
     def _is_apps_own(self, path: Path) -> bool:
-        return path.is_file() and self._name_in_project(path) is not None and not self._is_test(path)
+        name = self._name_in_project(path)
+        if name is None or not path.is_file() or self._is_test(path):
+            return False
+        return not self._is_packaged or not {"src", *self.app_packages}.isdisjoint(name.with_suffix("").parts)
 
     # Everything else.
+
+    def _words_of_others_commands(self, entries: Entries) -> set[str]:
+        """Return the words that only the commands of the tests and the runner have."""
+        apps, others = set(), set()
+        for _, acts_for, kind, *rest in entries[BY]:
+            if kind == SPAWNED and acts_for in self._reached_files:
+                apps.update(rest)
+            elif kind == SPAWNED:
+                others.update(rest)
+        return others - apps
 
     def _drop_others_doing(self, entries: Entries) -> None:
         verdicts: dict[tuple[str, ...], bool] = defaultdict(bool)
@@ -110,7 +129,7 @@ class Suite:
     def _counts(self, nearest: str, acts_for: str, kind: str, subject: str) -> bool:
         if kind in _ABOUT_PATHS and self._is_not_the_apps(Path(subject)):
             return False
-        if not acts_for or acts_for in self._reached_files:
+        if acts_for in self._reached_files:
             return True
         if acts_for == RUNNER or nearest not in self._reached_files:
             return False
@@ -141,9 +160,8 @@ class Suite:
             return False
         if not path.is_dir():
             return path.suffix == ".py"
-        return (
-            all("test" in file.name or file.name == "__init__.py" for file in path.glob("*.py")) or "test" in path.name
-        )
+        is_test = [bool(_TEST_FILE.fullmatch(file.name)) for file in path.glob("*.py") if file.name != "__init__.py"]
+        return is_test.count(True) > is_test.count(False)
 
     def _is_in_package(self, path: Path) -> bool:
         is_own = any(str(folder / "__init__.py") in self._reached_files for folder in (path, *path.parents))
@@ -182,7 +200,7 @@ def _drop_programs(entries: Entries, tests_words: set[str]) -> None:
         if os.path.basename(entry[1]) in tests_words:
             entries[journal.STARTED].remove(entry)
     for kind, target in list(entries[journal.COMMAND]):
-        if (kind if kind == commands.TEXT else os.path.basename(target)) in tests_words:
+        if word_for_command(kind, target) in tests_words:
             entries[journal.COMMAND].remove((kind, target))
 
 

@@ -45,7 +45,7 @@ class UsedModels:
 
     def _take(self, path: Path, is_read: bool, is_something_else: Callable[[Path], bool]) -> bool:
         for cache in MODEL_CACHES:
-            found = cache.recognise(path)
+            found = cache.recognise(path, self._variables)
             if (found or cache.is_housekeeping(path, self._variables)) and not is_something_else(path):
                 for each in found if is_read else ():
                     self._note(cache, each)

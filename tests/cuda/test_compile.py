@@ -44,6 +44,7 @@ def test_the_binary_holds_what_was_asked_for_and_the_manifest_says_so(project):
     assert found == {"sm_80.cubin", "sm_90.cubin", "sm_80.ptx"}
 
 
+@pytest.mark.slow
 def test_the_default_is_torchs_list_with_ptx_for_the_newest(project):
     import torch
 
@@ -55,6 +56,7 @@ def test_the_default_is_torchs_list_with_ptx_for_the_newest(project):
     assert archs(project) == ("8.6", "")
 
 
+@pytest.mark.slow
 def test_an_awkward_path_stays_text_for_nvcc(tmp_path):
     project = Project(tmp_path / "a b $HOME 'q' é", "tiny", FREEZE_OPS_CACHE=tmp_path / "c $x")
     project.settings(WITH_KERNEL)
@@ -64,6 +66,7 @@ def test_an_awkward_path_stays_text_for_nvcc(tmp_path):
     assert project.compiles("--cuda-arch", "8.0")
 
 
+@pytest.mark.slow
 def test_the_built_in_kernel(tmp_path):
     project = Project(tmp_path, CUDA_VISIBLE_DEVICES="")
     project.cli("prebuild", "--ops", "builtin:fused_adam", "--cpu", "v2", "--cuda-arch", "8.0,9.0+PTX")
@@ -93,6 +96,7 @@ def test_a_toolkit_of_another_major_version(project):
     assert "is CUDA 10.2; the major versions must agree" in message and "compiling" not in message
 
 
+@pytest.mark.slow
 def test_no_toolkit(project):
     hide = "import freeze_ops.toolchain.cuda_toolkit as t; t.nvcc_candidates = list; import freeze_ops.__main__"
     assert "no CUDA toolkit" in project.python("-c", hide, "list", "--accelerator", "cuda", status=1).stderr

@@ -14,6 +14,7 @@ from support import Project, results
 from freeze_ops.runtime import gpu
 
 
+@pytest.mark.slow
 def test_list_says_what_to_install(tmp_path, cuda_build):
     if importlib.util.find_spec("cutlass_library"):
         pytest.skip("nvidia-cutlass is installed")

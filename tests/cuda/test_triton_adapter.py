@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import Project, finished, from_pack, results
+from support import Project, finished, from_pack, results, slow_after
 
 from freeze_ops.integrations.triton import TRITON
 
-OTHER_TRITONS = sorted(Path(sys.prefix).glob("tritons/*"))
+# The installed Triton, and those that `scripts/test tests/cuda` puts beside it.
+TRITONS = slow_after(1, [None, *sorted(Path(sys.prefix).glob("tritons/*"))])
 
 
 def build_mock(project, triton):
@@ -27,7 +28,7 @@ def build_mock(project, triton):
     (project.root / "libcuda.so").symlink_to("libcuda.so.1")
 
 
-@pytest.mark.parametrize("folder", [None, *OTHER_TRITONS], ids=lambda folder: folder.name if folder else "installed")
+@pytest.mark.parametrize("folder", TRITONS, ids=lambda folder: folder.name if folder else "installed")
 def test_the_driver_gets_what_tritons_own_stubs_would_send(tmp_path, folder):
     triton = folder / "triton" if folder else TRITON.find().folder
     project = Project(tmp_path, "mock_driver", PYTHONPATH=triton.parent)
@@ -48,7 +49,7 @@ def test_the_driver_gets_what_tritons_own_stubs_would_send(tmp_path, folder):
         assert results(ours)[1].startswith("2 3 4 128 1 1 512 00cdab0000000000 0000000000000000 3412000000000000")
 
 
-@pytest.mark.parametrize("folder", [None, *OTHER_TRITONS], ids=lambda folder: folder.name if folder else "installed")
+@pytest.mark.parametrize("folder", TRITONS, ids=lambda folder: folder.name if folder else "installed")
 def test_a_traced_kernel_is_not_compiled_again_and_an_edited_one_is(tmp_path, folder):
     triton = folder / "triton" if folder else TRITON.find().folder
     project = Project(tmp_path, "mock_driver", PYTHONPATH=triton.parent)

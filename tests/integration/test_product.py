@@ -98,8 +98,14 @@ def test_a_missing_model_file_fails_the_proof(built, tmp_path):
     project = only_the_api(built, tmp_path)
     (project.root / built.weights.relative_to(built.root)).unlink()
     printed = project.cli("verify", "dist/shop/serve", status=1).stdout
-    assert "the model acme/scale: its file weights.bin is missing from the bundle" in printed
+    assert "the model acme/scale: the app asked for it: its file weights.bin is missing from the bundle" in printed
     assert "frozen, its client failed, with exit status 1." in printed
+
+
+def test_a_missing_program_fails_the_proof(built, tmp_path):
+    project = only_the_api(built, tmp_path)
+    (project.root / "dist/shop/batch").unlink()
+    assert "lacks its program batch" in project.cli("verify", "dist/shop", status=1).stderr
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import Project, finished, linux_only, pip_into, results
+from support import Project, finished, linux_only, results
 from uv import find_uv_bin
 
 pytestmark = [pytest.mark.slow, linux_only]
@@ -41,7 +41,11 @@ def test_each_installs_and_steps_with_no_compiler(project, tmp_path, python, tor
     uv = find_uv_bin()
     finished([uv, "venv", "--python", python, tmp_path / "env"])
     program = tmp_path / "env/bin/python"
-    pip_into(program, "install", "--no-compile", "--find-links", project.root / "dist", "adam-ops", f"torch=={torch}")
+    # With uv, which has these releases of torch in its cache by now.
+    places = [
+        f"--find-links={place}" for place in (project.root / "dist", *os.environ.get("PIP_FIND_LINKS", "").split())
+    ]
+    finished([uv, "pip", "install", "--python", program, *places, "adam-ops", f"torch=={torch}"])
     (line,) = results(finished([program, "-c", STEP], env={"PATH": "/nowhere", "HOME": str(tmp_path)}).stdout)
     assert line.startswith("0.9 ") and "/_freeze_ops_adam_ops/ops/ops/cpu_adam.x86-64-v2." in line
     assert list(tmp_path.glob(f"env/lib/*/site-packages/adam_ops-1.0+torch{torch}*.dist-info"))

@@ -1,7 +1,9 @@
 """`include-files = ["~/..."]`: what ships, and that an app finds it as it would in a real home folder."""
 
+import contextlib
 import random
 import shutil
+import sqlite3
 
 import pytest
 from support import Project, linux_only, results, snapshot
@@ -17,7 +19,7 @@ pytestmark = linux_only
 FILES = {".cache/kit/a.txt": "a", ".cache/kit/sub/b.txt": "b", ".cache/kit/plugin.py": "X = 1", ".other/c.txt": "c"}
 NAMED = [".cache/kit", ".other/c.txt"]
 START = """
-import ctypes, glob, importlib, os, runpy, shutil, sys
+import ctypes, glob, importlib, os, runpy, shutil, sqlite3, sys
 from pathlib import Path
 home = os.environ["HOME"]
 def native(path):
@@ -25,6 +27,15 @@ def native(path):
 def imported():
     sys.path.insert(0, f"{home}/.cache/kit")
     return importlib.import_module("plugin").X
+def query(statement):
+    with sqlite3.connect(os.path.expanduser("~/.cache/kit/rows.db")) as database:
+        return database.execute(statement).fetchall()
+def walked():
+    top = os.path.expanduser("~/.cache/kit")
+    return sorted(os.path.relpath(os.path.join(at, name), top) for at, _, names in os.walk(top) for name in names)
+def removed_from_inside():
+    os.chdir(os.path.expanduser("~/.cache/kit"))
+    os.remove("spare")
 def attempt(text):
     try:
         print("RESULT", text, eval(text))
@@ -47,8 +58,15 @@ READS = [
     "(Path.home() / '.other').mkdir(parents=True, exist_ok=True)",
     "runpy.run_path(os.path.expanduser('~/.cache/kit/plugin.py'))['X']",
     "imported()",
+    "walked()",
+    "query('select * from rows')",
+    "open(os.path.expanduser('~/.cache/kit/') + 'a.txt').read()",
 ]
 WRITES = [
+    "query('insert into rows values (2)')",
+    "removed_from_inside()",
+    "open(file=os.path.expanduser('~/.cache/kit/a.txt'), mode='w', buffering=1).write('by keyword' + os.linesep)",
+    "os.rename(os.path.expanduser('~/.cache/kit/spare'), os.path.expanduser('~/.other/moved'))",
     "(Path.home() / '.cache/kit/a.txt').write_text('changed')",
     "print('more', file=open(os.path.expanduser('~/.other/c.txt'), 'a'), flush=True)",
     "Path(os.path.expanduser('~/.cache/kit'), 'new.txt').write_text('new')",
@@ -62,6 +80,9 @@ def home(tmp_path):
     home = Project(tmp_path / "home", PYTHONDONTWRITEBYTECODE=1)
     for name, text in FILES.items():
         home.write(name, text)
+    home.write(".cache/kit/spare", "")
+    with contextlib.closing(sqlite3.connect(home.root / ".cache/kit/rows.db")) as database:
+        database.executescript("create table rows as select 1")
     return home
 
 
@@ -79,7 +100,7 @@ def test_reading_needs_no_home(home):
     assert len(real) == len(READS) and "Error" not in "".join(real)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_reads_and_writes_go_as_in_a_real_home_and_leave_the_bundle_alone(home, tmp_path, seed):
     texts = random.Random(seed).choices(READS + WRITES, k=40)
     bundled = shutil.copytree(home.root, tmp_path / "bundled")

@@ -39,6 +39,7 @@ except EntryNotFoundError:
 TORCH_APP = """
 import torch
 print("RESULT", torch.hub.load("acme/nets:main", "net", verbose=False))
+print("RESULT", torch.load(f"{torch.hub.get_dir()}/checkpoints/net-1.pth"))
 """
 HUBCONF = """
 import torch, layers
@@ -142,6 +143,7 @@ def test_a_model_that_no_run_used_is_refused(traced, monkeypatch, name, advice):
         find(traced, monkeypatch, [name])
 
 
+@pytest.mark.slow
 def test_torch_hubs_code_and_weights(hub, monkeypatch, tmp_path):
     cache = Project(tmp_path / "home/.cache/torch/hub")
     cache.write("acme_nets_main/hubconf.py", HUBCONF)
@@ -157,7 +159,7 @@ def test_torch_hubs_code_and_weights(hub, monkeypatch, tmp_path):
     served = from_bundle(
         project, models, tmp_path / "bundle", TORCH_APP, HOME="/proc/nowhere", PYTHONDONTWRITEBYTECODE=1
     )
-    assert results(served.stdout) == results(project.traced.stdout) == ["(7, {'bias': 2})"]
+    assert results(served.stdout) == results(project.traced.stdout) == ["(7, {'bias': 2})", "{'bias': 2}"]
     assert {path.rpartition("/")[2] for path in snapshot(tmp_path / "bundle")} == {
         "hubconf.py",
         "layers.py",

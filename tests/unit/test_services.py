@@ -18,6 +18,10 @@ if habit == "exits":
     sys.exit(0)
 if habit == "deaf":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+if habit == "grumbles":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+if habit == "crashes":
+    signal.signal(signal.SIGTERM, lambda *_: 1 / 0)
 server = socket.create_server(("127.0.0.1", int(port)))
 print("serving")
 while True:
@@ -80,6 +84,11 @@ def test_a_service_that_ignores_sigterm_is_killed(trace, monkeypatch):
     monkeypatch.setattr(service, "SECONDS_TO_STOP", 0.5)
     printed = trace("deaf", status=0)
     assert printed.count("ignored SIGTERM, and was killed") == 1 and "  serving" in printed
+
+
+def test_a_status_that_it_chooses_after_sigterm_is_no_failure_and_a_crash_is(trace):
+    assert "recorded in" in trace("grumbles", status=0)
+    assert "it crashed with exit status 1 when it was asked to stop." in trace("crashes")
 
 
 def test_a_client_that_fails(trace):

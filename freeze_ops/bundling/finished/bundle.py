@@ -16,8 +16,9 @@ from ...errors import PackError, SettingsError
 from ...pack import BUNDLED_PACK, MANIFEST, Manifest, Op, parse_manifest, read_manifest
 from ..listing import LISTING
 
-# The place of the Python code, where `build` has put several programs in one folder.
+# Where `build` has put several programs in one folder, the places of their Python code and of the list of their names.
 SHARED_CODE = "freeze_ops_code.pyz"
+PROGRAMS_LIST = "freeze_ops_programs.txt"
 # Where PyInstaller, cx_Freeze and Nuitka keep packages; the * covers PyInstaller's contents_directory.
 _PACKAGES_FOLDERS = ("", "*/", "Contents/Frameworks/")
 # The name of our start-up script in a PyInstaller executable. It ends as that program's pack does.
@@ -98,16 +99,16 @@ def find_executables(bundle: Bundle, given: Path, *, only_one: bool) -> list[Pat
     if given.is_file():
         return [given]
     candidates = _programs_in(given)
-    if not only_one and (given / bundle.packages_prefix / SHARED_CODE).is_file():
-        return list(filter(_uses_shared_code, filter(_is_program, sorted(given.iterdir())))) or candidates
+    listed = given / bundle.packages_prefix / PROGRAMS_LIST
+    if not only_one and listed.is_file():
+        programs = [given / os.path.basename(name) for name in listed.read_text("utf-8").splitlines()]
+        for program in programs:
+            if not _is_program(program):
+                raise PackError(f"{given} lacks its program {program.name}.\nBuild it again.")
+        return programs or candidates
     if len(candidates) != 1:
         raise SettingsError(f"{given} holds {len(candidates)} programs.\nGive the path of the one to verify.")
     return candidates
-
-
-def _uses_shared_code(program: Path) -> bool:
-    with open(program, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.rfind(SHARED_CODE.partition(".")[0].encode()) >= 0
 
 
 def _programs_in(top: Path) -> list[Path]:

@@ -13,7 +13,7 @@ from typing import Any
 from PyInstaller.building import api, build_main
 from PyInstaller.config import CONF
 
-from ...bundling import SHARED_CODE
+from ...bundling import PROGRAMS_LIST, SHARED_CODE
 from ...files import write_if_changed
 
 # It runs before PyInstaller's importer starts, which reads the code from wherever this attribute says.
@@ -46,7 +46,9 @@ def make_several(names: Mapping[str, str]) -> None:
             own = [item for item in scripts if _is_same(item[1], own_script)]
             start_up = [item for item in scripts if not any(_is_same(item[1], each) for each in names)]
             programs.append(api.EXE(first, no_code, start_up + own, *others, **{**options, "name": name}))
-        programs.append([(SHARED_CODE, code.name, "DATA")])
+        listed = Path(CONF["workpath"], PROGRAMS_LIST)
+        write_if_changed(listed, "".join(f"{os.path.basename(program.name)}\n" for program in programs).encode())
+        programs.append([(SHARED_CODE, code.name, "DATA"), (PROGRAMS_LIST, str(listed), "DATA")])
         return programs
 
     def collect(programs: _Programs, *others: Any, **options: Any) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from .. import imports
+from .. import home_files, imports
 from . import CALL_THE_LIBRARY, BundledModel, answer_first
 
 _models: dict[str, BundledModel] = {}
@@ -17,6 +17,11 @@ _models: dict[str, BundledModel] = {}
 def serve(models: Sequence[BundledModel]) -> None:
     _models.update((model.name, model) for model in models)
     imports.after("torch.hub", _patch)
+    # timm and others look for weights in the cache themselves.
+    cache = os.environ.get("TORCH_HOME") or os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
+    for folder in {model.folder for model in models if model.name in model.sizes}:
+        for hub in {os.path.join(cache, "hub"), "~/.cache/torch/hub"}:
+            home_files.serve(os.path.expanduser(f"{hub}/checkpoints"), folder)
 
 
 def _patch(hub: Any) -> None:

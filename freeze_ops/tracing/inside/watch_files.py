@@ -96,6 +96,9 @@ class FileWatcher:
         text = _as_text(path)
         if not text or text.startswith(self._spool):
             return
+        # The event does not say that these open a name in some other folder than the working one.
+        if not os.path.isabs(text) and callers.direct_caller().f_code.co_name.startswith(("_rmtree_safe_fd", "_fwalk")):
+            return
         if is_writing(flags, text):
             self._on_write(text)
         else:

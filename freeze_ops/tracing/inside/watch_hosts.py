@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from typing import Any
 
-from ..journal import HOST, Journal
+from ..journal import CONNECTED, HOST, Journal
 from .activity import is_own_work
 
 _EVENTS = frozenset({"socket.getaddrinfo", "socket.gethostbyname", "socket.connect"})
@@ -23,6 +24,8 @@ def watch_hosts(journal: Journal) -> None:
         if isinstance(address, tuple) and len(address) > 1 and isinstance(address[0], str | bytes):
             host = (os.fsdecode(address[0]), str(address[1] or ""))
             noted.add(host)
-            journal.add(HOST, *host)
+            # A connection is usually to an address that a name has just led to.
+            is_address = event == "socket.connect" and re.fullmatch(r"[\d.]+|.*:.*", host[0])
+            journal.add(CONNECTED if is_address else HOST, *host)
 
     sys.addaudithook(on_audit_event)

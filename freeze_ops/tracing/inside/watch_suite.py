@@ -9,11 +9,23 @@ import importlib.util
 import os
 import re
 import sys
+import threading
 from types import FrameType
 from typing import Any
 
-from ...runtime import callers
-from ..journal import BY, EXPLAINED, IMPORTED, KEPT, NOT_FOUND, RUNNER, RUNNERS_PACKAGES, SPAWNED, Journal
+from ...runtime import callers, commands
+from ..journal import (
+    BY,
+    EXPLAINED,
+    IMPORTED,
+    KEPT,
+    NOT_FOUND,
+    RUNNER,
+    RUNNERS_PACKAGES,
+    SPAWNED,
+    Journal,
+    word_for_command,
+)
 from ..task import Task
 from .activity import is_own_work
 
@@ -30,6 +42,9 @@ class SuiteJournal(Journal):
         self._tested_packages = set(task.tested_packages or ())
         self._project = os.path.join(task.root, "")
         self._environment = tuple(os.path.join(folder, "") for folder in (*task.sites, *task.prefixes))
+        # Whose doing it is where the main thread has only the standard library on its stack.
+        command = commands.parse(sys.orig_argv[1:])
+        self._starter = word_for_command(command.kind, command.target) if task.is_child and command else RUNNER
 
     def has(self, *entry: str) -> bool:
         if entry[0] in _NOBODYS:
@@ -59,6 +74,8 @@ class SuiteJournal(Journal):
                 return nearest or file, file
             if package not in sys.stdlib_module_names:
                 nearest = nearest or file
+        if not nearest and threading.current_thread() is threading.main_thread():
+            return self._starter, self._starter
         return nearest, nearest
 
     def _is_projects(self, package: str, file: str) -> bool:
