@@ -7,17 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import FREEZE_OPS, report, run
+from measure import FREEZE_OPS, megabytes, report, run
 
 APP = 'import torch\nprint("RESULT", torch.compile(lambda x: x.sin().sum())(torch.ones(64)))\n'
-
-
-def megabytes(bundle: Path) -> float:
-    total = 0
-    for path in bundle.rglob("*"):
-        if path.is_file() and not path.is_symlink():
-            total += path.stat().st_size
-    return total / 1e6
 
 
 def freeze_and_measure(folder: Path, prune: str) -> float:

@@ -60,5 +60,13 @@ def tiny_project(folder: Path, ops: int) -> Path:
     return folder
 
 
+def megabytes(bundle: Path) -> float:
+    total = 0
+    for path in bundle.rglob("*"):
+        if path.is_file() and not path.is_symlink():
+            total += path.stat().st_size
+    return total / 1e6
+
+
 def report(what: str, figure: str, target: str = "") -> None:
     print(f"{what:58} {figure:>22}   {target}".rstrip(), flush=True)

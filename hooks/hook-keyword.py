@@ -1,4 +1,4 @@
-"""Runs for every app, since each has the standard module `keyword`. It acts only for one that has a trace record."""
+"""Runs for every app, since each has the standard module `keyword`. It acts only for one that is traced or pruned."""
 
 from freeze_ops.freezers.pyinstaller.hook import hook_if_traced as hook
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..bundling import (
+    Unused,
     check_installed_copy,
+    choose,
     find_included_models,
     included_files,
     included_programs,
@@ -51,6 +53,8 @@ class BuiltApp(NamedTuple):
     size: int
     findings: list[Finding]
     verdict: Verdict
+    # The large distributions in it that no run used.
+    unused: list[Unused]
 
 
 def build(
@@ -69,6 +73,8 @@ def build(
     included_files(settings)
     named_at_home(settings)
     included_programs(settings)
+    if settings.keep:  # a wrong name is refused now, and not after the traces
+        choose(settings, [])
     for package in {program.module.partition(".")[0] for program in programs if program.module}:
         check_installed_copy(settings, package_modules(package))
     lacks = known_lacks(settings.runs)
@@ -83,7 +89,8 @@ def build(
 
     def freeze_and_verify(*, is_proving: bool) -> list[BuiltApp]:
         reporter.note(f"[2/3] freezing {', '.join(program.name for program in programs)}")
-        variables = {"FREEZE_OPS_PRUNE": str(settings.prune is not False), PROVING_VARIABLE: "1" if is_proving else ""}
+        level = True if settings.prune is None else settings.prune
+        variables = {"FREEZE_OPS_PRUNE": str(level), PROVING_VARIABLE: "1" if is_proving else ""}
         executables = run_pyinstaller(freeze, variables, reporter)
         reporter.note("[3/3] verifying")
         return [_verified(executable, settings, reporter) for executable in executables]
@@ -163,9 +170,9 @@ def _verified(executable: Path, settings: Settings, reporter: Reporter) -> Built
     bundle = open_app(executable, needs_pack=False)
     size = executable.stat().st_size if bundle.kind == "onefile" else sum(bundle.sizes.values())
     if bundle.manifest is None and not settings.runs:
-        return BuiltApp(executable, size, [], Verdict(lacking=known_lacks(settings.runs)))
+        return BuiltApp(executable, size, [], Verdict(lacking=known_lacks(settings.runs)), [])
     verification = Verification(Request(executable, root=settings.root), reporter)
-    return BuiltApp(executable, size, list(verification.findings()), verification.verdict)
+    return BuiltApp(executable, size, list(verification.findings()), verification.verdict, bundle.listing().unused)
 
 
 def _has_unproven_kernels(apps: list[BuiltApp], settings: Settings) -> bool:

@@ -1,15 +1,19 @@
 """Reading built binaries without loading them."""
 
-from .elf import Elf, read_elf, read_needed, read_symbols, strippable_share
+from .elf import Elf, read_elf, strippable_share
 from .fatbin import read_gpu_archs
 from .floors import check_glibc, dotted, manylinux_tag
 from .pe import read_pe
+from .symbols import Binary, Symbol, open_binary, read_needed, read_symbols
 
 __all__ = [
+    "Binary",
     "Elf",
+    "Symbol",
     "check_glibc",
     "dotted",
     "manylinux_tag",
+    "open_binary",
     "read_elf",
     "read_gpu_archs",
     "read_needed",

@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import re
-import struct
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 _MAGIC = b"\x7fELF"
-# An entry of a 64-bit symbol table: name, info, other, section, value, size.
-_SYMBOL = struct.Struct("<IBBHQQ")
-_WEAK = 2
-# In a file's header, where its table of sections is and their number. In that, each one's kind, start, size and link.
-_SECTION_TABLE = struct.Struct("<40xQ12xH")
-_SECTION = struct.Struct("<4xI16xQQI20x")
-_DYNAMIC_SECTION, _NEEDED_TAG = 6, 1
 
 
 class Elf(NamedTuple):
@@ -59,52 +50,6 @@ def read_elf(source: Path | IO[bytes]) -> Elf | None:
         return _describe(_sections_by_type(source))
     except Exception:  # pyelftools has no one error for a damaged file
         return None
-
-
-def read_needed(path: Path) -> list[str] | None:
-    """Return the libraries that a 64-bit binary is linked to, or None for any other file.
-
-    A trace asks this of every library that a run loaded, for which pyelftools would take seconds.
-    """
-    try:
-        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return _needed_in(content) if content[:5] == _MAGIC + b"\2" else None
-    except (OSError, ValueError, IndexError, struct.error):
-        return None
-
-
-def _needed_in(content: mmap.mmap) -> list[str]:
-    table, count = _SECTION_TABLE.unpack_from(content)
-    sections = [_SECTION.unpack_from(content, table + number * _SECTION.size) for number in range(count)]
-    needed = []
-    for kind, start, size, names_section in sections:
-        if kind == _DYNAMIC_SECTION:
-            names_start = sections[names_section][1]
-            for tag, offset in struct.iter_unpack("<qQ", content[start : start + size]):
-                if tag == _NEEDED_TAG:
-                    needed.append(
-                        os.fsdecode(content[names_start + offset : content.find(b"\0", names_start + offset)])
-                    )
-    return needed
-
-
-def read_symbols(path: Path) -> tuple[set[str], set[str]]:
-    """Return the dynamic symbols that a 64-bit binary defines, and those that it cannot do without."""
-    defined: set[str] = set()
-    undefined: set[str] = set()
-    with open(path, "rb") as file:
-        table = _sections_by_type(file).get("SHT_DYNSYM")
-        if table is None:
-            return defined, undefined
-        # Unpacked by hand: libtorch has tens of thousands, and pyelftools would take many seconds.
-        names = table.stringtable.data()
-        for offset, info, _, section, _, _ in _SYMBOL.iter_unpack(table.data()):
-            name = names[offset : names.index(b"\0", offset)].decode(errors="replace")
-            if section:
-                defined.add(name)
-            elif name and info >> 4 != _WEAK:
-                undefined.add(name)
-    return defined, undefined
 
 
 def strippable_share(file: IO[bytes]) -> float:

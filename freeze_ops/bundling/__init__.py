@@ -10,6 +10,7 @@ from .final_check import check_bundle, warn_of_modules_lacked
 from .finish import finish_inventory
 from .finished.bundle import PROGRAMS_LIST, SHARED_CODE, Bundle, find_executables, open_app, open_bundle
 from .finished.inspect import inspect_bundle
+from .finished.reasons import Unused
 from .home_files import advice_on_home_files, is_included_from_home, may_be_advised_from_home, named_at_home
 from .installed_copy import check_installed_copy
 from .inventory import Inventory
@@ -19,23 +20,27 @@ from .modules import reachable_modules, run_side_modules
 from .needs import warn_of_needs
 from .own_files import included_files, is_excluded, warn_of_files_not_bundled
 from .plan import Plan, plan_freeze
-from .prune import strip_in_place, stripped_copy
+from .pruning import Choice, choose, kept_modules, report_dropped, strip_in_place, stripped_copy
 from .suite_runner import unused_runner
-from .traced_usage import find_traced_modules, own_import_roots
+from .traced_usage import changed_distributions, find_traced_modules, own_import_roots
 from .wording import some_of
 
 __all__ = [
     "PROGRAMS_LIST",
     "SHARED_CODE",
     "Bundle",
+    "Choice",
     "Entry",
     "Inventory",
     "Kind",
     "Locator",
     "Plan",
+    "Unused",
     "advice_on_home_files",
+    "changed_distributions",
     "check_bundle",
     "check_installed_copy",
+    "choose",
     "find_executables",
     "find_included_models",
     "find_traced_modules",
@@ -45,6 +50,7 @@ __all__ = [
     "inspect_bundle",
     "is_excluded",
     "is_included_from_home",
+    "kept_modules",
     "may_be_advised_from_home",
     "name_models",
     "named_at_home",
@@ -53,6 +59,7 @@ __all__ = [
     "own_import_roots",
     "plan_freeze",
     "reachable_modules",
+    "report_dropped",
     "run_side_modules",
     "some_of",
     "strip_in_place",

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..binaries import check_glibc, read_elf, read_needed
 from ..errors import BuildError
 from ..installed import origins_of
+from ..integrations import Claim
 from ..pack import Variant
 from ..reporter import Reporter
 from ..toolchain import shared_libraries, this_platform
@@ -39,7 +40,8 @@ def warn_of_modules_lacked(plan: Plan, present: Collection[str], reporter: Repor
     lacked = []
     for name, entry in sorted(plan.inventory.modules.items()):
         is_standard = name.partition(".")[0] in sys.stdlib_module_names
-        if name not in present and not is_standard and entry.path is not None and entry.path.is_file():
+        is_needed = entry.claim is not Claim.SPARE and not is_standard
+        if name not in present and is_needed and entry.path is not None and entry.path.is_file():
             lacked.append(name)
     if lacked:
         reporter.warn(

@@ -14,7 +14,7 @@ from .libraries import drop_driver, link_by_name, link_second_copies
 from .listing import LISTING, listing_of
 from .names import add_names
 from .plan import Plan
-from .prune import prune
+from .pruning import drop_pruned_distributions, drop_unused_files, drop_what_no_app_runs
 
 
 def finish_inventory(plan: Plan, found: Iterable[Entry]) -> Inventory:
@@ -24,15 +24,18 @@ def finish_inventory(plan: Plan, found: Iterable[Entry]) -> Inventory:
     inventory.add_all(plan.inventory.of(Kind.PACK, Kind.LATE_LIBRARY, Kind.LINK))
     inventory.add_all([entry for entry in plan.linked if os.path.basename(entry.name) not in inventory.files])
     keep_hooked_modules_as_text(inventory, plan.used)
-    add_names(inventory, plan)
+    drop_pruned_distributions(inventory, plan.choice)
     if plan.pack is not None:
         drop_metadata_of_excluded(inventory, plan.excluded)
         drop_driver(inventory)
         link_second_copies(inventory)
-    link_by_name(inventory)
+    link_by_name(inventory, plan.late_libraries)
     link_from_site_folder(inventory, list(plan.in_site_packages.values()))
     if plan.settings.prune:
-        prune(inventory)
+        drop_what_no_app_runs(inventory, plan.choice)
+    drop_unused_files(inventory, plan.inventory, plan.choice)
+    inventory.drop_dead_links()
+    add_names(inventory, plan)
     if plan.pack is not None:
         listing = f"{LISTING}{plan.suffix}.json"
         inventory.add(Entry(Kind.FILE, listing, "it says what the bundle holds", plan.work / listing))

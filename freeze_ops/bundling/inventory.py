@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import fnmatch
+import os
+import posixpath
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -51,6 +54,22 @@ class Inventory:
         self.modules.pop(entry.name, None)
         self.left_out[entry.name] = LeftOut(entry, reason)
 
+    def drop_dead_links(self) -> None:
+        """Drop each link that leads to what was left out."""
+        targets = {link.name: self.target_of(link.name) for link in self.of(Kind.LINK)}
+        for place, target in targets.items():
+            if target in self.left_out and target not in self.files:
+                self.drop(place, "it leads to what was left out")
+
+    def target_of(self, place: str) -> str:
+        """Return the place that a link leads to in the end. For anything else that is its own."""
+        passed = set()
+        while place in self.files and self.files[place].kind is Kind.LINK and place not in passed:
+            passed.add(place)
+            target = Path(self.files[place].path or "").as_posix()
+            place = posixpath.normpath(posixpath.join(posixpath.dirname(place), target))
+        return place
+
     def modules_left_out(self) -> list[str]:
         return [name for name, each in self.left_out.items() if each.entry.kind is Kind.MODULE]
 
@@ -69,3 +88,9 @@ class Inventory:
 
 def is_metadata(place: str) -> bool:
     return place.partition("/")[0].endswith((".dist-info", ".egg-info"))
+
+
+def matches_any(place: str, patterns: Iterable[str]) -> bool:
+    """Return whether a place in a bundle matches a pattern, in which * covers slashes too."""
+    with_slashes = place.replace(os.sep, "/")
+    return any(fnmatch.fnmatchcase(with_slashes, pattern) for pattern in patterns)

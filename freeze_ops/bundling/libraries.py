@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from ..integrations import Entry, Kind, integration_classes
 from ..toolchain import shared_libraries, this_platform
-from .inventory import Inventory
-from .prune import matches_any
+from .inventory import Inventory, matches_any
 
 _LIBRARIES = (Kind.LIBRARY, Kind.SYSTEM_LIBRARY, Kind.OPENED_LIBRARY)
 
@@ -38,11 +38,13 @@ def link_second_copies(inventory: Inventory) -> None:
             inventory.add(Entry(Kind.LINK, place, "a second copy would displace this one", Path(packaged[soname])))
 
 
-def link_by_name(inventory: Inventory) -> None:
+def link_by_name(inventory: Inventory, late_libraries: Collection[str]) -> None:
     """Put a link at the top of a bundle to each library that is opened as the app runs, so that dlopen finds it."""
     if not this_platform().has_symlinks:
         return
-    for entry in inventory.of(Kind.LATE_LIBRARY, Kind.OPENED_LIBRARY):
+    for entry in list(inventory.files.values()):
+        if entry.kind is not Kind.OPENED_LIBRARY and entry.name not in late_libraries:
+            continue
         name = os.path.basename(entry.name)
         is_barred = any(matches_any(entry.name, each.unlinked_libraries) for each in integration_classes())
         if name not in inventory.files and not is_barred:

@@ -6,11 +6,13 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..config import RUNS
 from ..installed import UNLISTED, origins_of, own_folder
 from ..integrations import Entry, Kind
 from .inventory import Inventory
 from .models import place_of
 from .plan import Plan
+from .pruning import Choice, unused_distributions
 
 LISTING = "freeze_ops_inventory"
 _FORMAT = 1
@@ -30,6 +32,13 @@ def listing_of(inventory: Inventory, plan: Plan) -> bytes:
         "left_out": _grouped(dropped, sources),
     }
     document["needs"] = plan.needs._asdict()
+    if plan.choice is not None:
+        document["kept"] = dict(sorted(plan.choice.kept.items()))
+        gone = sorted(plan.choice.dropped | plan.choice.dropped_parts)
+        document["dropped"] = {name: plan.choice.why_dropped(name) for name in gone}
+        document["dropped_modules"] = plan.start_options["pruned_imports"]
+    if plan.settings.prune and plan.settings.prune != RUNS and plan.used.modules:
+        document["unused"] = unused_distributions(inventory, plan.choice or Choice(plan.settings, plan.scripts, ()))
     return (json.dumps(document, indent=1) + "\n").encode()
 
 
@@ -49,7 +58,7 @@ def _sources_of(entries: list[Entry], inventory: Inventory, plan: Plan) -> dict[
     for entry, path in paths.items():
         if entry.name in models:
             sources[entry] = models[entry.name]
-        elif entry.kind is Kind.NAME_ONLY:
+        elif entry.kind is Kind.NAME_ONLY and path not in origins:
             sources[entry] = _THE_APP
         elif entry.kind is Kind.PACK or str(path).startswith(ours):
             sources[entry] = "freeze-ops"

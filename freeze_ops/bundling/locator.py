@@ -69,7 +69,8 @@ class Locator:
             if package.isidentifier():  # an editable install may be known only to a finder of its own
                 roots += [folder.parent for folder in package_folders(package)]
             roots = list(dict.fromkeys(roots))
-            # A regular package hides any other folder of its name.
-            regular = [root for root in roots if (root / package / "__init__.py").is_file()]
+            # A module or a regular package hides any other folder of its name.
+            files = (f"{package}/__init__.py", f"{package}.py")
+            regular = [root for root in roots if any((root / file).is_file() for file in files)]
             self._roots_by_package[package] = regular[:1] or roots
         return self._roots_by_package[package]

@@ -69,7 +69,7 @@ def follow_own_imports(scripts: Sequence[Path]) -> tuple[dict[str, Path], set[st
     packages = set()
     unread = [Module("", script) for script in scripts]
     while unread:
-        for name in _possible_imports(unread.pop()):
+        for name in possible_imports(unread.pop()):
             path = _find_source(name, search_path)
             if path is None or not is_own_module(name, path):
                 packages.add(name.partition(".")[0])
@@ -79,7 +79,7 @@ def follow_own_imports(scripts: Sequence[Path]) -> tuple[dict[str, Path], set[st
     return own, packages
 
 
-def _possible_imports(module: Module) -> Iterator[str]:
+def possible_imports(module: Module) -> Iterator[str]:
     """Yield every name that could be a module that this one imports, with the packages above it."""
     own_package = list(filter(None, module.name.split(".")))
     if module.path.stem != "__init__":

@@ -5,19 +5,25 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ..binaries import read_needed
 from ..files import write_if_changed
 from ..installed import site_folders
 from ..integrations import Claim, Entry, Kind
 from ..runtime import FOLDER_MARKER, NAMES_FILE
 from .inventory import Inventory, is_metadata
 from .plan import Plan
+from .pruning import pruned_files
 
 
 def add_names(inventory: Inventory, plan: Plan) -> None:
     """Add the files that are there by name, the folders that must exist, and the list of both for the runtime."""
     inventory.add_all(plan.inventory.of(Kind.NAME_ONLY, Kind.FOLDER))
+    pruned = pruned_files(inventory)
+    for entry in pruned:
+        if entry.path is not None and read_needed(entry.path) is None and not entry.name.startswith("nvidia/"):
+            inventory.add(entry._replace(kind=Kind.NAME_ONLY, reason="it was pruned, and the app may ask for it"))
     names = inventory.of(Kind.NAME_ONLY)
-    lines = []
+    lines = [f"pruned {entry.name}" for entry in pruned]
     for entry in names:
         lines.append(f"{entry.path.stat().st_size if entry.path else entry.size} {entry.name}")
     lines += [f"unlisted {place}" for place in _partial_folders(inventory, plan.inventory)]

@@ -77,7 +77,7 @@ def _add_ops_libraries(inventory: Inventory, context: BuildContext, manifest: Ma
         for place in variant.package_libraries:
             path = package_file(place)
             if path is not None:
-                inventory.add(Entry(Kind.LIBRARY, place, "an op is linked to it", path))
+                inventory.add(Entry(Kind.LIBRARY, place, "an op is linked to it", path, Claim.SPARE))
     if (manifest.variants or inventory.of(Kind.OPENED_LIBRARY)) and context.platform.uses_elf:
         for name in shared_libraries.CPP_RUNTIME:
             path = shared_libraries.find_library(name)

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..config import TRACE_RECORD, Settings, find_root, load_settings, traced_evidence
-from ..integrations import App, AppFindings, Entry, Kind, entries_of, integrations_of, open_context
+from ..config import RUNS, TRACE_RECORD, Settings, find_root, load_settings, traced_evidence
+from ..errors import SettingsError
+from ..integrations import App, AppFindings, Claim, Entry, Kind, entries_of, integrations_of, open_context
 from ..pack import BUNDLED_PACK, Manifest, fold_name, split_name
 from ..prebuild import (
     BuildContext,
     BuiltPack,
+    Need,
     Want,
     build_pack,
     empty_pack,
@@ -42,6 +44,14 @@ from .own_files import (
     working_files_of,
 )
 from .privacy import keep_private_things_out
+from .pruning import (
+    Choice,
+    add_what_is_kept,
+    drop_pruned_distributions,
+    kept_modules,
+    pruned_imports,
+    warn_of_dropped_imports,
+)
 from .scan import describe_app, scan_app
 from .suite_runner import drop_test_runner
 from .traced_usage import add_traced_usage, find_traced_modules, own_import_roots, warn_of_changes
@@ -59,6 +69,8 @@ class Plan:
     suffix: str = ""
     # The modules and packages that the freezer has been told to leave out.
     excluded: Sequence[str] = ()
+    # What `prune` and `keep` keep of the environment, or None where the freezer's search decides.
+    choice: Choice | None = None
     # None for an app that has no ops, whose bundle we leave alone.
     pack: BuiltPack | None = None
     # What the bundle needs, and the freezer may not find.
@@ -77,6 +89,8 @@ class Plan:
     in_site_packages: dict[str, str] = field(default_factory=dict)
     # The models to bundle, each with where its files are.
     models: dict[Model, dict[str, Path]] = field(default_factory=dict)
+    # The places of the libraries that an integration's library opens by name, whatever else brings them too.
+    late_libraries: set[str] = field(default_factory=set)
     # Libraries to add, unless the freezer has found one of the same name.
     linked: list[Entry] = field(default_factory=list)
     # More arguments for the runtime's `start_frozen`.
@@ -113,31 +127,43 @@ def plan_freeze(
     *,
     suffix: str = "",
     excluded: Sequence[str] = (),
+    choice: Choice | None = None,
 ) -> Plan:
-    """Choose the app's ops and build its pack under `work`. `modules` are the .py files that the freezer collects."""
+    """Choose the app's ops and build its pack under `work`. `modules` are the .py files that the freezer collects.
+
+    A freezer that can carry out `keep` and the levels of `prune` gives what `choose` returned.
+    """
     root = find_root(scripts[-1])
     settings = load_settings(root, overrides, where="hooksconfig", after_prebuild=True)
-    plan = Plan(settings, list(scripts), work, suffix, excluded)
+    plan = Plan(settings, list(scripts), work, suffix, excluded, choice)
     if settings.is_off:
         reporter.note("ops is empty, so nothing is added to this app")
         return plan
+
+    if choice is None and (settings.prunes_packages or settings.keep):
+        raise SettingsError(
+            'only PyInstaller can carry out keep, prune = "dependencies" and prune = "runs".\n'
+            "Freeze the app with that, or take the setting out."
+        )
 
     context = open_context(settings, reporter)
     evidence = traced_evidence(settings)
     locator = Locator(root, scripts, evidence.used)
     every_traced_module = find_traced_modules(evidence.used, locator)
-    traced_modules = {name: path for name, path in every_traced_module.items() if not is_under(name, excluded)}
-    app = describe_app(root, scripts, {**traced_modules, **modules}, evidence)
+    traced_modules = _without_dropped(every_traced_module, plan)
+    app = describe_app(root, scripts, {**kept_modules(choice, excluded), **traced_modules, **modules}, evidence)
     findings = scan_app(context, app)
     plan.used = evidence.used
     plan.packages = app.packages
     plan.own_files = [module.path for module in app.own_modules]
     for integration in integrations_of(context):
         reason = f"{integration.name} opens it when it is first needed"
-        plan.inventory.add_all(entries_of(Kind.LATE_LIBRARY, integration.late_libraries(app), reason))
+        late_libraries = integration.late_libraries(app)
+        plan.late_libraries.update(late_libraries)
+        plan.inventory.add_all(entries_of(Kind.LATE_LIBRARY, late_libraries, reason, Claim.SPARE))
     wants = stated_wants(context, evidence)
     is_asked_for = settings.prebuilt or settings.include_files or settings.include_programs or settings.include_models
-    if not (wants or evidence != Evidence() or is_asked_for or findings.needs_runtime):
+    if not (wants or choice or evidence != Evidence() or is_asked_for or findings.needs_runtime):
         return plan
 
     # Before the compiles, which can take minutes.
@@ -151,6 +177,7 @@ def plan_freeze(
         )
     check_installed_copy(settings, {**traced_modules, **modules})
     warn_of_changes(evidence.used, locator, every_traced_module, reporter)
+    warn_of_dropped_imports(choice, reporter)
     warn_of_files_not_bundled(settings, evidence.used, reporter)
     warn_of_needs(settings, evidence, reporter)
     name_models(settings, evidence, reporter)
@@ -180,6 +207,15 @@ def plan_freeze(
     return plan
 
 
+def _without_dropped(modules: dict[str, Path], plan: Plan) -> dict[str, Path]:
+    kept = {}
+    for name, path in modules.items():
+        is_pruned = plan.choice is not None and plan.choice.drops_module(name, path)
+        if not is_pruned and not is_under(name, plan.excluded):
+            kept[name] = path
+    return kept
+
+
 def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) -> None:
     """Add what the app needs besides its ops and what the runs used in packages, and take out what may not ship."""
     inventory, settings, used = plan.inventory, plan.settings, app.evidence.used
@@ -192,7 +228,9 @@ def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) ->
     add_included_programs(inventory, settings)
     add_rest_of_data_folders(inventory, used, locator, reporter)
     add_builds_for_other_cpus(inventory)
+    add_what_is_kept(inventory, plan.choice, plan.excluded)
 
+    drop_pruned_distributions(inventory, plan.choice)
     drop_excluded_files(inventory, settings)
     drop_excluded_packages(inventory, plan.excluded)
     drop_test_runner(inventory, settings, plan.scripts, used)
@@ -215,18 +253,35 @@ def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) ->
         "in_site_packages": sorted(plan.in_site_packages),
         "home_files": home_files,
         "models": models,
+        "pruned_imports": pruned_imports(plan.choice),
+        "has_all_that_ran": settings.prune == RUNS,
     }
 
 
 def _build_for_app(
     context: BuildContext, app: App, findings: AppFindings, stated: list[Want], folder: Path
 ) -> BuiltPack:
-    wants = list(stated)
+    implied = []
     for integration in integrations_of(context):
-        wants += integration.implied_wants(app, findings)
+        implied += integration.implied_wants(app, findings)
+    wants = [*stated, *implied]
+    if context.settings.prune == RUNS:  # at which only a run or a setting calls for an op
+        wants = stated
+        _warn_of_ops_pruned(implied, stated, context.reporter)
     if not wants and not app.evidence.loads:
         return empty_pack(context, folder)
     return build_pack(context, wants, app.evidence, folder)
+
+
+def _warn_of_ops_pruned(implied: list[Want], stated: list[Want], reporter: Reporter) -> None:
+    built = {split_name(fold_name(want.name))[1] for want in stated}
+    for want in implied:
+        name = split_name(fold_name(want.name))[1]
+        if not want.is_blind_guess and want.need is not Need.BEST_EFFORT and built.isdisjoint([name, "all"]):
+            reporter.warn(
+                f"prune left out the op {want.name}, which no traced run loaded, though {want.reason}. "
+                "If the app needs it, trace a run that does, or name it in ops."
+            )
 
 
 def _warn_of_ops_not_prebuilt(manifest: Manifest, wants: list[Want], app: App, reporter: Reporter) -> None:

@@ -66,13 +66,19 @@ def add_traced_usage(inventory: Inventory, used: Usage, locator: Locator, module
     inventory.add_all(entries_of(Kind.OPENED_LIBRARY, _found(used.libraries, locator), "a traced run opened it"))
 
 
-def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], reporter: Reporter) -> None:
-    """Say what is no longer as it was when the app was traced."""
+def changed_distributions(used: Usage) -> list[str]:
+    """Return words for each distribution whose version is not the traced one."""
     changed = []
     for name, traced_version in used.versions.items():
         version = version_of(name)
         if traced_version and version != traced_version:
             changed.append(f"{name} was {traced_version} and is {version or 'not installed'}")
+    return changed
+
+
+def warn_of_changes(used: Usage, locator: Locator, modules: dict[str, Path], reporter: Reporter) -> None:
+    """Say what is no longer as it was when the app was traced."""
+    changed = changed_distributions(used)
     if changed:
         reporter.warn(
             f"packages have changed since the app was traced: {some_of(changed)}. "

@@ -5,9 +5,15 @@ from __future__ import annotations
 import argparse
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .options import add_proof_flag, add_setting_flags, settings_in, split_at_dashes
 from .output import Terminal, print_finding
+
+if TYPE_CHECKING:
+    from ..bundling import Unused
+
+_MOST_UNUSED = 8
 
 split_arguments = split_at_dashes
 
@@ -26,6 +32,7 @@ def run(options: argparse.Namespace) -> int:
 
     with Terminal() as terminal:
         apps = building.build(options.targets, options.passed_on or [], settings_in(options), terminal)
+    _print_unused(apps[0].unused if apps else [])
     status = 0
     for app in apps:
         for finding in app.findings:
@@ -34,6 +41,14 @@ def run(options: argparse.Namespace) -> int:
         print(f"built {_shown(app.executable)} ({app.size / 1e6:,.0f} MB){separator}{app.verdict}")
         status |= app.verdict.exit_status(requires_proof=options.require_proof)
     return status
+
+
+def _print_unused(unused: list[Unused]) -> None:
+    by_level: dict[str, list[str]] = {}
+    for name, size, level in unused[:_MOST_UNUSED]:
+        by_level.setdefault(level, []).append(f"{name} ({size / 1e6:,.0f} MB)")
+    for level, names in sorted(by_level.items()):
+        print(f'no run used {", ".join(names)}, which prune = "{level}" drops')
 
 
 def _shown(path: Path) -> Path:

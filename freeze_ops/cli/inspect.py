@@ -15,12 +15,15 @@ _MOST_PACKAGES = 12
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", type=Path, help="a pack, an app's folder or a onefile executable")
+    parser.add_argument("--why", metavar="NAME", help="say why a package or a file is in the bundle, or is not")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(options: argparse.Namespace) -> int:
     from ..bundling import inspect_bundle, open_bundle
 
+    if options.why is not None:
+        return _explain(options.path, options.why, as_json=options.json)
     report = inspect_bundle(open_bundle(options.path))
     if options.json:
         print(json.dumps(report, indent=2))
@@ -33,6 +36,23 @@ def run(options: argparse.Namespace) -> int:
         raise PackError(f"{options.path} lacks {', '.join(report['missing'])}.\nBuild it again.")
     if report["damaged"]:
         raise PackError(f"{options.path} has damaged files: {', '.join(report['damaged'])}.\nBuild it again.")
+    return 0
+
+
+def _explain(path: Path, name: str, *, as_json: bool) -> int:
+    from ..bundling import open_bundle
+
+    listing = open_bundle(path).listing()
+    if not listing.entries:
+        raise PackError(f"{path} has no list of what it holds.\nGive an app that this freeze-ops has frozen.")
+    reasons = listing.why(name)
+    if as_json:
+        print(json.dumps([reason._asdict() for reason in reasons], indent=2))
+        return 0
+    for subject, is_in, reason in reasons:
+        print(f"{'in ' if is_in else 'out'}  {subject}: {reason}")
+    if not reasons:
+        print(f"out  {name}: no import, run or setting leads to anything of that name")
     return 0
 
 

@@ -6,14 +6,16 @@ from .identity import digests_of_declared_ops, project_name
 from .last_prebuild import write_last_prebuild
 from .loading import load_settings
 from .project import LAST_PREBUILD, PYPROJECT, TRACE_RECORD, find_root, root_candidates
-from .pyproject import console_scripts, read_pyproject, read_text, settings_folder, table_at
+from .pyproject import console_scripts, declared_requirements, read_pyproject, read_text, settings_folder, table_at
 from .runs import Run, parse_run_flags
 from .settings import SETTINGS, Extension, Setting, Settings
-from .values import ArchRequest
+from .values import DEPENDENCIES, RUNS, ArchRequest
 
 __all__ = [
+    "DEPENDENCIES",
     "LAST_PREBUILD",
     "PYPROJECT",
+    "RUNS",
     "SETTINGS",
     "TRACE_RECORD",
     "ArchRequest",
@@ -23,6 +25,7 @@ __all__ = [
     "Settings",
     "console_scripts",
     "current_record",
+    "declared_requirements",
     "digests_of_declared_ops",
     "find_root",
     "load_settings",

@@ -78,6 +78,29 @@ def console_scripts(root: Path) -> dict[str, str]:
     return scripts
 
 
+def declared_requirements(folder: Path) -> list[str]:
+    """Return the lines that say what a project needs: those of its pyproject.toml, or else of its requirements.txt."""
+    document = read_pyproject(folder)
+    listed = table_at(document, "project").get("dependencies")
+    if isinstance(listed, list):
+        return list(map(str, listed))
+    return _requirements_in(folder / "requirements.txt", set())
+
+
+def _requirements_in(path: Path, files_read: set[Path]) -> list[str]:
+    if not path.is_file() or path.resolve() in files_read:
+        return []
+    files_read.add(path.resolve())
+    lines = []
+    for line in read_text(path).replace("\\\n", " ").splitlines():
+        included = re.fullmatch(r"\s*(-r|--requirement)[\s=]*(\S+)(\s+#.*|\s*)", line)
+        if included:
+            lines += _requirements_in(path.parent / included[2], files_read)
+        else:
+            lines.append(re.sub(r"(^|\s)(#|--).*", "", line).strip())  # less comments, and options such as --hash
+    return list(filter(None, lines))
+
+
 def table_at(document: dict[str, Any], *keys: str) -> dict[str, Any]:
     """Return the table under these keys, which is empty if there is none, or something else."""
     table = document

@@ -111,7 +111,10 @@ class Settings:
     ignore_warnings: tuple[str, ...] = row((), values.op_names)
     prebuilt: Path | None = row(None, values.path, is_path=True)
     # None leaves it to the command: only `build` prunes by default.
-    prune: bool | None = row(None, values.switch, Flag(("build",), "leave out what no app runs (the default)"))
+    prune: bool | str | None = row(
+        None, values.prune_level, Flag(("build",), "leave out what no app runs (the default)")
+    )
+    keep: tuple[str, ...] = row((), values.words)
     runs: tuple[Run, ...] = row((), parse_runs)
     strict: bool = row(False, values.switch, Flag(("wheel",), "make a missing op an error, not a JIT compile"))
 
@@ -124,6 +127,11 @@ class Settings:
     def is_off(self) -> bool:
         """Whether `ops = []` has turned freeze-ops off."""
         return self.ops == ()
+
+    @property
+    def prunes_packages(self) -> bool:
+        """Whether `prune` is at a level that drops whole distributions."""
+        return self.prune in (values.DEPENDENCIES, values.RUNS)
 
     @property
     def asks_for_ops(self) -> bool:

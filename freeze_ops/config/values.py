@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 from ..pack import ACCELERATORS, CPU_LEVELS, NATIVE, CudaArch, fold_name
 
+# The levels of `prune` that drop whole distributions.
+DEPENDENCIES, RUNS = "dependencies", "runs"
+
 _CPU_ALIASES = {
     "v2": "x86-64-v2",
     "v3": "x86-64-v3",
@@ -103,6 +106,17 @@ def switch(value: object) -> bool:
     if text in ("false", "0", "no", "off"):
         return False
     raise ValueError("expected true or false")
+
+
+def prune_level(value: object) -> bool | str:
+    """Parse a switch, or the name of a level that drops more than `true` does."""
+    name = str(value).strip().lower()
+    if name in (DEPENDENCIES, RUNS):
+        return name
+    try:
+        return switch(value)
+    except ValueError:
+        raise ValueError(f'expected true, false, "{DEPENDENCIES}" or "{RUNS}"') from None
 
 
 def names_or_all(value: object) -> tuple[str, ...] | bool:

@@ -1,10 +1,19 @@
 """What is installed in this Python environment, found without importing any of it."""
 
-from .distributions import distributions_of, installed_console_scripts, metadata_files, pinned_versions, version_of
+from .contents import CONDA, Contents, Need, parse_needs
+from .distributions import (
+    distributions_of,
+    installed_console_scripts,
+    metadata_files,
+    pinned_versions,
+    usual_name,
+    version_of,
+)
 from .folders import (
     data_folder,
     environment_prefixes,
     import_root,
+    is_for_a_compiler,
     own_folder,
     package_data,
     package_file,
@@ -18,15 +27,19 @@ from .names import missing_names
 from .origins import UNLISTED, origins_of
 
 __all__ = [
+    "CONDA",
     "TORCH",
     "UNLISTED",
+    "Contents",
     "Library",
+    "Need",
     "Package",
     "data_folder",
     "distributions_of",
     "environment_prefixes",
     "import_root",
     "installed_console_scripts",
+    "is_for_a_compiler",
     "metadata_files",
     "missing_names",
     "origins_of",
@@ -35,9 +48,11 @@ __all__ = [
     "package_file",
     "package_folders",
     "package_modules",
+    "parse_needs",
     "pinned_versions",
     "python_include",
     "require_torch",
     "site_folders",
+    "usual_name",
     "version_of",
 ]

@@ -41,11 +41,23 @@ def pinned_versions(names: Iterable[str]) -> dict[str, str]:
     """Return the version of each that is installed, by its usual name. One that is developed in place has ""."""
     versions = {}
     for distribution in filter(None, map(_find, names)):
-        origin = json.loads(distribution.read_text(_ORIGIN_FILE) or "{}")
-        is_editable = origin.get("dir_info", {}).get("editable", False)
         metadata = distribution.metadata
-        versions[re.sub(r"[-_.]+", "-", metadata["Name"]).lower()] = "" if is_editable else metadata["Version"]
+        versions[usual_name(metadata["Name"])] = "" if is_editable(distribution) else metadata["Version"]
     return versions
+
+
+def usual_name(name: str) -> str:
+    """Return the one spelling of a distribution's name."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def is_editable(distribution: Any) -> bool:
+    origin = json.loads(distribution.read_text(_ORIGIN_FILE) or "{}")
+    return bool(origin.get("dir_info", {}).get("editable", False))
+
+
+def every_distribution() -> list[Any]:
+    return list(_metadata().distributions())
 
 
 def metadata_files(distribution: str) -> dict[str, Path]:

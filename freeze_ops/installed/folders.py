@@ -116,6 +116,11 @@ def _walk_package(package: str) -> Iterator[tuple[Path, Path]]:
                 yield path, package / path.relative_to(folder)
 
 
+def is_for_a_compiler(name: str) -> bool:
+    """Return whether a file is a native source, a header or a static library."""
+    return name.endswith((*_NATIVE_SOURCES, ".a", ".lib", ".pyx", ".pxd"))
+
+
 def package_data(package: str) -> dict[str, Path]:
     """Return a package's files that are neither code nor native sources, by their place in a bundle."""
     files = {}

@@ -109,6 +109,8 @@ class Kind(enum.IntEnum):
 class Claim(enum.IntEnum):
     """How strong a file's claim to be in a bundle is."""
 
+    # It is there in case it is needed.
+    SPARE = enum.auto()
     # A run listed its folder, or tested for it.
     LOOKED_AT = enum.auto()
     USED = enum.auto()
@@ -129,6 +131,8 @@ class Entry(NamedTuple):
     claim: Claim = Claim.USED
     # Whether a library goes in without its table of internal symbols.
     is_stripped: bool = False
+    # The stub that goes in instead of a library.
+    stub: Path | None = None
     # That of a file which is there in name only, and which this machine need not have.
     size: int = 0
 

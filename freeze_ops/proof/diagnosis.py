@@ -45,7 +45,7 @@ class Diagnosis:
 
     def cause_of(self, ending: Ending) -> str:
         """Return what the last error that was printed means, or ""."""
-        models = self._bundle.needs["models"]
+        models = self._bundle.listing().needs["models"]
         if models and re.search(r"hugging_?face|torch[/\\.]hub", ending.tail):
             quoted = ", ".join(f'"{name}"' for name in models)
             fix = f"Add {quoted} to include-models, and build again."

@@ -97,7 +97,7 @@ class Verification:
         if len(self._executables) > 1:  # each may have a pack of its own
             self._bundle = open_app(executable, needs_pack=False)
         self._sandbox = Sandbox(executable.resolve(), self._bundle.path.resolve(), self._root, self._qemu_model)
-        self._sandbox.provide(self._bundle.needs["files"])
+        self._sandbox.provide(self._bundle.listing().needs["files"])
         # The file name of the script that the program was made from, where its runtime says.
         self._script = ""
 

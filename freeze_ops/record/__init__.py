@@ -4,13 +4,14 @@ from .evidence import Dependencies, Evidence, GeneratedFile, KeptText, NeededFil
 from .file import read_record, write_record
 from .generated import generated_file, read_generated, write_generated
 from .merging import merge
-from .model import COMMAND_LINE, DECLARED, OLDER_FORMAT, Record, RecordedRun
+from .model import CALLS, COMMAND_LINE, DECLARED, OLDER_FORMAT, Record, RecordedRun
 from .models import Model, ModelFile
 from .portable_paths import GENERATED, GENERATED_PLACEHOLDER, PortablePaths
 from .usage import AND_BELOW, FROM_WORKING_FOLDER, Usage, distribution_entries, is_module_name
 
 __all__ = [
     "AND_BELOW",
+    "CALLS",
     "COMMAND_LINE",
     "DECLARED",
     "FROM_WORKING_FOLDER",

@@ -13,6 +13,8 @@ OLDER_FORMAT = "older format"
 COMMAND_LINE = "command line"
 DECLARED = "declared"
 _KINDS = (OLDER_FORMAT, COMMAND_LINE, DECLARED)
+# Among what a run's trace has watched, the calls into shared libraries.
+CALLS = "calls into libraries"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,14 @@ class RecordedRun:
     def __post_init__(self) -> None:
         if self.kind not in _KINDS:
             raise ValueError(f"{self.kind[:80]!r} is not a kind of run")
+
+    @property
+    def had_gpu(self) -> bool:
+        return ", cuda " in self.machine
+
+    def may_be_from(self, system: str) -> bool:
+        """Return whether it was traced on a system such as "linux". A record of an older format does not say."""
+        return not self.machine or self.machine.startswith(f"{system} ")
 
     @property
     def key(self) -> tuple[int, str, str]:

@@ -24,6 +24,8 @@ class Usage:
     search_path: tuple[str, ...] = ()
     # The distributions whose modules or metadata were used, each as "name" or "name==version".
     distributions: tuple[str, ...] = ()
+    # The names of those whose metadata was asked for.
+    metadata: tuple[str, ...] = ()
     # Files and folders inside packages.
     read: tuple[str, ...] = ()
     tested: tuple[str, ...] = ()
@@ -33,6 +35,10 @@ class Usage:
     # Files that were written, and folders, ending in a slash, that were made to write into.
     written: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
+    # The environment's shared libraries that were called, and those that were loaded and never called.
+    # One outside packages is relative to sys.prefix.
+    called: tuple[str, ...] = ()
+    idle: tuple[str, ...] = ()
     # Files of the project that were read and are not bundled by default, relative to the project.
     # One that ends in / stands for many in that folder.
     not_bundled: tuple[str, ...] = ()
@@ -56,6 +62,8 @@ class Usage:
 
     def __post_init__(self) -> None:
         for place in (*self.read, *self.tested, *self.listed, *self.searched, *self.libraries):
+            check_inside(place)
+        for place in (*self.called, *self.idle):
             check_inside(place)
         for place in (*self.zip_files, *self.environment, *self.system_libraries, *self.programs):
             check_inside(place.removesuffix("/"))
@@ -84,6 +92,7 @@ class Usage:
             fields[field.name] = tuple(sorted({*getattr(self, field.name), *getattr(later, field.name)}))
         fields["distributions"] = distribution_entries(self.versions | later.versions)
         fields["probed"] = tuple(sorted(set(fields["probed"]) - set(fields["modules"])))
+        fields["idle"] = tuple(sorted(set(fields["idle"]) - set(fields["called"])))
         return Usage(**fields)
 
 

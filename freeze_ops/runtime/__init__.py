@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
     from typing import Any
 
-    from . import as_installed, callers, commands, replay
+    from . import as_installed, callers, commands, pruned, replay
     from .adapters.base import Tracer
     from .calls import Call, import_roots, place_of
     from .gpu import visible_gpu
@@ -77,6 +77,7 @@ __all__ = [
     "is_started",
     "is_whole_binary",
     "place_of",
+    "pruned",
     "replay",
     "start",
     "start_frozen",
@@ -127,6 +128,8 @@ def start_frozen(
     in_site_packages: "Sequence[str]" = (),
     home_files: "Sequence[str]" = (),
     models: "Sequence[Mapping[str, Any]]" = (),
+    pruned_imports: "Mapping[str, str] | None" = None,
+    has_all_that_ran: bool = False,
 ) -> None:
     """Start in a bundle. A freezer calls this before the entry script, whose file name is among `scripts`.
 
@@ -136,6 +139,7 @@ def start_frozen(
     `has_programs` says that there are some in bin/. `zip_files` are the places of those that modules come from, and
     `in_site_packages` the modules that look for that name in their own path. `home_files` are what `include-files`
     names under the home folder, and `models` have the fields of a BundledModel.
+    `pruned_imports` are the packages that `prune` dropped. With `has_all_that_ran`, no traced run imported one.
     """
     global _bundled_pack
     from . import as_installed, filenames, processes
@@ -157,6 +161,10 @@ def start_frozen(
 
         replay.serve_from_bundle(os.path.dirname(pack), working_files)
     as_installed.start(os.path.dirname(pack), zip_files, in_site_packages)
+    if pruned_imports:
+        from . import pruned
+
+        pruned.explain_imports(pruned_imports, has_all_that_ran)
     if home_files:
         from .home_files import serve_home_files
 

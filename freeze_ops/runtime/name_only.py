@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ..errors import FreezeOpsError
-from . import FOLDER_MARKER, callers
+from . import FOLDER_MARKER, callers, pruned
 from .file_functions import AnsweredCall, replace_open, replace_os_function
 from .verify import report
 
@@ -29,6 +29,8 @@ _bundle = _names_file = ""
 # The size of each file, by its name, by its folder.
 _sizes: dict[str, dict[str, int]] = {}
 _unlisted: set[str] = set()
+# The large files that `prune` dropped. One that is data is there in name, so that no code takes it to be optional.
+_pruned: list[str] = []
 _real_stat = os.stat
 
 
@@ -43,9 +45,13 @@ def start(names_file: str) -> None:
         path = os.path.normpath(os.path.join(_bundle, place))
         if size == "unlisted":
             _unlisted.add(path)
+        elif size == "pruned":
+            _pruned.append(path)
         else:
             _sizes.setdefault(os.path.dirname(path), {})[os.path.basename(path)] = int(size)
 
+    if _pruned:
+        pruned.explain_libraries(_pruned)
     replace_os_function("listdir", _patched(os.listdir, _listdir))
     replace_os_function("scandir", _patched(os.scandir, _scandir))
     if not _sizes:
@@ -216,6 +222,8 @@ def _absolute(path: Any) -> str:
 def _refusal(path: Any, verb: str) -> FreezeOpsError:
     """Return an error that is no OSError, since glob and many an app take one of those for "there is nothing"."""
     place = os.path.relpath(_absolute(path), _bundle)
+    if _absolute(path) in _pruned:
+        return FreezeOpsError(pruned.refusal(place, os.path.basename(place)))
     advice = f"Trace a run that {verb} it, or name it in include-files, and build the app again."
     report.send("missed", place, f"the bundle has only its name. {advice}")
     return FreezeOpsError(f"this app has {place} in name only, and not what it holds.\nFor the app's author: {advice}")

@@ -23,6 +23,11 @@ _TIED_TO_A_MACHINE = re.compile(
 )
 
 
+def is_library(path: str) -> bool:
+    """Return whether a file is named as a shared library is, on any system."""
+    return bool(re.search(r"\.(so(\.\d+)*|dll|dylib)$", path))
+
+
 def is_glibc(name: str) -> bool:
     """Return whether a library is part of glibc. Every Linux machine has those, and its own must be used."""
     return bool(re.fullmatch(r"(ld-linux[\w-]*|lib(c|m|mvec|dl|pthread|rt|util|resolv|anl))\.so\.\d+", name))

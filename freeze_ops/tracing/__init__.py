@@ -9,12 +9,13 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .freshness import why_out_of_date
+    from .freshness import check_record_is_current, why_out_of_date
     from .launch import TracedRun
     from .recorder import TraceResult, drop_deleted_runs, trace_command, trace_runs
 
 # The module that has each name.
 _ON_DEMAND = {
+    "check_record_is_current": "freshness",
     "why_out_of_date": "freshness",
     "TracedRun": "launch",
     "TraceResult": "recorder",
@@ -22,7 +23,15 @@ _ON_DEMAND = {
     "trace_command": "recorder",
     "trace_runs": "recorder",
 }
-__all__ = ["TraceResult", "TracedRun", "drop_deleted_runs", "trace_command", "trace_runs", "why_out_of_date"]
+__all__ = [
+    "TraceResult",
+    "TracedRun",
+    "check_record_is_current",
+    "drop_deleted_runs",
+    "trace_command",
+    "trace_runs",
+    "why_out_of_date",
+]
 
 if not TYPE_CHECKING:
 

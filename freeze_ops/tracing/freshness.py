@@ -6,14 +6,25 @@ import os
 import sys
 from pathlib import Path
 
-from ..bundling import Locator
+from ..bundling import Locator, changed_distributions, some_of
 from ..cache import key_of
-from ..config import TRACE_RECORD
+from ..config import TRACE_RECORD, Settings, current_record
+from ..errors import BuildError
 from ..installed import pinned_versions
 from ..pack import digests, is_inside
-from ..record import FROM_WORKING_FOLDER, Dependencies, Evidence, Record, generated_file, is_module_name
-from ..runs import ResolvedRun, machine_kind, stale_outputs
+from ..record import (
+    FROM_WORKING_FOLDER,
+    OLDER_FORMAT,
+    Dependencies,
+    Evidence,
+    Record,
+    RecordedRun,
+    generated_file,
+    is_module_name,
+)
+from ..runs import ResolvedRun, machine_kind, resolve_run, stale_outputs
 from ..runtime import commands
+from ..toolchain import this_platform
 from .journal import COMMAND, LISTED, NOT_FOUND, READ, SEARCHED, TESTED
 from .observe import Observation
 
@@ -31,6 +42,36 @@ def why_out_of_date(resolved: ResolvedRun, record: Record, root: Path) -> str:
     if recorded is None:
         is_known = any(run.name == resolved.run.name for run in record.runs)
         return "it has not been traced on this kind of machine" if is_known else "it has not been traced"
+    return _why_changed(resolved, recorded, root)
+
+
+def check_record_is_current(settings: Settings) -> None:
+    """Raise BuildError unless the record says all that the runs now use, as `prune = "runs"` takes it to."""
+    record = current_record(settings)
+    recorded_runs = [run for run in record.runs if run.may_be_from(this_platform().system)]
+    if all(run.kind == OLDER_FORMAT for run in recorded_runs):
+        raise _refusal("no run has been traced on this system with this freeze-ops", "freeze-ops trace")
+    for run in settings.runs:
+        traces = [recorded for recorded in recorded_runs if recorded.name == run.name]
+        if not traces:
+            raise _refusal(f"the run {run.name} has not been traced", "freeze-ops trace")
+        for recorded in traces:
+            why = _why_changed(resolve_run(run, settings.folder, settings.root), recorded, settings.root)
+            if why and recorded.machine == machine_kind():
+                raise _refusal(f"the run {run.name} is out of date: {why}", "freeze-ops trace")
+            if why:
+                problem = f"the run {run.name}, as traced on another machine ({recorded.machine}), is out of date"
+                raise _refusal(problem, "freeze-ops trace` there, or here `freeze-ops trace --fresh")
+    changed = changed_distributions(Record(tuple(recorded_runs)).evidence().used)
+    if changed:
+        raise _refusal(f"packages have changed since the trace: {some_of(changed)}", "freeze-ops trace --fresh")
+
+
+def _refusal(problem: str, command: str) -> BuildError:
+    return BuildError(f'prune = "runs" needs an up-to-date record, and {problem}.\nRun `{command}`.')
+
+
+def _why_changed(resolved: ResolvedRun, recorded: RecordedRun, root: Path) -> str:
     if not recorded.fingerprint:
         return "its last trace failed"
     if recorded.evidence.archive and not generated_file(root / TRACE_RECORD).exists():

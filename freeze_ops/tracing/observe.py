@@ -5,21 +5,35 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import platform
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ..installed import distributions_of, pinned_versions
-from ..record import Evidence, Usage, distribution_entries, merge, read_record
+from ..record import CALLS, Evidence, Usage, distribution_entries, merge, read_record
 from ..runs import ResolvedRun
-from .journal import DISTRIBUTION, KEPT, LISTED, MODULE, PROBED, PROBLEM, REWRITTEN, WATCHING, Entries
+from .journal import (
+    CALLED,
+    DISTRIBUTION,
+    KEPT,
+    LISTED,
+    LOADED,
+    MODULE,
+    PROBED,
+    PROBLEM,
+    REWRITTEN,
+    UNSEEN,
+    WATCHING,
+    Entries,
+)
 from .layout import Layout
 from .native_uses import add_native_uses
 from .task import Task
 from .used_files import RunFiles, UsedFiles
 from .used_hosts import used_hosts
-from .used_libraries import used_libraries
+from .used_libraries import places_of_libraries, used_libraries
 from .used_machine import UsedMachine
 from .used_models import UsedModels
 from .used_programs import UsedPrograms
@@ -47,7 +61,11 @@ class Observation(NamedTuple):
 
     @property
     def watched(self) -> tuple[str, ...]:
-        return _WATCHED + _WATCHED_BELOW_PYTHON if self.entries[WATCHING] else _WATCHED
+        if not self.entries[WATCHING]:
+            return _WATCHED
+        if self.entries[UNSEEN] or platform.machine() != "x86_64":
+            return (*_WATCHED, *_WATCHED_BELOW_PYTHON)
+        return (*_WATCHED, *_WATCHED_BELOW_PYTHON, CALLS)
 
 
 def observe(
@@ -154,20 +172,24 @@ def _usage(
         if program in programs.names:
             machine.add_programs_file(programs.names[program], path)
 
-    distributions = distributions_of(layout.installed_packages)
-    distributions.update(name for (name,) in entries[DISTRIBUTION])
+    asked_for = {name for (name,) in entries[DISTRIBUTION]}
+    distributions = distributions_of(layout.installed_packages) | asked_for
+    called = places_of_libraries(layout, entries[CALLED])
     # What a package reads on its way to the loader is bundled with its op.
     with_ops = {file.source.removeprefix("{project}/") for file in seen.files if file.is_read}
     only_probed = {name for name, _ in entries[PROBED]} - {name for name, _ in entries[MODULE]}
     return Usage(
         search_path=tuple(layout.search_path()),
         distributions=distribution_entries(pinned_versions(distributions)),
+        metadata=tuple(sorted(pinned_versions(asked_for))),
         read=tuple(sorted(files.read - libraries)),
         tested=tuple(sorted(files.tested - libraries)),
         listed=tuple(sorted(files.listed)),
         searched=tuple(sorted(files.searched - files.listed)),
         written=tuple(sorted(files.written)),
         libraries=tuple(sorted(libraries)),
+        called=tuple(sorted(called)),
+        idle=tuple(sorted(places_of_libraries(layout, entries[LOADED]) - called)),
         not_bundled=tuple(sorted(files.not_bundled - with_ops)),
         modules=tuple(sorted(layout.modules - only_probed)),
         probed=tuple(sorted(layout.modules & only_probed)),

@@ -51,6 +51,15 @@ def used_libraries(layout: Layout, run: RunFiles, entries: Entries) -> UsedLibra
     return used
 
 
+def places_of_libraries(layout: Layout, journals_entries: set[tuple[str, ...]]) -> set[str]:
+    """Return where these libraries of the environment's are: in a package, or else under sys.prefix."""
+    places = set()
+    for (path,) in journals_entries:
+        placed = layout.place_of(Path(path))
+        places.add(placed.place if placed else layout.place_in_environment(Path(path)))
+    return set(filter(is_inside, places))
+
+
 def _place_of(library: Path, layout: Layout) -> str:
     placed = layout.place_of(library)
     place = placed.place if placed else layout.place_beside_code(library)

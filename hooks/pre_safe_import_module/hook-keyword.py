@@ -1,4 +1,4 @@
-"""Runs at the start of every analysis. It acts only for an app that has a trace record."""
+"""Runs at the start of every analysis. It acts only for an app that is traced or pruned."""
 
 from freeze_ops.freezers.pyinstaller.early import start_if_traced as pre_safe_import_module
 

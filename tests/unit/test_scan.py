@@ -4,7 +4,7 @@ import pytest
 
 from freeze_ops.bundling import Entry, Inventory, Kind, reachable_modules
 from freeze_ops.bundling.libraries import drop_driver
-from freeze_ops.bundling.prune import is_unused, prune
+from freeze_ops.bundling.pruning import drop_what_no_app_runs, is_unused
 from freeze_ops.bundling.scan import describe_app, scan_app
 from freeze_ops.config import load_settings
 from freeze_ops.integrations import open_context
@@ -106,7 +106,8 @@ def test_prune_drops_the_second_nvrtc_unless_a_run_opened_it(tmp_path, name, is_
     for kind in (Kind.LIBRARY, Kind.OPENED_LIBRARY):
         inventory = Inventory()
         inventory.add_all([Entry(kind, place, ""), Entry(Kind.LINK, name, "", Path(place))])
-        prune(inventory)
+        drop_what_no_app_runs(inventory, None)
+        inventory.drop_dead_links()
         assert set(inventory.left_out) == ({place, name} if is_pruned and kind is Kind.LIBRARY else set())
 
 

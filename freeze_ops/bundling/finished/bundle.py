@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import io
-import json
 import mmap
 import os
 import re
@@ -15,6 +14,7 @@ from typing import IO, Any, NamedTuple
 from ...errors import PackError, SettingsError
 from ...pack import BUNDLED_PACK, MANIFEST, Manifest, Op, parse_manifest, read_manifest
 from ..listing import LISTING
+from .reasons import Listing, read_listing
 
 # Where `build` has put several programs in one folder, the places of their Python code and of the list of their names.
 SHARED_CODE = "freeze_ops_code.pyz"
@@ -52,18 +52,15 @@ class Bundle(NamedTuple):
         """What a place is relative to, among the keys of `files`."""
         return re.sub(rf"{BUNDLED_PACK}(_\d+)?/$", "", self.pack_prefix)
 
-    @property
-    def needs(self) -> dict[str, list[str]]:
-        """The programs, files, hosts and models that it needs from the machine, as its Inventory has them."""
+    def listing(self) -> Listing:
+        """Return the copy of its Inventory. That is empty for a pack, and for an app that has none."""
         name = self.pack_prefix.replace(BUNDLED_PACK, LISTING).rstrip("/") + ".json"
-        needs: dict[str, list[str]] = {"programs": [], "files": [], "hosts": [], "models": []}
         if name not in self.files:
-            return needs
+            return read_listing(b"{}")
         try:
             with self.files[name]() as file:
-                listed = json.load(file).get("needs", {})
-            return {kind: list(map(str, listed.get(kind, ()))) for kind in needs}
-        except (ValueError, AttributeError, TypeError):
+                return read_listing(file.read())
+        except (ValueError, AttributeError, TypeError, KeyError):
             raise PackError(f"{name} in {self.path} is damaged.\nBuild it again.") from None
 
     def has(self, place: str) -> bool:

@@ -47,7 +47,7 @@ def inspect_bundle(bundle: Bundle) -> dict[str, Any]:
         "glibc": glibc,
         "glibcxx": glibcxx,
         "runs_on": "; ".join(runs_on),
-        "needs": bundle.needs,
+        "needs": bundle.listing().needs,
         "sizes": describe_sizes(bundle),
     }
 

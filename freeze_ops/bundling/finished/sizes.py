@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Any
 
 from ...binaries import strippable_share
-from ..prune import is_stripped, is_unused
+from ..pruning import is_stripped, is_unused
 from .bundle import SHARED_CODE, Bundle
 
 _PROGRAM = "(the executable, with all Python code)"

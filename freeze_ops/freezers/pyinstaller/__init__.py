@@ -3,6 +3,8 @@
 hook.py         what the hooks call
 early.py        compiling the known ops beside the analysis
 analysis.py     carrying out an Inventory in an analysis
+analysis_inputs.py  the scripts, settings and hooks that one was given
+search.py       limiting its search for modules to what `prune` keeps
 rebuild.py      deciding whether a rebuild needs a new analysis, and doing it without one
 code_shape.py   what of a module's code an analysis depends on
 staleness.py    making an app with no ops be analysed again once it may have some

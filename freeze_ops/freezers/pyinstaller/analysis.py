@@ -17,12 +17,15 @@ from ...bundling import (
     check_bundle,
     finish_inventory,
     plan_freeze,
+    report_dropped,
     stripped_copy,
     warn_of_modules_lacked,
 )
 from ...errors import FreezeOpsError
 from ...files import write_if_changed
 from ...reporter import Reporter
+from . import search
+from .analysis_inputs import overrides_of, scripts_of
 from .messages import REPORTER, FreezeEnded
 
 _START_SCRIPT = "freeze_ops_start"
@@ -46,29 +49,16 @@ def errors_end_the_build() -> Iterator[None]:
         raise FreezeEnded(str(error)) from None
 
 
-def scripts_of(analysis: Any) -> list[Path]:
-    return [Path(script).absolute() for script in analysis.inputs]
-
-
-def overrides_of(analysis: Any) -> Any:
-    """Return the settings that a spec file gives, or None."""
-    return analysis.hooksconfig.get("freeze_ops", analysis.hooksconfig.get("freeze-ops"))
-
-
-def hook_folders(analysis: Any) -> list[str]:
-    folders = []
-    for entry in analysis.hookspath:  # newer releases give each with a priority
-        folders.append(entry if isinstance(entry, str) else entry[0])
-    return folders
-
-
 def plan_for(analysis: Any, modules: Mapping[str, Path], reporter: Reporter = REPORTER) -> Plan:
     """Choose and build the app's ops. `modules` are those that its imports lead to."""
     work = Path(CONF["workpath"], f"freeze-ops-{analysis.invcnum}")
     suffix = f"_{analysis.invcnum + 1}" if analysis.invcnum else ""
     with errors_end_the_build():
         scripts, overrides = scripts_of(analysis), overrides_of(analysis)
-        return plan_freeze(scripts, modules, work, reporter, overrides, suffix=suffix, excluded=analysis.excludes)
+        choice = search.choice_for(analysis)
+        return plan_freeze(
+            scripts, modules, work, reporter, overrides, suffix=suffix, excluded=analysis.excludes, choice=choice
+        )
 
 
 def collect(hook_api: Any, plan: Plan) -> None:
@@ -104,6 +94,7 @@ def finish_analysis(analysis: Any, plan: Plan) -> None:
         code = _code_for(entry, codes.get(entry.name))
         (analysis.binaries if code in ("BINARY", "EXTENSION") else analysis.datas).append(_item_of(entry, code))
     check_bundle(plan, {place: Path(path) for place, path, _ in analysis.binaries})
+    report_dropped(inventory, plan.choice, REPORTER)
     warn_of_modules_lacked(plan, {*inventory.modules, *map(_module_at, inventory.files)}, REPORTER)
 
 
@@ -146,5 +137,7 @@ def _code_for(entry: Entry, pyinstallers_code: str | None) -> str:
 
 def _item_of(entry: Entry, code: str) -> Item:
     assert entry.path is not None
-    source = stripped_copy(entry.path) if entry.is_stripped else entry.path
+    source = entry.stub or entry.path
+    if entry.is_stripped and not entry.stub:
+        source = stripped_copy(source)
     return os.path.normpath(entry.name), str(source), code

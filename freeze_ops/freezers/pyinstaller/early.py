@@ -16,15 +16,16 @@ import threading
 from typing import Any
 
 from ...bundling import Locator, find_traced_modules, own_import_roots, unused_runner
-from ...config import TRACE_RECORD, Settings, find_root, load_settings, traced_evidence
+from ...config import Settings, traced_evidence
 from ...errors import FreezeOpsError
 from ...integrations import open_context
 from ...prebuild import build_pack, stated_wants
 from ...reporter import Reporter
 from ...runtime import callers
 from ...toolchain import this_platform
-from . import surroundings
-from .analysis import errors_end_the_build, overrides_of, scripts_of
+from . import search, surroundings
+from .analysis import errors_end_the_build
+from .analysis_inputs import is_ours_whatever_it_imports, scripts_of, settings_of
 from .messages import REPORTER, FreezeEnded
 from .private_names import check_private_names
 
@@ -41,11 +42,11 @@ def start(hook_api: Any) -> None:
     check_private_names()
     surroundings.watch_own_hooks(analysis)
     with errors_end_the_build():
-        root = find_root(scripts_of(analysis)[-1])
-        settings = load_settings(root, overrides_of(analysis), where="hooksconfig", after_prebuild=True)
+        settings = settings_of(analysis)
         evidence = traced_evidence(settings)
+        search.limit(analysis)
     # An import that the analysis has once missed stays missing, so it must know these folders from the start.
-    locator = Locator(root, scripts_of(analysis), evidence.used)
+    locator = Locator(settings.root, scripts_of(analysis), evidence.used)
     for folder in sorted(own_import_roots(find_traced_modules(evidence.used, locator), locator)):
         hook_api.module_graph.path.append(str(folder))
     for package in unused_runner(settings, scripts_of(analysis), evidence.used):
@@ -57,12 +58,12 @@ def start(hook_api: Any) -> None:
 
 
 def start_if_traced(hook_api: Any) -> None:
-    """Do the same for an app that has a trace record, whatever it imports."""
+    """Do the same for an app that has a trace record or prunes packages, whatever it imports."""
     analysis = _running_analysis()
     if analysis is None:
         return
     surroundings.watch_own_hooks(analysis)  # some run before it is known whether the app has ops
-    if (find_root(scripts_of(analysis)[-1]) / TRACE_RECORD).is_file():
+    if is_ours_whatever_it_imports(analysis):
         start(hook_api)
 
 

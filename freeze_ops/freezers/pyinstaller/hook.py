@@ -12,9 +12,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ...config import TRACE_RECORD, find_root, root_candidates
-from . import early, rebuild, staleness
-from .analysis import collect, errors_end_the_build, finish_analysis, hook_folders, plan_for
+from ...config import PYPROJECT, TRACE_RECORD, root_candidates
+from . import early, rebuild, search, staleness
+from .analysis import collect, errors_end_the_build, finish_analysis, plan_for
+from .analysis_inputs import hook_folders, is_ours_whatever_it_imports, scripts_of
 from .messages import REPORTER
 from .private_names import check_private_names
 
@@ -28,6 +29,9 @@ def hook(hook_api: Any) -> None:
     check_private_names()
     early.wait(analysis)
     started = time.perf_counter()
+    with errors_end_the_build():
+        search.limit(analysis)
+    search.stop_reading()
     modules = _collected_modules(hook_api)
     plan = plan_for(analysis, modules)
     collect(hook_api, plan)
@@ -37,6 +41,7 @@ def hook(hook_api: Any) -> None:
     save = analysis._save_guts
 
     def finish_and_save() -> None:
+        search.end()
         resumed = time.perf_counter()
         with errors_end_the_build():
             if plan.pack is None:
@@ -52,15 +57,15 @@ def hook(hook_api: Any) -> None:
 
 
 def hook_if_traced(hook_api: Any) -> None:
-    """Do the same for an app that has a trace record, whatever it imports. Leave any other app alone."""
+    """Do the same for an app that has a trace record or prunes packages, whatever it imports."""
     analysis = hook_api.analysis
     if analysis is None or "freeze_ops_hook" in vars(analysis):
         return
-    script = Path(analysis.inputs[-1]).absolute()
-    if (find_root(script) / TRACE_RECORD).is_file():
+    if is_ours_whatever_it_imports(analysis):
         hook(hook_api)
-    else:
-        _watch(analysis, [path for path in root_candidates(script) if path.name == TRACE_RECORD])
+        return
+    candidates = root_candidates(scripts_of(analysis)[-1])
+    _watch(analysis, [path for path in candidates if path.name in (TRACE_RECORD, PYPROJECT)])
 
 
 def _watch(analysis: Any, paths: list[Path]) -> None:

@@ -19,7 +19,10 @@ _NAMES = (
     "PyInstaller.building.build_main:COLLECT.assemble",
     "PyInstaller.building.datastruct:Target.__postinit__",
     "PyInstaller.depend.analysis:PyiModuleGraph._safe_import_module",
+    "PyInstaller.depend.analysis:PyiModuleGraph._find_module_path(self, fullname, module_name, search_dirs)",
+    "PyInstaller.depend.analysis:PyiModuleGraph._load_module(self, fqname, pathname, loader)",
     "PyInstaller.depend.analysis:PyiModuleGraph.iter_graph",
+    "PyInstaller.depend.analysis:_cached_module_graph_",
     "PyInstaller.depend.imphookapi:PostGraphAPI.set_module_collection_mode(name, mode)",
 )
 # The loader that runtime/filenames.py patches, and what several.py sets. Their file can be imported only in a bundle.

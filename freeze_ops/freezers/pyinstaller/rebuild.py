@@ -230,7 +230,7 @@ def _plan_digest(plan: Plan) -> str:
         sorted(plan.search_path),
         sorted(inventory.modules_left_out()),
     ]
-    return key_of(sorted(files), code, bool(plan.settings.prune), plan.start_code(""))
+    return key_of(sorted(files), code, plan.settings.prune or False, plan.start_code(""))
 
 
 def _pack_digest(plan: Plan) -> str:

@@ -16,7 +16,7 @@ from ...cache import key_of
 from ...files import changed_ns, file_digest
 from ...installed import data_folder, own_folder, site_folders
 from ...runtime import callers, replay
-from .analysis import hook_folders
+from .analysis_inputs import hook_folders
 
 # A shell changes these from one command to the next.
 _FLEETING_VARIABLES = ("_", "SHLVL", "OLDPWD", "PYTEST_CURRENT_TEST")

@@ -6,8 +6,9 @@ ours, attached with ptrace, reads the name and lets it go on. So native code and
     launcher.py    starts that process, puts the filter on itself, and becomes the app
     calls.py       which calls stop, and the filter
     ptrace.py      following the processes
-    process.py     reading a stopped one
+    process.py     reading and changing a stopped one
     notes.py       writing what their calls mean in a journal
+    breakpoints.py seeing which shared libraries they call
     privileged.py  running a setuid program outside the filter, under which it would have no privileges
 
 The kernel can also hand such calls to a listener without ptrace. But a signal then interrupts the wait, and the app's

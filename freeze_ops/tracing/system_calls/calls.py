@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import mmap
 import os
 import struct
 from typing import NamedTuple
@@ -20,6 +21,9 @@ class Action(enum.Enum):
     TEST = enum.auto()
     CONNECT = enum.auto()
     SEND = enum.auto()
+    MAP_CODE = enum.auto()
+    # After it, the process's memory may be closed to the watcher.
+    SHUT_OTHERS_OUT = enum.auto()
 
 
 class Call(NamedTuple):
@@ -47,8 +51,10 @@ _CALLS = {
     "connect": Call((42, 203), Action.CONNECT, 1),
     # How glibc asks a name server.
     "sendmmsg": Call((307, 269), Action.SEND, 1),
+    # These are for breakpoints.py, which knows x86-64 alone.
+    "mmap": Call((9, None), Action.MAP_CODE),
+    "prctl": Call((157, None), Action.SHUT_OTHERS_OUT),
 }
-_OPENAT = _CALLS["openat"]
 # Its second path has no folder before it.
 RENAME = _CALLS["rename"]
 
@@ -68,7 +74,7 @@ _NUMBER_AT, _MACHINE_AT, _ARGUMENTS_AT = 0, 4, 16
 _SET_FILTER = 1
 # Without it, older kernels turn on a defence against speculation that slows the app.
 _KEEP_SPECULATION = 4
-_PR_SET_NO_NEW_PRIVS = 38
+_PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 
@@ -111,12 +117,25 @@ def _filter_code() -> list[bytes]:
     code = [_instruction(_LOAD, _MACHINE_AT), _instruction(_IF_EQUAL, _this_machine().audit_code, skip_if_so=1), allow]
     code.append(_instruction(_LOAD, _NUMBER_AT))
     for number, call in calls_by_number().items():
-        block = [stop]
-        if call is _OPENAT:
-            load_flags = _instruction(_LOAD, _ARGUMENTS_AT + 8 * (call.argument + 1))
-            block = [load_flags, _instruction(_IF_ANY_BIT, UNWATCHED_FLAG, skip_if_so=1), stop, allow]
+        block = [*_conditions_of(call), stop, allow]
         code += [_instruction(_IF_EQUAL, number, skip_if_not=len(block)), *block]
     return [*code, allow]
+
+
+def _conditions_of(call: Call) -> list[bytes]:
+    """Return code that skips the instruction after it, unless this use of the call is to be watched."""
+    if call is _CALLS["openat"]:
+        return [_load_argument(2), _instruction(_IF_ANY_BIT, UNWATCHED_FLAG, skip_if_so=1)]
+    if call is _CALLS["mmap"]:
+        is_code = [_load_argument(2), _instruction(_IF_ANY_BIT, mmap.PROT_EXEC, skip_if_not=3)]
+        return [*is_code, _load_argument(3), _instruction(_IF_ANY_BIT, mmap.MAP_PRIVATE, skip_if_not=1)]
+    if call is _CALLS["prctl"]:
+        return [_load_argument(0), _instruction(_IF_EQUAL, _PR_SET_DUMPABLE, skip_if_not=1)]
+    return []
+
+
+def _load_argument(number: int) -> bytes:
+    return _instruction(_LOAD, _ARGUMENTS_AT + 8 * number)
 
 
 def _instruction(operation: int, value: int, *, skip_if_so: int = 0, skip_if_not: int = 0) -> bytes:

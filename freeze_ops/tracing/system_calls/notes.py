@@ -18,6 +18,7 @@ from ..budget import Budget, is_writing
 from ..journal import ASKED, CONNECTED, HOST, LISTED, MADE, NATIVE, READ, STARTED, TESTED, UNSEEN, WROTE, Journal
 from ..task import UNWATCHED_VARIABLE, Task
 from . import MESSAGE, PACKAGE, PAUSE, process
+from .breakpoints import Breakpoints
 from .calls import RENAME, Action, Call, calls_by_number
 from .privileged import is_privileged, lacks_privileges
 
@@ -43,12 +44,14 @@ class Notes:
     def __init__(self, task: Task) -> None:
         self._journal = Journal(task.spool)
         self._budget = Budget(task, self._journal)
+        self._breakpoints = Breakpoints(self._journal, (*task.sites, *task.prefixes))
         self._calls = calls_by_number()
         self._python = os.path.realpath(sys.executable)
         self._sites = tuple(os.path.join(site, "") for site in task.sites)
         self._passed_over = (*_KERNELS_FOLDERS, task.spool)
         # The program of each thread, or None for one that is not watched.
         self._programs: dict[int, _Program | None] = {os.getpid(): _Program(_THIS_PYTHON)}
+        self._last_opened: dict[int, str] = {}
         self._paused: set[int] = set()
         self._asking_names: set[int] = set()
         self._counts: Counter[tuple[str, ...]] = Counter()
@@ -61,6 +64,7 @@ class Notes:
     def on_end(self, thread: int) -> None:
         process.forget(thread)
         self._programs.pop(thread, None)
+        self._last_opened.pop(thread, None)
         self._paused.discard(thread)
         self._asking_names.discard(thread)
 
@@ -76,13 +80,17 @@ class Notes:
         except Exception:  # it has been killed
             return
 
-    def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> None:
+    def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> bool:
         program = self._programs.get(thread)
         if program is None:
-            return
+            return False
         try:
             call = self._calls[number]
-            if call.action is Action.CONNECT:
+            if call.action is Action.MAP_CODE:
+                return self._breakpoints.before_mapping(thread, arguments, self._last_opened.get(thread, ""))
+            if call.action is Action.SHUT_OTHERS_OUT:
+                self._breakpoints.take_all_out(thread)
+            elif call.action is Action.CONNECT:
                 self._note_connection(thread, arguments[1])
             elif call.action is Action.SEND:
                 self._note_question(thread, arguments[1])
@@ -91,7 +99,17 @@ class Notes:
         except PermissionError:
             self._journal.add(UNSEEN, f"what {program.file or 'Python'} did after it shut others out")
         except Exception:  # the call has a bad address, and will fail
-            return
+            return False
+        return False
+
+    def on_result(self, thread: int, result: int) -> None:
+        self._breakpoints.after_mapping(thread, result)
+
+    def on_trap(self, thread: int, next_address: int) -> int | None:
+        try:
+            return self._breakpoints.take_out_at(thread, next_address)
+        except OSError:  # it has been killed
+            return None
 
     def _take_message(self, thread: int, message: str) -> None:
         if message.startswith(PACKAGE):
@@ -122,6 +140,8 @@ class Notes:
 
     def _note_path(self, thread: int, program: _Program, call: Call, arguments: Sequence[int]) -> None:
         text = process.read_text(thread, arguments[call.argument])
+        if ".so" in text:
+            self._last_opened[thread] = os.path.normpath(text)
         if text.startswith(MESSAGE):
             self._take_message(thread, text.removeprefix(MESSAGE))
         if thread in self._paused:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import struct
+from typing import NamedTuple
 
 _AT_FDCWD = -100 & 0xFFFFFFFF
 # The entry of a program's auxiliary vector that has the path that it was started by.
@@ -15,6 +16,19 @@ _MOST_OPEN_MEMORIES = 200
 _memories: dict[int, int] = {}
 
 
+class Mapping(NamedTuple):
+    """A part of a process's memory."""
+
+    addresses: range
+    is_code: bool
+    # The device and inode of the file that it shows, and where in that it starts.
+    file: str
+    offset: int
+
+    def offset_at(self, address: int) -> int:
+        return address - self.addresses.start + self.offset
+
+
 def read_memory(thread: int, address: int, size: int) -> bytes:
     """Return up to `size` bytes."""
     if thread not in _memories:
@@ -22,6 +36,22 @@ def read_memory(thread: int, address: int, size: int) -> bytes:
             forget(next(iter(_memories)))
         _memories[thread] = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
     return os.pread(_memories[thread], size, address)
+
+
+def write_memory(thread: int, bytes_by_address: dict[int, bytes]) -> None:
+    with open(f"/proc/{thread}/mem", "r+b", buffering=0) as memory:
+        for address, content in bytes_by_address.items():
+            os.pwrite(memory.fileno(), content, address)
+
+
+def mappings_of(thread: int) -> list[Mapping]:
+    mappings = []
+    for line in os.fsdecode(_read(thread, "maps")).split("\n")[:-1]:
+        span, permissions, offset, device, inode, *_ = line.split()
+        start, end = span.split("-")
+        addresses = range(int(start, 16), int(end, 16))
+        mappings.append(Mapping(addresses, "x" in permissions, f"{device} {inode}", int(offset, 16)))
+    return mappings
 
 
 def forget(thread: int) -> None:

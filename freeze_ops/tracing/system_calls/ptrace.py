@@ -12,12 +12,19 @@ from typing import Protocol
 from .calls import LIBC, check
 
 _CONTINUE, _DETACH, _SEIZE, _INTERRUPT, _LISTEN = 7, 17, 0x4206, 0x4207, 0x4208
+_WRITE_REGISTER, _FINISH_CALL = 6, 24
 _GET_NEW_THREAD, _GET_CALL = 0x4201, 0x420E
 _FORK, _VFORK, _CLONE, _EXEC, _SECCOMP, _STOP = 1, 2, 3, 4, 7, 128
-_OPTIONS = sum(1 << event for event in (_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP))
+# With this option, a thread that has finished a call stops with a signal that no other stop has.
+_MARK_CALLS, _CALL_FINISHED = 1, 0x80 | signal.SIGTRAP
+_OPTIONS = _MARK_CALLS + sum(1 << event for event in (_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP))
 _THREADS_TOO = 0x40000000
 # A call's number and its six arguments.
 _CALL = struct.Struct("24x7Q")
+# The address of a stopped thread's next instruction, and the result of the call that it has finished.
+_POSITION = struct.Struct("8xQ8xq")
+# Where x86-64 has that address among the registers.
+_NEXT_ADDRESS_AT = 128
 
 _ptrace = LIBC.ptrace
 _ptrace.argtypes = (ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p)
@@ -27,7 +34,13 @@ _buffer = ctypes.create_string_buffer(_CALL.size)
 class Listener(Protocol):
     """Is told of each thread while that is stopped."""
 
-    def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> None: ...
+    def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> bool:
+        """Return whether `on_result` is to follow."""
+
+    def on_result(self, thread: int, result: int) -> None: ...
+
+    def on_trap(self, thread: int, next_address: int) -> int | None:
+        """Return the address to go on from, or None if the SIGTRAP is the app's own."""
 
     def on_new_thread(self, thread: int, creator: int | None) -> None:
         """Is called twice, in either order: as the creator stops, and with no creator as the thread itself does."""
@@ -63,7 +76,11 @@ def follow(listener: Listener) -> None:
         event, signal_number = status >> 16, os.WSTOPSIG(status)
         if event == _SECCOMP and _ptrace(_GET_CALL, thread, _CALL.size, _buffer) > 0:
             number, *arguments = _CALL.unpack_from(_buffer)
-            listener.on_call(thread, number, arguments)
+            if listener.on_call(thread, number, arguments):
+                _ptrace(_FINISH_CALL, thread, None, None)
+                continue
+        elif not event and signal_number in (_CALL_FINISHED, signal.SIGTRAP):
+            signal_number = _signal_left_by_trap(listener, thread, signal_number)
         elif event == _EXEC:
             listener.on_new_program(thread)
         elif event in (_FORK, _VFORK, _CLONE) and _ptrace(_GET_NEW_THREAD, thread, None, _buffer) == 0:
@@ -74,3 +91,18 @@ def follow(listener: Listener) -> None:
             _ptrace(_LISTEN, thread, None, None)
             continue
         _ptrace(_CONTINUE, thread, None, None if event else signal_number)
+
+
+def _signal_left_by_trap(listener: Listener, thread: int, signal_number: int) -> int:
+    """Deal with a stop that may be of our own making. Return the signal that the thread is to get, or 0."""
+    if _ptrace(_GET_CALL, thread, _CALL.size, _buffer) <= 0:  # it has been killed
+        return 0
+    next_address, result = _POSITION.unpack_from(_buffer)
+    if signal_number == _CALL_FINISHED:
+        listener.on_result(thread, result)
+        return 0
+    address = listener.on_trap(thread, next_address)
+    if address is None:
+        return signal_number
+    _ptrace(_WRITE_REGISTER, thread, _NEXT_ADDRESS_AT, address)
+    return 0

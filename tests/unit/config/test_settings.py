@@ -40,7 +40,7 @@ def test_settings_as_people_save_them(tmp_path, saved):
         ("opps = []", "unknown setting 'opps'.*\nDid you mean ops"),
         ("ops = true", "ops = True .*expected a string"),
         ("jobs = 0", "whole number"),
-        ('prune = "maybe"', "true or false"),
+        ('prune = "maybe"', "true, false"),
         ('cpu = "v5"', "x86-64-v2"),
         ('accelerator = "rocm"', "rocm accelerator is not supported"),
         ("cuda-arch = 9", "'9' is not an architecture"),

@@ -1,30 +1,28 @@
-"""The `prune` setting: leaving out, and stripping, what the integrations say that no app runs."""
+"""Leaving out, and stripping, what the integrations say that no app runs."""
 
 from __future__ import annotations
 
-import fnmatch
 import os
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 
-from ..cache import Cache, key_of
-from ..files import file_digest
-from ..integrations import Kind, integration_classes
-from ..toolchain import output_of
-from .inventory import Inventory
+from ...cache import Cache, key_of
+from ...files import file_digest
+from ...integrations import Kind, integration_classes
+from ...toolchain import output_of
+from ..inventory import Inventory, matches_any
+from .choice import Choice
 
 
-def prune(inventory: Inventory) -> None:
-    """Drop what no app runs, other than a library that a traced run opened, and mark what is to be stripped."""
+def drop_what_no_app_runs(inventory: Inventory, choice: Choice | None) -> None:
+    """Drop it, other than a library that a traced run opened, and mark what is to be stripped."""
     for entry in list(inventory.files.values()):
+        if choice is not None and entry.path is not None and choice.is_named(entry.path):
+            continue
         if is_unused(entry.name) and entry.kind is not Kind.OPENED_LIBRARY:
             inventory.drop(entry.name, "prune: no app runs it")
         elif is_stripped(entry.name) and entry.kind is not Kind.LINK:
             inventory.add(entry._replace(is_stripped=True))
-    for place, target in inventory.paths_of(Kind.LINK).items():
-        if target.as_posix() in inventory.left_out:
-            inventory.drop(place, "prune: it leads to what no app runs")
 
 
 def is_unused(place: str) -> bool:
@@ -64,9 +62,3 @@ def strip_in_place(path: Path) -> None:
     strip = shutil.which("strip")
     if strip is not None:
         output_of([strip, "--strip-unneeded", str(path)])
-
-
-def matches_any(place: str, patterns: Iterable[str]) -> bool:
-    """Return whether a place in a bundle matches a pattern, in which * covers slashes too."""
-    with_slashes = place.replace(os.sep, "/")
-    return any(fnmatch.fnmatchcase(with_slashes, pattern) for pattern in patterns)

@@ -1,0 +1,79 @@
+"""Saying, when the app asks for something that `prune` dropped, that it did, and how to bring it back.
+
+It runs as the app starts, so it imports nothing that Python has not.
+"""
+
+import os
+import sys
+
+from . import imports
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+# The function of Python's that looks for a module in order to import it. A check for one comes by another way.
+_IMPORTING = "_find_and_load_unlocked"
+
+
+def advice(name: str) -> str:
+    return f'For the app\'s author: add "{name}" to keep under [tool.freeze-ops], and build the app again.'
+
+
+def name_to_keep(file_name: str) -> str:
+    """Return the word for a file in `keep`, which for a shared library has no version."""
+    stem, is_library, _ = f"{file_name}.".partition(".so.")
+    return stem if is_library else file_name
+
+
+def explain_imports(names: "Mapping[str, str]", is_a_miss: bool) -> None:
+    """`names` has the word for `keep` of each package that has gone.
+
+    With `is_a_miss`, `verify` fails on such an import even if the app goes on.
+    """
+    sys.meta_path.append(_LastFinder(names, is_a_miss))
+
+
+def explain_libraries(places: "list[str]") -> None:
+    """Have ctypes, through which torch opens libraries too, say so if it cannot find one of these."""
+    file_names = set(map(os.path.basename, places))
+
+    def patch(ctypes: "Any") -> None:
+        real_init = ctypes.CDLL.__init__
+
+        def open_library(library: object, name: "Any", *args: "Any", **kwargs: "Any") -> None:
+            try:
+                real_init(library, name, *args, **kwargs)
+            except OSError:
+                file_name = os.path.basename(str(name))
+                if file_name not in file_names:
+                    raise
+                raise OSError(refusal(file_name, name_to_keep(file_name))) from None
+
+        ctypes.CDLL.__init__ = open_library
+
+    imports.after("ctypes", patch)
+
+
+def refusal(subject: str, name: str, *, is_a_miss: bool = True) -> str:
+    """Return the message for something that has gone, and tell `verify`. `name` is its word for `keep`."""
+    if is_a_miss:
+        from .verify import report
+
+        report.send("missed", subject, f"it was pruned. {advice(name)}")
+    return f"{subject} was pruned from this app.\n{advice(name)}"
+
+
+class _LastFinder:
+    """Is asked only for what no other finder has."""
+
+    def __init__(self, names: "Mapping[str, str]", is_a_miss: bool) -> None:
+        self._names = names
+        self._is_a_miss = is_a_miss
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        caller = sys._getframe(1).f_back
+        if name in self._names and caller is not None and caller.f_code.co_name == _IMPORTING:
+            words = refusal(name, self._names[name], is_a_miss=self._is_a_miss)
+            raise ModuleNotFoundError(f"No module named {name!r}: {words}", name=name)

@@ -1,0 +1,242 @@
+"""What the levels of `prune` choose, the stubs, and seeing which libraries a run calls."""
+
+import ctypes
+import itertools
+import json
+import platform
+import random
+import sys
+
+import pytest
+from altgraph.Graph import Graph
+from crowd import SETTINGS, compile_library, crowded_project, install
+from support import Project, finished, linux_only, read_evidence, results
+
+from freeze_ops.binaries import open_binary, read_elf
+from freeze_ops.bundling import Entry, Kind, Plan, choose, finish_inventory, plan_freeze
+from freeze_ops.bundling.pruning import pruned_imports, stubs
+from freeze_ops.bundling.pruning.families import families_with, family_of, is_helper
+from freeze_ops.config import declared_requirements, load_settings
+from freeze_ops.errors import BuildError, SettingsError
+from freeze_ops.freezers.pyinstaller import search
+from freeze_ops.reporter import Reporter
+from freeze_ops.tracing import check_record_is_current
+
+pytestmark = linux_only
+sees_calls = pytest.mark.skipif(platform.machine() != "x86_64", reason="calls are watched on x86-64 alone")
+
+
+@pytest.fixture(scope="module")
+def traced(tmp_path_factory):
+    project = crowded_project(tmp_path_factory.mktemp("crowded"))
+    project.cli("trace")
+    return project
+
+
+@pytest.fixture
+def project(traced, monkeypatch):
+    monkeypatch.syspath_prepend(traced.variables["PYTHONPATH"])
+    return traced
+
+
+def choice_of(project, **settings):
+    return choose(load_settings(project.root, settings), [project.root / "app.py"])
+
+
+def test_each_distribution_that_stays_has_its_reason(project):
+    assert choice_of(project, prune="dependencies").kept == {
+        "engine": "the project declares it",
+        "shared-kept": "the project declares it",
+        "declared": "the project declares it",
+        "lazy": "the app's own code imports it",
+        "under-lazy": "lazy requires it",
+        "required": "engine requires it",
+        "checked": "engine requires it",
+        "quick": "engine requires it",
+    }
+    assert choice_of(project, prune="runs").kept == {
+        "engine": "a traced run imported it",
+        "shared-kept": "a traced run imported it",
+        "checked": "a traced run read its metadata",
+    }
+    assert choice_of(project, prune=True) is None
+
+
+@pytest.mark.parametrize("word", ["by-stander", "By_Stander", "by_stander"])
+def test_keep_takes_any_spelling(project, word):
+    assert choice_of(project, prune="runs", keep=[word]).kept["by-stander"] == "keep names it"
+
+
+def test_wrong_settings_are_refused(project, tmp_path):
+    with pytest.raises(SettingsError, match="keep has scipi, and this environment has no distribution"):
+        choice_of(project, keep=["scipi"])
+    with pytest.raises(SettingsError, match='expected true, false, "dependencies" or "runs"'):
+        choice_of(project, prune="run")
+    with pytest.raises(SettingsError, match="only PyInstaller can carry out"):
+        plan_freeze([project.root / "app.py"], {}, tmp_path, Reporter(), {"prune": "dependencies"})
+
+
+def test_runs_needs_a_record_that_is_up_to_date(project, tmp_path):
+    check_record_is_current(load_settings(project.root))
+    with pytest.raises(BuildError, match="needs an up-to-date record, and no run has been traced"):
+        check_record_is_current(load_settings(tmp_path))
+    script = project.root / "app.py"
+    text = script.read_text()
+    script.write_text(f"{text}\nimport required")
+    try:
+        with pytest.raises(BuildError, match="the run work is out of date"):
+            check_record_is_current(load_settings(project.root))
+    finally:
+        script.write_text(text)
+    project.settings(SETTINGS.format("") + '[tool.freeze-ops.runs.new]\ncommand = ["app.py", "lazy"]')
+    try:
+        with pytest.raises(BuildError, match="the run new has not been traced"):
+            check_record_is_current(load_settings(project.root))
+    finally:
+        project.settings(SETTINGS.format(""))
+
+
+def test_a_dropped_package_does_not_take_the_apps_module_of_the_same_name(tmp_path, monkeypatch):
+    install(tmp_path / "site-packages", "sloppy", {"utils/__init__.py": ""})
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    project = Project(tmp_path / "project")
+    project.write("app.py", "import utils")
+    own = project.write("utils.py", "")
+    choice = choice_of(project, prune="dependencies")
+    assert "sloppy" in choice.dropped and not choice.drops_module("utils", own)
+
+
+def test_condas_packages_count_as_distributions(tmp_path, monkeypatch):
+    site = tmp_path / "conda/lib/site-packages"
+    install(site, "learn", {"learn/__init__.py": ""})
+    install(site, "plots", {"plots/__init__.py": ""})
+    packages = {
+        "py-learn": (
+            ["lib/site-packages/learn/__init__.py", "lib/site-packages/learn-1.0.dist-info/METADATA"],
+            ["blas >=2", "python"],
+        ),
+        "py-plots": (["lib/site-packages/plots/__init__.py", "lib/site-packages/plots-1.0.dist-info/METADATA"], ["tk"]),
+        "blas": (["lib/libblas.so"], []),
+        "tk": (["lib/libtk.so"], []),
+        "python": (["bin/python"], ["tk"]),
+    }
+    project = Project(tmp_path)
+    for name, (files, depends) in packages.items():
+        project.write(f"conda/conda-meta/{name}.json", json.dumps({"name": name, "files": files, "depends": depends}))
+    monkeypatch.setattr(sys, "base_prefix", str(tmp_path / "conda"))
+    monkeypatch.syspath_prepend(site)
+    project.write("app.py", "import learn")
+    choice = choice_of(project, prune="dependencies")
+    assert choice.kept.keys() == {"learn", "conda py-learn", "conda blas", "conda python"}
+    assert choice.drops(tmp_path / "conda/lib/libtk.so") and not choice.drops(tmp_path / "conda/lib/libblas.so")
+    assert pruned_imports(choice)["plots"] == "plots"
+
+
+def test_a_requirements_file_as_people_write_it(tmp_path):
+    (tmp_path / "base.txt").write_text("-r requirements.txt\nnumpy>=2  # arrays\n")
+    text = "# pinned\r\n--index-url x\r\n-r base.txt\r\ntorch==2.13.0 \\\r\n    --hash=sha256:ab\r\n"
+    (tmp_path / "requirements.txt").write_bytes(text.encode("utf-16"))
+    assert declared_requirements(tmp_path) == ["numpy>=2", "torch==2.13.0"]
+
+
+def test_a_family_stays_whole():
+    after_a_convolution = families_with(["libcudnn.so.9"])
+    for name in ("libcudnn_engines_precompiled.so.9", "libnvrtc-builtins.so.13.0", "libcublasLt.so.13"):
+        assert family_of(name) in after_a_convolution
+    for name in ("libcufft.so.12", "libnccl.so.2", "libcusparseLt.so.0"):
+        assert family_of(name) not in after_a_convolution
+    assert family_of("libmkl_vml_avx512.so.2") in families_with(["libmkl_core.so.2"])
+    assert family_of("libmkl_scalapack_lp64.so.2") is None
+    assert all(map(is_helper, ["libgfortran-040039e1.so.5.0.0", "libscipy_openblas64_-32a4b2a6.so", "libgomp.so.1"]))
+    assert not is_helper("libcublas.so.13")
+
+
+def test_a_late_library_can_be_opened_by_name_though_a_run_listed_its_folder(tmp_path):
+    place = "nvidia/cudnn/lib/libcudnn_engines.so.9"
+    plan = Plan(load_settings(tmp_path), [], tmp_path, late_libraries={place})
+    plan.inventory.add(Entry(Kind.LATE_LIBRARY, place, "torch opens it", tmp_path))
+    plan.inventory.add(Entry(Kind.FILE, place, "a traced run listed its folder", tmp_path))
+    assert finish_inventory(plan, plan.inventory.on_disk()).target_of("libcudnn_engines.so.9") == place
+
+
+def test_the_quick_way_to_find_an_edge_agrees_with_altgraphs():
+    chance = random.Random(0)
+    graph = Graph([(chance.randrange(3), chance.randrange(99)) for _ in range(300)])
+    for pair in itertools.product(range(5), range(101)):
+        assert search._edge_between(graph, *pair) == graph.edge_by_node(*pair)
+
+
+def functions_of(path):
+    with open_binary(path) as binary:
+        return {(each.name, each.version, each.is_default) for each in binary.symbols() if each.is_entry}
+
+
+def test_a_stub_has_the_librarys_name_functions_and_versions(tmp_path):
+    code = """
+    int cufftPlan1d(void) { return 0; } const char *cufftGetErrorString(void) { return ""; }
+    int cufftGetVersion(void) { return 12; } int unversioned(void) { return 0; }
+    __attribute__((weak)) int cufftWeak(void) { return 0; }
+    int old(void) { return 0; } int new(void) { return 0; }
+    __asm__(".symver old, cufftExec@OLD; .symver new, cufftExec@@libcufft.so.12");
+    """
+    (tmp_path / "versions").write_text("OLD { local: old; new; }; EMPTY {}; libcufft.so.12 { global: cufft*; };")
+    library = compile_library(tmp_path / "libcufft.so.12", code, (), f"-Wl,--version-script={tmp_path}/versions")
+    stub = stubs.stub_of(library)
+    assert functions_of(stub) == functions_of(library) and len(functions_of(stub)) == 7
+    assert read_elf(stub).offers == read_elf(library).offers
+    loaded = ctypes.CDLL(str(stub))
+    loaded.cufftGetErrorString.restype = ctypes.c_char_p
+    assert (loaded.cufftPlan1d(), loaded.cufftExec()) == (5, 5)
+    assert b'add "libcufft" to keep' in loaded.cufftGetErrorString()
+    for function in ("cufftGetVersion", "unversioned"):  # a status could be taken for their result
+        ended = finished([sys.executable, "-c", f"import ctypes; ctypes.CDLL({str(stub)!r}).{function}()"], 70)
+        assert len(ended.stderr.splitlines()) == 1
+
+
+CALLER = """
+import concurrent.futures, ctypes, json, os, signal, subprocess, sys
+
+folder, plan = sys.argv[1], json.loads(sys.argv[2])
+libraries = {name: ctypes.CDLL(f"{folder}/{name}") for name in plan}
+for name, way in plan.items():
+    call = libraries[name].twice
+    if way == "here":
+        print("RESULT", call(1), libraries[name].thrice(1), flush=True)
+    elif way == "threads":
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            print("RESULT", list(pool.map(call, range(32))), flush=True)
+    elif way == "fork":
+        if os.fork() == 0:
+            os._exit(call(2))
+        print("RESULT", os.wait()[1] >> 8, call(3), flush=True)
+    elif way == "child":
+        code = f"import ctypes; print('RESULT', ctypes.CDLL('{folder}/{name}').thrice(2))"
+        subprocess.run([sys.executable, "-c", code], check=True)
+signal.signal(signal.SIGTRAP, lambda *_: print("RESULT its own SIGTRAP"))
+signal.raise_signal(signal.SIGTRAP)
+if len(sys.argv) > 3:
+    ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
+    print("RESULT", [library.twice(5) for library in libraries.values()])
+"""
+
+
+@sees_calls
+@pytest.mark.parametrize(("seed", "more"), [(0, []), pytest.param(1, ["shuts others out"], marks=pytest.mark.slow)])
+def test_watching_calls_sees_each_one_and_changes_nothing(tmp_path, seed, more):
+    ways = ["here", "threads", "fork", "child", "never", "never", "never"]
+    random.Random(seed).shuffle(ways)
+    plan = {f"lib{number}.so": way for number, way in enumerate(ways)}
+    folder = tmp_path / "site-packages/native"
+    folder.mkdir(parents=True)
+    for name in plan:  # uv can install a link to each file
+        code = "int twice(int x) { return 2 * x; } int thrice(int x) { return 3 * x; }"
+        (folder / name).symlink_to(compile_library(tmp_path / "store" / name, code))
+    project = Project(tmp_path / "project", PYTHONPATH=folder.parent)
+    project.write("app.py", CALLER)
+    project.settings("")
+    arguments = ["app.py", folder, json.dumps(plan), *more]
+    assert results(project.cli("trace", *arguments).stdout) == results(project.python(*arguments).stdout)
+    used = read_evidence(project.root / "freeze-ops.trace.json").used
+    idle = {f"native/{name}" for name, way in plan.items() if way == "never" and not more}
+    assert {place for place in used.idle if place.startswith("native/")} == idle
+    assert {place for place in used.called if place.startswith("native/")} == {f"native/{name}" for name in plan} - idle
