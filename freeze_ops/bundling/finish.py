@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from ..files import write_if_changed
 from ..integrations import Entry, Kind
 from .as_installed import keep_hooked_modules_as_text, link_from_site_folder
+from .built_here import drop_what_was_built_here
 from .excluded import drop_metadata_of_excluded
 from .inventory import Inventory
 from .libraries import drop_driver, link_by_name, link_second_copies
@@ -27,6 +28,7 @@ def finish_inventory(plan: Plan, found: Iterable[Entry]) -> Inventory:
     drop_pruned_distributions(inventory, plan.choice)
     if plan.pack is not None:
         drop_metadata_of_excluded(inventory, plan.excluded)
+        drop_what_was_built_here(inventory, plan.pack.manifest)
         drop_driver(inventory)
         link_second_copies(inventory)
     link_by_name(inventory, plan.late_libraries)

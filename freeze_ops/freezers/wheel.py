@@ -116,6 +116,8 @@ def put_wheel(path: Path, content: bytes) -> None:
 def _package_files(package: str, pack: BuiltPack, settings: Settings) -> dict[str, bytes]:
     # A script's own code runs before any import that could wake us, and torch's is the first that matters.
     replayed = [replay.package.replace(MAIN, "torch") for replay in pack.manifest.replays]
+    if any(replay.package == MAIN and replay.commands for replay in pack.manifest.replays):
+        replayed.append("ctypes")  # by which a script that runs the compiler opens the result
     init = _PACKAGE_INIT.format(
         project=project_name(settings.folder),
         declared=digests_of_declared_ops(settings),

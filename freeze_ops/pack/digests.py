@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
@@ -13,6 +13,21 @@ SOURCE_AND_HEADER_SUFFIXES = SOURCE_SUFFIXES + HEADER_SUFFIXES
 
 # An #include "name" or "folder/name" that cannot lead upwards.
 _LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([\w-][\w.-]*(?:/[\w-][\w.-]*)*)"', re.MULTILINE)
+# C's and C++'s strings and characters, in which nothing starts a comment, and then a comment.
+_LITERAL_OR_COMMENT = re.compile(
+    r"""(?P<literal>R"(?P<mark>[^\s()\\]*)\(.*?\)(?P=mark)"|"(?:\\.|[^"\\\n])*"|'(?:\\.[^'\n]{0,8}|[^'\\\n])')"""
+    r"|//(?:\\\n|[^\n])*|/\*.*?\*/",
+    re.DOTALL,
+)
+
+
+def with_comments_changed(code: str, change: Callable[[str], str]) -> str:
+    return _LITERAL_OR_COMMENT.sub(lambda found: found["literal"] or change(found[0]), code)
+
+
+def without_comments(code: str) -> str:
+    """Return C or C++ without its comments, in which generators put paths and the time."""
+    return with_comments_changed(code, lambda comment: " ")
 
 
 def text_digest(text: str) -> str:

@@ -131,6 +131,8 @@ class Signature:
     texts: tuple[Input, ...] = ()
     # The op's other headers. One need not be there, but if it is it must have this digest.
     headers: tuple[Input, ...] = ()
+    # For an op that a package builds with its own commands, and not with that loader, a digest of all that they do.
+    build: str = ""
 
     @property
     def flags(self) -> tuple[tuple[str, ...], ...]:
@@ -178,6 +180,10 @@ class Op:
         return f"{self.provider}:{self.name}"
 
     @property
+    def answers_torchs_loader(self) -> bool:
+        return self.signature is not None and not self.signature.build
+
+    @property
     def is_kernel(self) -> bool:
         """Whether it is one of the many that a library generated, whose names mean nothing to a reader."""
         return self.provider != "project" and self.name.startswith("kernel_")
@@ -197,8 +203,39 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class CommandFile:
+    """A file that a build's command reads or makes."""
+
+    # Its path is `name`, taken from the path that one of the command's words has, or from any folder that it searches.
+    word: int
+    name: str = "."
+    # A generated input has the digest of its code or, if it is a script, its words. A source on disk has its place.
+    digest: str = ""
+    words: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    place: str = ""
+    # An output is the binary of the op whose signature has this `build`, or else has this text.
+    build: str = ""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command by which a package compiles or links. runtime/replay/wording.py says how its words are spelled."""
+
+    words: tuple[str, ...]
+    # The places of the packages' folders in which it searches for headers and libraries.
+    folders: tuple[str, ...] = ()
+    inputs: tuple[CommandFile, ...] = ()
+    outputs: tuple[CommandFile, ...] = ()
+    # The digest of the code that it reads from its standard input.
+    stdin: str = ""
+    status: int = 0
+
+
+@dataclass(frozen=True)
 class Replay:
-    """What a traced package asked of folders and tools before it called torch's loader."""
+    """What a traced package asked of folders and tools, on its way to torch's loader or in a build of its own."""
 
     package: str
     # Where it writes, relative to the bundle's root or starting with ~/.
@@ -208,11 +245,15 @@ class Replay:
     finds_toolkit: bool = False
     # The names of the files that it wrote in those folders, other than sources.
     files: tuple[str, ...] = ()
+    # Of its own builds: the commands, the files and folders that they go to, and the modules that they make.
+    commands: tuple[Command, ...] = ()
+    build_places: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.package.isidentifier():
             raise ValueError(f"{self.package[:80]!r} is not a package name")
-        for folder in self.folders:
+        for folder in (*self.folders, *self.build_places):
             check_inside(folder)
 
 

@@ -99,7 +99,7 @@ def _build(context: BuildContext, wants: Iterable[Want], evidence: Evidence, fol
     ops = _audit_all(assembler, selection)
     archive = assembler.archive() if evidence.has_archive else None
     built_for = _tied_to_used_libraries(context.built_for, ops)
-    context.check_adapters("torch" if op.signature else op.provider for op in ops)
+    context.check_adapters("torch" if op.answers_torchs_loader else op.provider for op in ops)
     adapters_off = tuple(sorted(context.adapters_off))
     manifest = Manifest(built_for, tuple(ops), evidence.replays, archive, context.settings.eager_fallback, adapters_off)
     check_glibc(context.settings.glibc, {file.path: assembler.sources[file] for file in manifest.files})

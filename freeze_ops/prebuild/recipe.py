@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..config import ArchRequest
 from ..pack import ACCELERATORS, Failure, Signature
+from ..record import Unit
 
 
 class Shortcut(NamedTuple):
@@ -49,6 +50,8 @@ class Recipe:
     with_torch: bool = True
     # torch's loader compiles even a .c file as C++.
     c_as_cpp: bool = False
+    # Where each source has its own compiler and flags, those. `cflags` then only say which CPUs the op is for.
+    units: tuple[Unit, ...] = ()
     shortcut: Shortcut | None = None
     # The version of whatever supplied the sources.
     origin: str = ""

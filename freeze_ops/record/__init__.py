@@ -1,6 +1,6 @@
 """The trace record: what each traced run of an app used. It is committed, so it holds no path of one machine."""
 
-from .evidence import Dependencies, Evidence, GeneratedFile, KeptText, NeededFile, Quote, TracedLoad
+from .evidence import Dependencies, Evidence, GeneratedFile, KeptText, NeededFile, Quote, TracedLoad, Unit
 from .file import read_record, write_record
 from .generated import generated_file, read_generated, write_generated
 from .merging import merge
@@ -30,6 +30,7 @@ __all__ = [
     "Record",
     "RecordedRun",
     "TracedLoad",
+    "Unit",
     "Usage",
     "distribution_entries",
     "generated_file",

@@ -43,8 +43,24 @@ class Quote:
 
 
 @dataclass(frozen=True)
+class Unit:
+    """How one source of a package's own build is compiled."""
+
+    # "c", "c++" or "nvcc".
+    compiler: str
+    flags: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.compiler not in ("c", "c++", "nvcc"):
+            raise ValueError(f"{self.compiler[:40]!r} is not a kind of compiler")
+
+
+@dataclass(frozen=True)
 class TracedLoad:
-    """One call to torch's loader. Paths start with a placeholder such as {project}; see portable_paths.py."""
+    """One call to torch's loader, or one library that a package built by itself and loaded.
+
+    Paths start with a placeholder such as {project}; see portable_paths.py.
+    """
 
     name: str
     # The top-level package that made the call.
@@ -69,12 +85,16 @@ class TracedLoad:
     # Where it has texts, every header of its own that the compiler read, and each folder on the way to one.
     headers: tuple[str, ...] = ()
     quotes: tuple[Quote, ...] = ()
+    # In a package's own build, one for each source. `cflags` then has only those of their flags that choose a CPU.
+    units: tuple[Unit, ...] = ()
 
     def __post_init__(self) -> None:
         check_name(self.name)
         signed_places = {source.place for source in self.signature.sources}
         if len(self.places) != len(self.sources) or not signed_places <= set(self.places):
             raise ValueError(f"the sources and places of {self.name} do not correspond")
+        if len(self.units) not in (0, len(self.sources)):
+            raise ValueError(f"the sources and units of {self.name} do not correspond")
 
     @property
     def identity(self) -> tuple[str, str, bool, bool, str]:

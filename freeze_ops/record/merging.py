@@ -73,6 +73,9 @@ def _merge_replays(old: Replay, new: Replay) -> Replay:
         answers=_in_key_order(answers),
         finds_toolkit=old.finds_toolkit or new.finds_toolkit,
         files=tuple(sorted({*old.files, *new.files})),
+        commands=tuple(sorted({*old.commands, *new.commands}, key=repr)),
+        build_places=tuple(sorted({*old.build_places, *new.build_places})),
+        modules=tuple(sorted({*old.modules, *new.modules})),
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ..cache import cache_folder
@@ -13,15 +13,23 @@ from ..installed import import_root
 from .job import Job
 from .mirror import open_shelter
 from .program import Program, ResolvedRun
-from .scope import unfrozen_scope
+from .scope import Access, unfrozen_scope
 from .shelter import Shelter
 
 _NAMING_HOME = ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 
 
-def unfrozen_shelter(resolved: ResolvedRun, project: Path, scratch: Path) -> contextlib.AbstractContextManager[Shelter]:
-    """Provide a shelter in which a run sees the whole project and the home folder, and can harm neither."""
-    return open_shelter(unfrozen_scope(resolved, project, scratch), scratch)
+def unfrozen_shelter(
+    resolved: ResolvedRun, project: Path, scratch: Path, hidden: Collection[Path] = ()
+) -> contextlib.AbstractContextManager[Shelter]:
+    """Provide a shelter in which a run sees the project and the home folder, less `hidden`, and can harm neither."""
+    scope = unfrozen_scope(resolved, project, scratch)
+    # What takes the place of a hidden file must not reach the real cache.
+    for folder in sorted({path.parent.resolve() for path in hidden}):
+        if scope.access_to(folder) is Access.REAL:
+            scope.force([folder], Access.PERSONAL)
+    scope.force(hidden, Access.HIDDEN)
+    return open_shelter(scope, scratch, user="repeat" if hidden else "app")
 
 
 def unfrozen_job(

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from . import as_installed, callers, commands, pruned, replay
     from .adapters.base import Tracer
     from .calls import Call, import_roots, place_of
+    from .file_functions import replace_open
     from .gpu import visible_gpu
     from .processes import SELFCHECK_VARIABLE
     from .session import LoadedOp, Session
@@ -35,6 +36,7 @@ _ON_DEMAND = {
     "Call": "calls",
     "import_roots": "calls",
     "place_of": "calls",
+    "replace_open": "file_functions",
     "visible_gpu": "gpu",
     "LoadedOp": "session",
     "Session": "session",
@@ -78,6 +80,7 @@ __all__ = [
     "is_whole_binary",
     "place_of",
     "pruned",
+    "replace_open",
     "replay",
     "start",
     "start_frozen",

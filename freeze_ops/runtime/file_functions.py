@@ -90,3 +90,20 @@ def replace_os_function(name: str, wrapper: Any) -> None:
     accessor = getattr(pathlib, "_NormalAccessor", None)  # Python 3.10's pathlib keeps its own references
     if getattr(accessor, name, None) is original:
         setattr(accessor, name, wrapper)
+
+
+def change_paths_made(change: Callable[[str], str]) -> None:
+    """Have the functions that make a path's text return what `change` makes of it. Native code then gets that."""
+
+    def changing(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def make_path(*args: Any, **kwargs: Any) -> Any:
+            path = function(*args, **kwargs)
+            return change(path) if type(path) is str else path
+
+        return make_path
+
+    for name in ("join", "expanduser"):
+        setattr(os.path, name, changing(getattr(os.path, name)))
+    path_class: Any = pathlib.Path
+    path_class.__str__ = changing(path_class.__str__)

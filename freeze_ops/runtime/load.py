@@ -17,10 +17,9 @@ from .truncation import is_whole
 
 def load_variant(pack: Path, op: Op, variant: Variant) -> ModuleType | str:
     """Return the op's module, or its path if it only registers operators, which is what torch returns."""
-    check_files(pack, op, variant)
+    prepare_variant(pack, op, variant)
     path = pack / variant.file.path
     try:
-        _load_libraries(pack, op, variant)
         if op.is_python_module:
             return _import_extension(op.name, path, variant.file.sha256)
         if "torch" in sys.modules:
@@ -30,6 +29,15 @@ def load_variant(pack: Path, op: Op, variant: Variant) -> ModuleType | str:
     except (ImportError, OSError) as error:
         raise _damaged(op, str(error.__cause__ or error)) from error
     return str(path)
+
+
+def prepare_variant(pack: Path, op: Op, variant: Variant) -> None:
+    """Check a variant's files, and load the libraries that it is linked to."""
+    check_files(pack, op, variant)
+    try:
+        _load_libraries(pack, op, variant)
+    except OSError as error:
+        raise _damaged(op, str(error.__cause__ or error)) from error
 
 
 def check_files(pack: Path, op: Op, variant: Variant) -> None:

@@ -28,7 +28,7 @@ from ..pack import (
 from . import adapters, gpu, imports
 from .choose import ASK_THE_AUTHOR, Choice, choose
 from .host import host_for
-from .load import check_files, load_variant
+from .load import check_files, load_variant, prepare_variant
 from .locks import NoForks, OneAtATime
 from .matching import Candidates
 from .verify import report
@@ -142,7 +142,7 @@ class Session:
         """Return the ops that torch's loader was asked for under this name."""
         if name not in self._traced:
             ops = self._ops_by_name.get(fold_name(name), ())
-            self._traced[name] = Candidates([op for op in ops if op.signature and op.name == name])
+            self._traced[name] = Candidates([op for op in ops if op.answers_torchs_loader and op.name == name])
         return self._traced[name]
 
     def replay_for(self, package: str) -> Replay | None:
@@ -179,6 +179,22 @@ class Session:
 
         return self.answer(name, load)
 
+    def provide(self, op: Op) -> Path:
+        """Return the binary of the op's best variant, for a package to load by itself. What that needs is loaded."""
+        choice = self.choose(op)
+        if choice.variant is None:
+            raise choice.as_error(op)
+        prepare_variant(self.folder, op, choice.variant)
+        return self._note_loaded(op, choice.variant)
+
+    def _note_loaded(self, op: Op, variant: Variant) -> Path:
+        path = self.folder / variant.file.path
+        loaded = LoadedOp(op.name, op.provider, variant.label, str(path))
+        if loaded not in LOADED:
+            LOADED.append(loaded)
+            report.send("used", op.full_name, variant.label)
+        return path
+
     def _load_once(self, op: Op, variant: Variant) -> Any:
         key = (op.name, variant.file.sha256)
         if key in _modules:
@@ -189,8 +205,7 @@ class Session:
                 if adapter is not None:
                     adapter.prepare_to_load()
                 _modules[key] = load_variant(self.folder, op, variant)
-                LOADED.append(LoadedOp(op.name, op.provider, variant.label, str(self.folder / variant.file.path)))
-                report.send("used", op.full_name, variant.label)
+                self._note_loaded(op, variant)
             return _modules[key]
 
     # Misses.

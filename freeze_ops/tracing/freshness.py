@@ -96,6 +96,7 @@ def dependencies_of(resolved: ResolvedRun, observation: Observation, root: Path)
         read.add(root / name.removeprefix(FROM_WORKING_FOLDER))
     # An edit to an op's source needs only a compile.
     read = {path for path in read if path.is_file() and not path.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)}
+    read.update(filter(Path.is_file, observation.builds.depends_on))
 
     def names_of(paths: set[Path]) -> tuple[str, ...]:
         names = [path.relative_to(root).as_posix() for path in paths if layout.is_in_project(path)]

@@ -39,6 +39,15 @@ LOADED = "loaded"  # the path of a library of the environment's whose calls are 
 CALLED = "called"  # the path of one that was called, or whose calls could not be watched
 OPENED_BINARY = "opened binary"  # a path, and the package that asked for it
 COMPILED = "compiled"  # the file that a compiler was to make, the package that ran it, and the sources
+# These five are about a package's own builds. Each starts with the id of a command that Python started.
+RAN = "ran"  # then, as JSON, what the command was and which packages led to it
+ANSWERED = "answered"  # the package that asked, the question as JSON, and the file that has the rest of its Answer
+NAMED_SOURCE = "named source"  # the path of a source among its words
+STEP = "step"  # as JSON, one run of a compiler under the command
+FINISHED = "finished"  # as JSON, how a command that ran a compiler ended, and what it read and left
+# These two are about what a compiler made. Each has the digest of that, or "" if it has been changed, and its path.
+BUILT_AND_LOADED = "built and loaded"
+BUILT_AND_RUN = "built and run"
 IMPORTED = (
     "imported"  # in a test suite, the name of a module that was asked for, though it may have been loaded already
 )

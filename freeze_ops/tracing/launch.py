@@ -7,6 +7,7 @@ import copy
 import json
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
@@ -68,12 +69,17 @@ class TracedRun:
                 stack.enter_context(privileged.serving(self._task.spool))
             return run_job(self._shelter.enclose(traced), reporter)
 
-    def observe(self, ending: Ending) -> Observation:
-        """Read what the run left. The shelter must still be open."""
-        entries = read_journals(self._spool)
-        for kind, found in entries.items():
-            entries[kind] = {tuple(map(self._shelter.real_path, entry)) for entry in found}
-        written = self._shelter.written()
+    def observe(
+        self, ending: Ending, repeat: TracedRun | None = None, left_earlier: Collection[Path] = ()
+    ) -> Observation:
+        """Read what the run left, and what a `repeat` of it without those binaries did. Shelters must still be open."""
+        runs = [self] if repeat is None else [self, repeat]
+        entries: Entries = defaultdict(set)
+        written: dict[Path, Path] = {}
+        for run in runs:
+            written |= run._shelter.written()
+            for kind, found in read_journals(run._spool).items():
+                entries[kind].update(tuple(map(run._as_outside, entry)) for entry in found)
 
         def sort(entries: Entries, not_the_apps: Collection[str] = ()) -> Observation:
             return observe(
@@ -84,10 +90,18 @@ class TracedRun:
                 written,
                 not_the_apps,
                 has_succeeded=ending.has_succeeded,
+                spools=[run._spool for run in runs],
+                left_earlier=left_earlier,
             )
 
         if self._suite is None:
             return sort(entries)
         with_tests = sort(copy.deepcopy(entries))
-        packages_left_out = self._suite.keep_apps_part(entries)
+        packages_left_out = Suite(self._resolved, self._root).keep_apps_part(entries)
         return sort(entries, packages_left_out)._replace(with_tests=with_tests)
+
+    def _as_outside(self, text: str) -> str:
+        """Return a part of a journal's entry with its paths as they are outside the shelter."""
+        if self._shelter.prefix and text.startswith("{"):  # JSON
+            return text.replace(json.dumps(self._shelter.prefix)[1:-1] + "/", "/")
+        return self._shelter.real_path(text)

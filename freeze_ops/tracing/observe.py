@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import os
 import platform
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ..installed import distributions_of, pinned_versions
 from ..record import CALLS, Evidence, Usage, distribution_entries, merge, read_record
 from ..runs import ResolvedRun
+from .builds import UsedBuilds, forget_files
 from .journal import (
     CALLED,
     DISTRIBUTION,
@@ -56,6 +57,7 @@ class Observation(NamedTuple):
     kept: dict[str, bytes]
     # Files that it read, and that only this machine has.
     only_here: set[str]
+    builds: UsedBuilds
     # For a test suite, of which the rest has only the app's part, all that it did.
     with_tests: Observation | None = None
 
@@ -77,17 +79,26 @@ def observe(
     not_the_apps: Collection[str],
     *,
     has_succeeded: bool,
+    spools: Sequence[Path],
+    left_earlier: Collection[Path] = (),
 ) -> Observation:
     """Return what a run did. `written` has where each file that it wrote in a shelter now is.
 
-    The ops that packages which are `not_the_apps` load do not count.
+    The ops that packages which are `not_the_apps` load do not count. Nor do the binaries that are known to be
+    `left_earlier`, by a build that the run has now been seen to do.
     """
     written = {path: copy for path, copy in written.items() if not _is_unchanged(path, copy)}
+    layout = Layout(root, script_folder_of(resolved, root), entries)
+    module_count = len(entries[MODULE]) + len(entries[PROBED])
+    builds = UsedBuilds(layout, entries)
+    builds.settle(entries)
+    forget_files(entries, set(map(str, left_earlier)))
     for kind in (MODULE, PROBED):  # code that the run made for itself is gone again
         entries[kind] = {
             (name, file) for name, file in entries[kind] if Path(file) not in written or os.path.exists(file)
         }
-    layout = Layout(root, script_folder_of(resolved, root), entries)
+    if len(entries[MODULE]) + len(entries[PROBED]) != module_count:
+        layout = Layout(root, script_folder_of(resolved, root), entries)
     read_by_programs = add_native_uses(entries, layout)
     files = RunFiles(entries, layout, _inputs(resolved, layout), written, task.started_ns)
     models = UsedModels({**os.environ, **dict(resolved.run.env)}, written).take_from(
@@ -105,12 +116,13 @@ def observe(
             kept[name] = path.read_bytes()
 
     problems = sorted(message for (message,) in entries[PROBLEM])
-    parts = [read_record(path).evidence() for path in sorted(Path(task.spool).glob("*.record"))]
+    parts = [read_record(path).evidence() for spool in spools for path in sorted(spool.glob("*.record"))]
+    parts.append(builds.evidence)
     parts = [part for part in parts if not any(load.package in not_the_apps for load in part.loads)]
-    evidence = _trustworthy_part(parts, has_succeeded, problems)
+    evidence = builds.without_answers_of_builds(_trustworthy_part(parts, has_succeeded, problems))
     used = _usage(layout, files, entries, evidence, machine, read_by_programs)
     evidence = replace(evidence, archive=tuple(kept), used=used, models=merge([Evidence(models=models)]).models)
-    return Observation(evidence, problems, layout, files, entries, kept, machine.only_here)
+    return Observation(evidence, problems, layout, files, entries, kept, machine.only_here, builds)
 
 
 def _is_unchanged(path: Path, copy: Path) -> bool:

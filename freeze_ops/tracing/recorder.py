@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..bundling import some_of
 from ..cache import Cache, key_of
 from ..config import TRACE_RECORD, Run, Settings, current_record, find_root, load_settings
-from ..errors import PackError
+from ..errors import BuildError, PackError
 from ..integrations import open_context
+from ..prebuild import build_pack
 from ..record import (
     COMMAND_LINE,
     DECLARED,
@@ -41,11 +45,15 @@ from ..runs import (
     unfrozen_job,
     unfrozen_shelter,
 )
+from .builds import PackageWarning, find_leftovers, name_of_package
 from .freshness import dependencies_of, fingerprint_of
 from .journal import WARNING
 from .launch import TracedRun
 from .observe import Observation
 from .warnings import binary_warnings, cpu_flag_warnings, only_here_warnings, unseen_notes
+
+# A run that is repeated with a cold cache may take this much longer.
+_SECONDS_TO_COMPILE = 1800
 
 
 class TraceResult(NamedTuple):
@@ -107,6 +115,7 @@ class _Recorder:
         """Do one run, and put it in the record. Return whether all went well."""
         run, root = resolved.run, self._settings.root
         ending, observation = self._trace(resolved)
+        observation = self._with_buildable_ops(observation)
         self._problems += observation.problems
         if not ending.has_succeeded:
             self._problems.append(_why_it_failed(run, ending))
@@ -132,6 +141,7 @@ class _Recorder:
         evidence = merge(recorded.evidence for recorded, _ in self._traced)
         warnings = list(cpu_flag_warnings(self._context, evidence, read_record(self._path).evidence()))
         for _, observation in self._traced:
+            warnings += observation.builds.warnings
             warnings += binary_warnings(observation.layout, observation.files, observation.entries)
             for (message,) in sorted(observation.entries[WARNING]):
                 self._reporter.warn(message)
@@ -145,22 +155,62 @@ class _Recorder:
         return TraceResult(self._settings, evidence, self._problems)
 
     def _trace(self, resolved: ResolvedRun) -> tuple[Ending, Observation]:
+        with contextlib.ExitStack() as stack:
+            started = time.monotonic()
+            ending, traced = self._run(resolved, stack)
+            observation = traced.observe(ending)
+            leftovers = find_leftovers(
+                observation.layout, observation.files, observation.entries, observation.builds.binaries
+            )
+            time_limit = 2 * (time.monotonic() - started) + _SECONDS_TO_COMPILE
+            for binaries in leftovers.attempts() if ending.has_succeeded and sys.platform == "linux" else ():
+                self._reporter.note(
+                    f"the app loaded {some_of(sorted(map(str, binaries)), 3)}, which an earlier run may have built. "
+                    "Doing the run again where it cannot see that, or change any of your files."
+                )
+                again, repeat = self._run(resolved, stack, leftovers.files_to_hide(binaries), time_limit)
+                both = traced.observe(ending, repeat, binaries) if again.has_succeeded else observation
+                rebuilt = leftovers.cached | set(map(Path, both.builds.binaries))
+                has_seen_more = len(both.evidence.loads) > len(observation.evidence.loads) or both.builds.warnings
+                if again.has_succeeded and has_seen_more:
+                    return ending, both if rebuilt >= binaries else traced.observe(ending, repeat, binaries & rebuilt)
+            return ending, observation
+
+    def _run(
+        self, resolved: ResolvedRun, stack: contextlib.ExitStack, hidden: Collection[Path] = (), time_limit: float = 0
+    ) -> tuple[Ending, TracedRun]:
+        """Do a run under the tracer. One from which files are `hidden` is a repeat, and prints nothing."""
         settings = self._settings
-        is_declared = bool(resolved.run.name)
-        with tempfile.TemporaryDirectory(prefix="freeze-ops-trace-") as name, contextlib.ExitStack() as stack:
-            scratch = Path(name).resolve()
-            shelter = Shelter()
-            if is_declared:
-                shelter = stack.enter_context(unfrozen_shelter(resolved, settings.folder, scratch))
-            traced = TracedRun(resolved, settings.root, shelter, scratch)
-            traced.generate_for(self._context, None if self._fresh else self._path, is_recording=True)
-            job = unfrozen_job(resolved, settings.folder, shelter, os.environ, scratch)
+        is_sheltered = bool(resolved.run.name or hidden)
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="freeze-ops-trace-"))).resolve()
+        shelter = Shelter()
+        if is_sheltered:
+            shelter = stack.enter_context(unfrozen_shelter(resolved, settings.folder, scratch, hidden))
+        traced = TracedRun(resolved, settings.root, shelter, scratch)
+        traced.generate_for(self._context, None if self._fresh else self._path, is_recording=True)
+        job = unfrozen_job(resolved, settings.folder, shelter, os.environ, scratch)
+        if hidden:
+            job = job._replace(capture=Capture(), timeout=time_limit)
+        with contextlib.ExitStack() as while_running:
             if resolved.run.is_service:
-                capture = Capture(echo=echo_to_our_streams)
-                service = stack.enter_context(open_service(resolved, capture))
+                capture = job.capture or Capture(echo=echo_to_our_streams)
+                service = while_running.enter_context(open_service(resolved, capture))
                 job = job._replace(capture=capture, service=service)
-            ending = traced.run(job._replace(may_leave_processes=not is_declared), self._reporter)
-            return ending, traced.observe(ending)
+            return traced.run(job._replace(may_leave_processes=not is_sheltered), self._reporter), traced
+
+    def _with_buildable_ops(self, observation: Observation) -> Observation:
+        """Compile the ops that packages built by themselves, so that the freeze need not. Drop any that fails."""
+        evidence = observation.evidence
+        for load in evidence.loads_to_build():
+            try:
+                if load.units:
+                    build_pack(self._context, [], Evidence(loads=(load,)), None)
+            except BuildError as error:
+                message = f"{name_of_package(load.package)} builds {load.name}, and freeze-ops cannot: {error}"
+                observation.builds.warnings.append(PackageWarning(load.package, message))
+                others = tuple(each for each in evidence.loads if each.signature != load.signature)
+                evidence = replace(evidence, loads=others)
+        return observation._replace(evidence=evidence)
 
     def _save(self, recorded: RecordedRun, kept: dict[str, bytes]) -> None:
         """Put one run in the record. Only a declared run that was traced to its end replaces what it had there."""

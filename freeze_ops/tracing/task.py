@@ -10,6 +10,8 @@ from typing import NamedTuple
 TASK_VARIABLE = "FREEZE_OPS_TRACE"
 # A program that is started with this set is not the app's doing, and nor is anything that it starts.
 UNWATCHED_VARIABLE = "FREEZE_OPS_UNWATCHED"
+# It has the id of the command of the app's that a program is part of, or is empty.
+COMMAND_VARIABLE = "FREEZE_OPS_COMMAND"
 _STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 
 

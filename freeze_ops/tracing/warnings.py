@@ -5,17 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from ..bundling import advice_on_home_files, is_excluded, is_included_from_home, may_be_advised_from_home, some_of
 from ..cache import cache_folder
 from ..config import Settings
 from ..errors import BuildError
-from ..integrations import MAIN
 from ..pack import CPU_LEVELS, features_of, flags
 from ..prebuild import Context
 from ..record import Evidence, TracedLoad
 from ..toolchain import instruction_flags
+from .builds import PackageWarning, name_of_package
 from .journal import COMPILED, OPENED_BINARY, UNSEEN, WATCHING, Entries
 from .layout import Layout
 from .used_files import RunFiles
@@ -25,30 +24,24 @@ from .used_libraries import is_in_a_cache, is_jit_product
 _TORCH_CAPABILITY = {"x86-64-v2": "default", "x86-64-v3": "avx2", "x86-64-v4": "avx512"}
 
 
-class PackageWarning(NamedTuple):
-    # The top-level package that is at fault, by which `ignore-warnings` silences it.
-    package: str
-    message: str
-
-
 def binary_warnings(layout: Layout, run: RunFiles, entries: Entries) -> Iterator[PackageWarning]:
-    """Yield a warning for each binary that the run opened and that a customer's machine could not have."""
+    """Yield a warning for each binary that the run opened, and that is no op and no customer's machine could have."""
     compiled = {path: rest for path, *rest in entries[COMPILED]}
     for file, package in sorted(entries[OPENED_BINARY]):
         path = Path(file)
-        if file in compiled:
+        if file in compiled and not entries[WATCHING]:
             package, *sources = compiled[file]
             yield PackageWarning(
                 package,
-                f"{_name_of(package)} runs the compiler itself, on {', '.join(sources) or 'its own text'}, and opens "
-                f"the result, {path.name}. A frozen app has no compiler. Have it build with "
-                "torch.utils.cpp_extension.load, or build that library beforehand and ship it inside the package.",
+                f"{name_of_package(package)} runs the compiler itself, on {', '.join(sources) or 'its own text'}, and "
+                f"opens the result, {path.name}. Only a trace that watches system calls can make an op of that. Build "
+                "that library beforehand and ship it inside the package.",
             )
         elif package and _is_left_from_earlier(layout, run, path):
             yield PackageWarning(
                 package,
-                f"{_name_of(package)} opened {path}, which an earlier run left there, so the call that builds it "
-                "was not recorded and a customer's machine will not have it. Delete that file, and trace again.",
+                f"{name_of_package(package)} opened {path}, which an earlier run left there, so the call that builds "
+                "it was not recorded and a customer's machine will not have it. Delete that file, and trace again.",
             )
 
 
@@ -67,7 +60,7 @@ def cpu_flag_warnings(context: Context, seen: Evidence, whole: Evidence) -> Iter
         variables = " and with ".join(f"ATEN_CPU_CAPABILITY={_TORCH_CAPABILITY[level]}" for level in missing)
         yield PackageWarning(
             load.package,
-            f"{_name_of(load.package)} builds '{load.name}' from {os.path.basename(load.sources[0])} with "
+            f"{name_of_package(load.package)} builds '{load.name}' from {os.path.basename(load.sources[0])} with "
             f"{' '.join(_instruction_flags(load))}, and nothing is recorded for CPUs of level {' or '.join(missing)}. "
             f"If it chooses those flags by what torch says of this CPU, trace again with {variables}, on a CPU of at "
             "least that level. Otherwise trace on such a CPU, or leave those levels out of the cpu setting.",
@@ -94,10 +87,6 @@ def only_here_warnings(names: set[str], settings: Settings) -> Iterator[str]:
             f"the app read {some_of(others)}, which only this machine has. If the app needs one, move it into the "
             "project and name it in include-files. If it is the user's, put it in the run's inputs or in exclude-files."
         )
-
-
-def _name_of(package: str) -> str:
-    return "the script" if package == MAIN else package
 
 
 def _is_left_from_earlier(layout: Layout, run: RunFiles, path: Path) -> bool:

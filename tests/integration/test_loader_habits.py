@@ -51,6 +51,8 @@ def test_binaries_that_a_customer_will_not_have_are_warned_of_until_silenced(tmp
     project.write("app.py", "import cached, compiles")
     project.settings("")
     warnings = project.cli("trace", "app.py").stderr
+    assert "compiles" not in warnings
+    warnings += project.cli("trace", "app.py", FREEZE_OPS_WATCH_SYSTEM_CALLS="false").stderr
     assert f"cached opened {left.with_suffix('.so')}, which an earlier run left there" in warnings
     assert f"compiles runs the compiler itself, on {project.root}/compiles/one.c" in warnings
     project.settings('[tool.freeze-ops]\nignore-warnings = ["cached", "compiles"]')

@@ -104,7 +104,7 @@ class TorchIntegration(AppIntegration):
     def bundle_entries(self, app: App, manifest: Manifest) -> Iterator[Entry]:
         if any(variant.needs_torch for variant in manifest.variants):
             yield Entry(Kind.MODULE, "torch", "an op is linked to it")
-        if "torch" in app.packages and any(op.signature for op in manifest.ops):
+        if "torch" in app.packages and any(op.answers_torchs_loader for op in manifest.ops):
             yield Entry(Kind.MODULE, "torch.utils.cpp_extension", "a traced run called its loader")
         # These read their own metadata or data files, and PyInstaller's hooks do not know.
         for name in sorted({"accelerate", "kernels"} & app.packages):

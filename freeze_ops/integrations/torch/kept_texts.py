@@ -25,7 +25,8 @@ def with_texts(recipe: Recipe, texts: Mapping[str, str], headers: Sequence[str])
         return recipe
     sources = list(filter(os.path.isabs, recipe.sources))
     copied = [path for path in (*sources, *headers) if path not in texts and os.path.isfile(path)]
-    _, folders_in_flags = flags.split_paths(recipe.cflags + recipe.cuda_cflags, _FOLDER_OPTIONS)
+    every_flag = [*recipe.cflags, *recipe.cuda_cflags, *(flag for unit in recipe.units for flag in unit.flags)]
+    _, folders_in_flags = flags.split_paths(every_flag, _FOLDER_OPTIONS)
     now = {path: digests.read_source(path) for path in copied}
     copies = _Copies({**now, **texts}, [*recipe.includes, *folders_in_flags])
     for folder in filter(os.path.isdir, headers):
@@ -39,6 +40,7 @@ def with_texts(recipe: Recipe, texts: Mapping[str, str], headers: Sequence[str])
         includes=tuple(dict.fromkeys(includes)),
         cflags=copies.flags(recipe.cflags),
         cuda_cflags=copies.flags(recipe.cuda_cflags),
+        units=tuple(replace(unit, flags=copies.flags(unit.flags)) for unit in recipe.units),
         generated=(*recipe.generated, *sorted(copies.texts.items())),
         copied_from=tuple(copied),
     )

@@ -1,4 +1,4 @@
-"""From a recorded call to torch's loader to the op that will answer it."""
+"""From a recorded call to torch's loader, or a package's own build, to the op that will answer it."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from ...errors import BuildError
 from ...installed import package_folders
 from ...pack import Failure, Input, Signature, digests
 from ...prebuild import Context, OpPlan, Recipe
-from ...record import PortablePaths, TracedLoad
+from ...record import GeneratedFile, PortablePaths, TracedLoad
 from .kept_texts import with_texts
 
 _MOVING_FOLDER = re.compile(r"\{(project|packages|prefix)\}")
+_INCLUDE_BY_PLACEHOLDER = re.compile(r'\s*#\s*include\s*"\{')
 
 
 def plan_traced_load(context: Context, load: TracedLoad) -> OpPlan:
@@ -113,10 +114,21 @@ def _recipe_of(context: Context, load: TracedLoad, paths: PortablePaths, texts: 
         cflags=tuple(map(paths.expand, load.cflags)),
         cuda_cflags=tuple(map(paths.expand, load.cuda_cflags)),
         ldflags=tuple(map(paths.expand, load.ldflags)),
-        generated=tuple((file.path, "\n".join(file.lines)) for file in load.generated),
+        generated=tuple((file.path, _text_of(file, load, paths)) for file in load.generated),
         with_cuda=load.signature.with_cuda,
+        with_torch=not load.units,
         c_as_cpp=True,
+        units=tuple(replace(unit, flags=tuple(map(paths.expand, unit.flags))) for unit in load.units),
     )
+
+
+def _text_of(file: GeneratedFile, load: TracedLoad, paths: PortablePaths) -> str:
+    """In a package's own build, an #include may name a header by a path that the record has a placeholder in."""
+    lines = []
+    for line in file.lines:
+        has_path = load.units and _INCLUDE_BY_PLACEHOLDER.match(line)
+        lines.append(paths.expand(line) if has_path else line)
+    return "\n".join(lines)
 
 
 def _with_digests(load: TracedLoad, recipe: Recipe, texts: Mapping[str, str]) -> Signature:

@@ -34,7 +34,8 @@ class ElfAudit:
         if is_python_module and f"PyInit_{op}" not in defined:
             raise missing_init_error(op)
         libraries = self._libraries_loaded_by(op, path, folders, must_exist=True)
-        needs_torch = any(map(shared_libraries.is_torchs, libraries)) or not is_python_module
+        registers_with_torch = not is_python_module and not binary.commands.recipe.units
+        needs_torch = any(map(shared_libraries.is_torchs, libraries)) or registers_with_torch
 
         unresolved = {name for name in undefined if not name.startswith(("Py", "_Py"))}
         unresolved -= self._defined_in(libraries.values(), unresolved)

@@ -19,6 +19,10 @@ def with_base_flags(
     if not recipe.with_torch:
         if kind == "ldflags":
             return [*platform.module_link_flags, *own]
+        for folder in toolkit.includes if toolkit else ():
+            includes += platform.system_include_flags(folder)
+        if kind == "cuda_cflags":
+            return [*includes, "-Xcompiler=-fPIC", *platform.system_include_flags(python_include()), *own]
         return [*includes, *platform.module_compile_flags(python_include()), *own]
 
     template: list[str] = context.torch_flags["cuda" if toolkit else "cpu"][kind]

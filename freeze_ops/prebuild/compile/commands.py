@@ -41,7 +41,13 @@ class Commands:
     @cached_property
     def compiles(self) -> list[Step]:
         """A step for each source."""
-        return list(map(self._compile, self.recipe.sources))
+        if not self.recipe.units:
+            return list(map(self._compile, self.recipe.sources))
+        steps = []
+        for source, unit in zip(self.recipe.sources, self.recipe.units, strict=True):
+            recipe = replace(self.recipe, cflags=unit.flags, cuda_cflags=unit.flags, units=())
+            steps.append(Commands(self._context, recipe, self.target)._compile(source, unit.compiler))
+        return steps
 
     def link(self, outputs: Sequence[Output]) -> Step:
         """Return the step that links what the compiles made."""
@@ -109,12 +115,14 @@ class Commands:
             cache.remember(key, features)
         return frozenset(features)
 
-    def _compile(self, source: str) -> Step:
+    def _compile(self, source: str, compiler: str = "") -> Step:
+        """`compiler` is that of a Unit. Without one, the source's suffix decides."""
+        compiler = compiler or self._compiler_for(source)
         level = "" if source in self.recipe.baseline_sources else self.target.cpu
         path = self.links.relative_path(source)
         program, launcher, _ = self._context.compiler
         preprocessing: list[str] = []  # nvcc preprocesses once for each GPU and once for the host
-        if self.toolkit and source.endswith((".cu", ".cuh")):
+        if self.toolkit and compiler == "nvcc":
             program = (str(self.toolkit.nvcc),)
             arguments = self._nvcc_arguments(path, level)
             if launcher and "ccache" not in launcher[0]:  # of the launchers, only the caches understand nvcc
@@ -122,7 +130,7 @@ class Commands:
         else:
             recipe = replace(self.recipe, name="any") if source in self.recipe.nameless_sources else self.recipe
             all_flags = with_base_flags(self._context, recipe, self.toolkit, "cflags", self._host_flags(level))
-            as_c = source.endswith(".c") and not self.recipe.c_as_cpp
+            as_c = compiler == "c"
             arguments = self._platform.compile_arguments(all_flags, path, as_c=as_c)
             preprocessing = self._platform.preprocess_arguments(all_flags, path, as_c=as_c)
 
@@ -141,6 +149,11 @@ class Commands:
             generated=self.recipe.generated,
             preprocessing=tuple(map(self.links.relative, preprocessing)),
         )
+
+    def _compiler_for(self, source: str) -> str:
+        if source.endswith((".cu", ".cuh")):
+            return "nvcc"
+        return "c" if source.endswith(".c") and not self.recipe.c_as_cpp else "c++"
 
     def _host_flags(self, level: str) -> list[str]:
         # The level's come first, so that an explicit -march or -mavx2 of the op's own still holds.

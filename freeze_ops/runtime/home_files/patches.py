@@ -14,7 +14,14 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import imports
-from ..file_functions import AnsweredCall, replace_open, replace_os_function, watch_path_tests, wrap_os_function
+from ..file_functions import (
+    AnsweredCall,
+    change_paths_made,
+    replace_open,
+    replace_os_function,
+    watch_path_tests,
+    wrap_os_function,
+)
 from ..name_only import Scan
 from ..state import holding
 from . import paths
@@ -169,10 +176,7 @@ class _ModuleFinder:
 
 
 def _patch_making_paths() -> None:
-    for name in ("join", "expanduser"):
-        setattr(os.path, name, _handing_out(getattr(os.path, name)))
-    path_class: Any = pathlib.Path
-    path_class.__str__ = _handing_out(path_class.__str__)
+    change_paths_made(_handed_out)
 
     # These two ask how paths lie to each other, which only the user's spelling tells.
     real_relpath, real_commonpath = os.path.relpath, os.path.commonpath
@@ -186,15 +190,8 @@ def _patch_making_paths() -> None:
     vars(os.path).update(relpath=relpath, commonpath=commonpath)
 
 
-def _handing_out(function: Function) -> Function:
-    @functools.wraps(function)
-    def make_path(*args: Any, **kwargs: Any) -> Any:
-        path = function(*args, **kwargs)
-        if type(path) is str and paths.may_be_served(path):
-            return paths.to_hand_out(path)
-        return path
-
-    return make_path
+def _handed_out(path: str) -> str:
+    return paths.to_hand_out(path) if paths.may_be_served(path) else path
 
 
 def _users_spelling(path: Any) -> Any:

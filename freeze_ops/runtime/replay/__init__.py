@@ -1,15 +1,20 @@
-"""What traced packages do before they call the loader, made to work with no toolchain and nowhere to write."""
+"""What traced packages do around a build, made to work with no toolchain and nowhere to write."""
 
 from ..file_functions import watch_path_tests
-from .folders import HOME, real_path, redirect_unwritable_folders, serve_from_bundle
-from .questions import WHICH, Question, is_build_tool, question_of
+from . import builds, wording
+from .build_places import TEMPORARY
+from .folders import HOME, is_build_file, real_path, redirect_unwritable_folders, serve_from_bundle
+from .questions import WHICH, Question, is_build_tool, is_compiler, question_of
 from .tools import popen_arguments, replay_answers, stand_in_tool, start_instead
 
 __all__ = [
     "HOME",
+    "TEMPORARY",
     "WHICH",
     "Question",
+    "is_build_file",
     "is_build_tool",
+    "is_compiler",
     "popen_arguments",
     "question_of",
     "real_path",
@@ -18,10 +23,12 @@ __all__ = [
     "start",
     "start_instead",
     "watch_path_tests",
+    "wording",
 ]
 
 
 def start() -> None:
     """Patch what the pack's replays call for. It is called before each traced package is imported."""
     redirect_unwritable_folders()
+    builds.start()
     replay_answers()

@@ -80,13 +80,17 @@ def real_path(path: Any) -> Any:
     return path
 
 
+def is_build_file(name: str) -> bool:
+    return bool(_BUILD_FILE.fullmatch(name))
+
+
 def _path_to_write(path: Any) -> Any:
     """Return where a file is really to be made."""
     redirected = real_path(path)
     if redirected is path:
         return path
     name = os.path.basename(path)
-    if _BUILD_FILE.fullmatch(name) or any(name in replay.files for replay in current().manifest.replays):
+    if is_build_file(name) or any(name in replay.files for replay in current().manifest.replays):
         return redirected
     return path
 

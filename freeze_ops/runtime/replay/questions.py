@@ -12,6 +12,7 @@ from ...pack import digests
 # The first word of a question that was asked with shutil.which.
 WHICH = "shutil.which"
 _LOOK_UP_COMMANDS = (WHICH, "which", "where", "command", "type")
+_COMPILER = re.compile(r"([\w.-]+-)?(nvcc|cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
 _TOOL = re.compile(r"(.+-)?(ninja|nvcc|cc|c\+\+|gcc|g\+\+|clang|clang\+\+|cl|ccache)(-[\d.]+)?(\.exe)?")
 
 
@@ -37,6 +38,11 @@ class Question(NamedTuple):
 
 def is_build_tool(name: str) -> bool:
     return bool(_TOOL.fullmatch(name))
+
+
+def is_compiler(word: str) -> bool:
+    """Return whether a word names a compiler that takes gcc's options, or nvcc."""
+    return not word.startswith("-") and bool(_COMPILER.fullmatch(os.path.basename(word)))
 
 
 def question_of(command: Any, folder: Any = None) -> Question | None:

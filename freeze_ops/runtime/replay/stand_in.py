@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-# Names a JSON file with "reads_stdin" and the "answers" that were recorded for this command.
+# Names a JSON file with the "answers" that were recorded for this command, and what to do with standard input.
 ANSWERS_VARIABLE = "FREEZE_OPS_ANSWERS"
 _NOT_FOUND = 127
 
@@ -23,7 +23,10 @@ def answer() -> None:
     """Give the answer, and end the process."""
     with open(os.environ[ANSWERS_VARIABLE], "rb") as file:
         request = json.load(file)
-    digest = stdin_digest(sys.stdin.buffer.read()) if request["reads_stdin"] else ""
+    if "keeps_stdin_in" in request:
+        with open(request["keeps_stdin_in"], "wb") as kept:
+            kept.write(sys.stdin.buffer.read())
+    digest = stdin_digest(sys.stdin.buffer.read()) if request.get("reads_stdin") else ""
     unrecorded: dict[str, Any] = {
         "status": _NOT_FOUND,
         "stderr": "freeze-ops: this call to the compiler was not traced.\n",

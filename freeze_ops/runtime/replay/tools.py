@@ -1,4 +1,4 @@
-"""Packages that ask whether ninja, a compiler or nvcc exists get the answer that they got while tracing.
+"""Packages that ask after ninja, a compiler or nvcc, or run one, get the answer that they got while tracing.
 
 A command is answered by a real process, stand_in.py, so that pipes, files, pids and asyncio all work as they
 would with the tool. PATH is not touched, and other callers get the truth.
@@ -19,12 +19,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...pack import Answer, schema
+from ...pack import Answer, digests, schema
 from .. import callers, current, is_frozen, scratch
 from . import stand_in
+from .builds import Build
 from .folders import real_path
 from .questions import WHICH, Question, question_of
 
+_FAILED_WHEN_TRACED = "freeze-ops: this build failed when the app was traced, and so it fails now.\n"
 _POPEN_SIGNATURE = inspect.signature(subprocess.Popen.__init__)
 
 
@@ -37,8 +39,8 @@ def stand_in_tool(name: str) -> str:
 
 
 def replay_answers() -> None:
-    """Start answering from the pack, if any package asked anything."""
-    if any(replay.answers for replay in current().manifest.replays):
+    """Start answering from the pack, if any package asked anything or ran a build of its own."""
+    if any(replay.answers or replay.commands for replay in current().manifest.replays):
         _patch_ways_of_asking()
 
 
@@ -71,21 +73,30 @@ def _patch_ways_of_asking() -> None:
 
     @functools.wraps(real_system)
     def system(command: Any) -> int:
+        build = Build(command, is_shell=True)
+        if build.is_recorded and build.make_outputs():
+            return build.status << 8
         answers = _recorded_answers(question_of(command))
-        if not answers:
-            return real_system(command)
-        return answers[0].status
+        if answers:
+            return answers[0].status
+        if not build.is_recorded:
+            build.refuse_if_like_one_recorded()
+        return real_system(command)
 
     @functools.wraps(real_start)
     def start(*args: Any, **kwargs: Any) -> None:
         arguments = popen_arguments(*args, **kwargs)
+        build = Build(arguments.get("args"), bool(arguments.get("shell")), arguments.get("cwd"), arguments.get("env"))
+        if build.is_recorded and _start_for_build(real_start, arguments, build):
+            return
         question = question_of(arguments.get("args"), arguments.get("cwd"))
         answers = _recorded_answers(question)
-        if question is None or not answers:
-            real_start(*args, **kwargs)
+        if question is not None and answers:
+            _start_stand_in(real_start, arguments, {"reads_stdin": question.reads_stdin}, answers)
             return
-        environment = {**os.environ, stand_in.ANSWERS_VARIABLE: _write_answers(question, answers)}
-        start_instead(real_start, arguments, _stand_in_command(), env=environment, cwd=None)
+        if not build.is_recorded:
+            build.refuse_if_like_one_recorded()
+        real_start(*args, **kwargs)
 
     shutil.which, os.system = which, system
     subprocess.Popen.__init__ = start  # type: ignore[method-assign]
@@ -110,11 +121,43 @@ def _recorded_answers(question: Question | None) -> list[Answer]:
     return answers
 
 
-def _write_answers(question: Question, answers: list[Answer]) -> str:
-    request = {"reads_stdin": question.reads_stdin, "answers": schema.encode(tuple(answers))}
+def _start_for_build(start: Callable[..., None], arguments: dict[str, Any], build: Build) -> bool:
+    """Start a stand-in for a recorded command of a package's own build. Return False if the real one is to run."""
+    answers = [Answer((), build.status, stderr=_FAILED_WHEN_TRACED if build.status else "")]
+    if not build.reads_stdin:
+        is_answered = build.make_outputs()
+        if is_answered:
+            _start_stand_in(start, arguments, {}, answers)
+        return is_answered
+    if not current().strict:  # the real command could no longer be given its input
+        return False
+
+    # Which build this is can be told only once the package has written the code.
+    stdin_file = str(scratch.temporary() / f"{os.urandom(8).hex()}.stdin")
+    _start_stand_in(start, arguments, {"keeps_stdin_in": stdin_file}, answers)
+    process = arguments["self"]
+    finish = functools.cache(lambda: build.make_outputs(digests.read_source(stdin_file)))
+
+    def then_finishing(method: Callable[..., int | None]) -> Callable[..., int | None]:
+        def call(*args: Any, **kwargs: Any) -> int | None:
+            status = method(*args, **kwargs)
+            if status is not None:
+                finish()
+            return status
+
+        return call
+
+    process.wait, process.poll = then_finishing(process.wait), then_finishing(process.poll)
+    return True
+
+
+def _start_stand_in(
+    start: Callable[..., None], arguments: dict[str, Any], request: dict[str, Any], answers: list[Answer]
+) -> None:
     with tempfile.NamedTemporaryFile("w", dir=scratch.temporary(), delete=False) as file:
-        json.dump(request, file)
-    return str(real_path(file.name))
+        json.dump({**request, "answers": schema.encode(tuple(answers))}, file)
+    environment = {**os.environ, stand_in.ANSWERS_VARIABLE: str(real_path(file.name))}
+    start_instead(start, arguments, _stand_in_command(), env=environment, cwd=None)
 
 
 def _stand_in_command() -> list[str]:

@@ -35,9 +35,8 @@ class Activity:
         self.written: set[str] = set()
         # Is told of each path that the package writes from now on.
         self.listeners: list[Callable[[str], None]] = []
-        self.answers: list[Answer] = []
-        # Questions that a real tool was asked, each with the file in which relay.py leaves the rest of its Answer.
-        self.relayed: list[tuple[Answer, str]] = []
+        # What it asked of build tools, each with any file in which relay.py leaves the rest of the Answer.
+        self.answers: list[tuple[Answer, str]] = []
 
 
 class Activities(defaultdict[str, Activity]):

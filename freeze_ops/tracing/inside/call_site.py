@@ -96,13 +96,6 @@ class CallSite:
             return "{project}/" + place_of(absolute, self.project)
         return self.paths.shorten(os.path.realpath(path))
 
-    def scrub(self, text: str) -> str:
-        """Return a tool's words without this machine's folders."""
-        for folder in (*self._sites, self.project, Path(sys.prefix), Path.home()):
-            if len(folder.parts) > 2:
-                text = text.replace(f"{folder}{os.sep}", "")
-        return text
-
     # What a path is.
 
     def is_generated(self, source: str) -> bool:
@@ -181,6 +174,14 @@ class CallSite:
 
     def is_in_site_packages(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._sites))
+
+
+def scrub(text: str, project: Path) -> str:
+    """Return a tool's words without this machine's folders."""
+    for folder in (*site_folders(), project, Path(sys.prefix), Path.home()):
+        if len(folder.parts) > 2:
+            text = text.replace(f"{folder}{os.sep}", "")
+    return text
 
 
 def absolute_path(path: str | Path) -> Path:

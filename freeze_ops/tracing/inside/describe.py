@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from ...pack import Answer, Replay, digests, flags
 from ...record import GENERATED, GENERATED_PLACEHOLDER, Evidence, GeneratedFile, TracedLoad
-from .call_site import CallSite, absolute_path
+from .call_site import CallSite, absolute_path, scrub
 from .idle_includes import without_idle_includes
 from .own_inputs import with_kept_texts
 from .surroundings import build_files, build_folders, needed_files
@@ -60,18 +59,20 @@ def _portable_import_root(site: CallSite) -> str:
     return "" if os.path.isabs(root) else root
 
 
-def _answers(site: CallSite) -> tuple[Answer, ...]:
-    """Return what build tools have told the calling package, without this machine's folders or temporary names."""
-    answers = list(site.activity.answers)
-    for asked, answer_file in list(site.activity.relayed):
-        with contextlib.suppress(OSError, ValueError):  # the tool is still running, or was killed
-            answers.append(replace(asked, **json.loads(Path(answer_file).read_bytes())))
+def whole_answer(asked: Answer, answer_file: str, project: Path) -> Answer | None:
+    """Return what a build tool said, without this machine's folders or temporary names."""
+    try:
+        answer = replace(asked, **json.loads(Path(answer_file).read_bytes())) if answer_file else asked
+    except (OSError, ValueError):  # the tool is still running, or was killed
+        return None
     temporary_name = re.compile(re.escape(tempfile.gettempdir() + os.sep) + r"[^\s:'\"]*")
-    scrubbed = []
-    for answer in answers:
-        stdout, stderr = (temporary_name.sub("*", site.scrub(text)) for text in (answer.stdout, answer.stderr))
-        scrubbed.append(replace(answer, stdout=stdout, stderr=stderr))
-    return tuple(scrubbed)
+    stdout, stderr = (temporary_name.sub("*", scrub(text, project)) for text in (answer.stdout, answer.stderr))
+    return replace(answer, stdout=stdout, stderr=stderr)
+
+
+def _answers(site: CallSite) -> tuple[Answer, ...]:
+    answers = [whole_answer(asked, file, site.project) for asked, file in list(site.activity.answers)]
+    return tuple(filter(None, answers))
 
 
 def machine_folder_in(load: TracedLoad, project: Path) -> str:

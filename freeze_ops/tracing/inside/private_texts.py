@@ -29,11 +29,16 @@ def secret_in(site: CallSite, evidence: Evidence) -> str:
     (load,) = evidence.loads
     flags_and_texts = repr((load.signature.flags, load.generated))
     for file in _unwritten_files(site):
-        if not file.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES) and private.is_private(file.name, file):
-            words = _POSSIBLE_KEY.findall(digests.read_source(file))
-            if any(word in flags_and_texts for word in words):
-                return f"text from {file.name}"
+        if has_private_text(file, flags_and_texts):
+            return f"text from {file.name}"
     return ""
+
+
+def has_private_text(file: Path, recorded: str) -> bool:
+    """Return whether a file is private, and something that could be its key is in what would be recorded."""
+    if file.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES) or not private.is_private(file.name, file):
+        return False
+    return any(word in recorded for word in _POSSIBLE_KEY.findall(digests.read_source(file)))
 
 
 def with_ignored_files_quoted(site: CallSite, evidence: Evidence) -> Evidence:

@@ -18,6 +18,8 @@ def main() -> int:
     given = None
     if request["reads_stdin"]:
         given = sys.stdin.buffer.read()
+        with open(request["answer_file"] + ".stdin", "wb") as kept:  # it may be the source of a package's own build
+            kept.write(given)
         answer["stdin"] = hashlib.sha256(given).hexdigest()[:32]
     result = subprocess.run(request["command"], shell=request["shell"], input=given, capture_output=True)
 

@@ -82,8 +82,11 @@ def needed_files(site: CallSite, folders: tuple[str, ...], kept: list[Path]) -> 
 def _place_of_build_folder(site: CallSite, path: Path) -> str:
     if site.import_root in path.parents:
         return place_of(path, site.import_root)
-    if Path.home() not in path.parents:
-        return ""
+    return place_at_home(path) if Path.home() in path.parents else ""
+
+
+def place_at_home(path: Path) -> str:
+    """Return a path under the home folder as a Replay has it."""
     parts = path.relative_to(Path.home()).parts
     if parts[0].startswith("."):
         # The package's whole folder there, since the names below it may depend on the machine.

@@ -21,7 +21,7 @@ from ..journal import KEPT, PROBLEM, WARNING, Journal
 from ..task import Task
 from .activity import Activities, doing_own_work
 from .build_request import BuildFailed, BuildRequest, BuildResult, run_build, warn
-from .call_site import CallSite
+from .call_site import CallSite, scrub
 from .describe import describe_call, machine_folder_in
 from .own_inputs import written_binaries
 from .private_texts import secret_in, with_ignored_files_quoted
@@ -188,7 +188,7 @@ class ProcessTracer:
 
     def _record_failure(self, site: CallSite, evidence: Evidence, kind: str, message: str) -> Exception:
         """Record that a call fails, and return the exception that it fails with."""
-        failure = Failure(kind, site.scrub(message))
+        failure = Failure(kind, scrub(message, site.project))
         self._leave_call(site, replace(evidence, loads=(replace(evidence.loads[0], failure=failure),)))
         return failure.as_exception()
 

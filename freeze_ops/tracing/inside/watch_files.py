@@ -21,6 +21,7 @@ from ..journal import EXPLAINED, LISTED, MADE, MODULE, READ, SEARCHED, TESTED, W
 from ..system_calls import PACKAGE, tell_watcher
 from ..task import Task
 from .activity import Activities, is_own_work
+from .quick_reads import start_quick_reads
 
 # A package makes its build folders before it loads, and so before most of what a run writes.
 _MOST_WRITES = 5000
@@ -155,7 +156,11 @@ class FileWatcher:
         if not text:
             return
         path = os.path.abspath(text)
-        if "__pycache__" in path or self._budget.is_spent(kind, path):
+        if "__pycache__" in path:
+            return
+        if self._budget.is_spent(kind, path):
+            if kind == READ:
+                start_quick_reads(self._budget)
             return
         is_near = self._budget.is_in_package_or_project(path)
         if kind == TESTED and (not is_near or self._journal.has(kind, path)):

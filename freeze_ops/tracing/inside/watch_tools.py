@@ -12,12 +12,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ...pack import Answer
+from ...pack import Answer, schema
 from ...runtime import adapters, callers, replay
-from ..journal import COMPILED, READ, STARTED, UNSEEN, Journal
+from ..journal import ANSWERED, COMPILED, NAMED_SOURCE, STARTED, UNSEEN, Journal
 from ..system_calls import privileged
 from ..task import UNWATCHED_VARIABLE, Task, traced_environment
 from .activity import Activities, doing_own_work, is_own_work
+from .watch_commands import Commands, marked_line
 
 _RELAY = os.path.join(os.path.dirname(__file__), "relay.py")
 # These ask programs about the machine, and go on if there is none.
@@ -29,6 +30,7 @@ class ToolWatcher:
         self._task = task
         self._journal = journal
         self._activities = activities
+        self._commands = Commands(journal)
 
     def start(self) -> None:
         real_which, real_system, real_start = shutil.which, os.system, subprocess.Popen.__init__
@@ -38,17 +40,19 @@ class ToolWatcher:
             found = real_which(cmd, *args, **kwargs)
             question = self._question_of([replay.WHICH, cmd])
             if question is not None:
-                self._activities.of_caller().answers.append(Answer(question.words, int(found is None)))
+                self._note_answer(Answer(question.words, int(found is None)))
             return found
 
         @functools.wraps(real_system)
         def system(command: Any) -> int:
+            command_id = self._commands.note(command, is_shell=True)
+            line = marked_line(command, command_id)
             question = self._question_of(command)
             if question is None:
-                return real_system(command)
-            sources = self._note_inputs(question)
-            status = real_system(f"export {UNWATCHED_VARIABLE}=1; {command}" if os.name == "posix" else command)
-            self._activities.of_caller().answers.append(Answer(question.words, status, sources=sources))
+                return real_system(line)
+            sources = self._note_inputs(question, command_id)
+            status = real_system(f"export {UNWATCHED_VARIABLE}=1; {line}" if os.name == "posix" else line)
+            self._note_answer(Answer(question.words, status, sources=sources), command_id=command_id)
             return status
 
         @functools.wraps(real_start)
@@ -57,14 +61,21 @@ class ToolWatcher:
             if not arguments:
                 real_start(*args, **kwargs)
                 return
-            question = self._question_of(arguments["args"], arguments.get("cwd"))
+            command, folder = arguments["args"], arguments.get("cwd")
+            question = self._question_of(command, folder)
             program = _program_of(arguments, real_which)
+            command_id = self._commands.note(command, bool(arguments.get("shell")), folder, arguments.get("env"))
+
+            def start_marked(**changed: Any) -> None:
+                with self._commands.marking(changed, command_id) as marked:
+                    real_start(**marked)
+
             if question is not None and program:  # or Popen must raise its own error
-                self._start_through_relay(real_start, _unwatched(arguments), question)
+                self._start_through_relay(start_marked, _unwatched(arguments), question, command_id)
             elif _is_not_the_apps(arguments):
                 real_start(**_unwatched(arguments))
             elif not self._start_if_privileged(real_start, arguments, program):
-                real_start(**_keeping_child_traced(arguments))
+                start_marked(**_keeping_child_traced(arguments))
 
         shutil.which, os.system = which, system
         subprocess.Popen.__init__ = start  # type: ignore[method-assign]
@@ -76,10 +87,16 @@ class ToolWatcher:
             return None
         return question
 
-    def _note_inputs(self, question: replay.Question) -> str:
+    def _note_answer(self, answer: Answer, answer_file: str = "", command_id: str = "") -> None:
+        """`answer_file` is where relay.py will leave what the tool said."""
+        self._activities.of_caller().answers.append((answer, answer_file))
+        asked = json.dumps(schema.encode(answer))
+        self._journal.add(ANSWERED, command_id, callers.calling_package(), asked, answer_file)
+
+    def _note_inputs(self, question: replay.Question, command_id: str) -> str:
         """Note what a command compiles, and return the digest of that."""
-        for source in question.sources:  # a bundle tells probes apart by their text
-            self._journal.add(READ, source, "")
+        for source in question.sources:
+            self._journal.add(NAMED_SOURCE, command_id, source)
             self._activities.of_caller().read.add(source)
         if question.output:
             self._journal.add(COMPILED, question.output, callers.calling_package(), *question.sources)
@@ -98,12 +115,12 @@ class ToolWatcher:
         return True
 
     def _start_through_relay(
-        self, real_start: Callable[..., None], arguments: dict[str, Any], question: replay.Question
+        self, real_start: Callable[..., None], arguments: dict[str, Any], question: replay.Question, command_id: str
     ) -> None:
         """Run the tool under relay.py, which hears its answer however the package means to read it."""
         answer_file = os.path.join(self._task.spool, f"{os.urandom(8).hex()}.answer")
-        asked = Answer(question.words, sources=self._note_inputs(question))
-        self._activities.of_caller().relayed.append((asked, answer_file))
+        asked = Answer(question.words, sources=self._note_inputs(question, command_id))
+        self._note_answer(asked, answer_file, command_id)
         request = {
             "command": _plain_command(arguments["args"]),
             "shell": bool(arguments.get("shell")),

@@ -9,6 +9,7 @@ ours, attached with ptrace, reads the name and lets it go on. So native code and
     process.py     reading and changing a stopped one
     notes.py       writing what their calls mean in a journal
     breakpoints.py seeing which shared libraries they call
+    compilers.py   seeing what the compilers among them read and make
     privileged.py  running a setuid program outside the filter, under which it would have no privileges
 
 The kernel can also hand such calls to a listener without ptrace. But a signal then interrupts the wait, and the app's

@@ -23,7 +23,7 @@ _BREAKPOINT = b"\xcc"
 _MOST_SYMBOLS = 8000
 _EXTENSION_MODULE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$")
 # Where in the arguments of mmap these are.
-_LENGTH, _DESCRIPTOR, _OFFSET = 1, 4, 5
+_LENGTH, _OFFSET = 1, 5
 
 
 class _Library(NamedTuple):
@@ -42,9 +42,10 @@ class Breakpoints:
         # Each that has had breakpoints in any process, by the `file` of its mappings.
         self._libraries: dict[str, _Library] = {}
 
-    def before_mapping(self, thread: int, arguments: Sequence[int], last_opened: str) -> bool:
+    def before_mapping(self, thread: int, file: Path, arguments: Sequence[int], last_opened: str) -> bool:
         """Look at a call to mmap for code, and return whether `after_mapping` must follow it."""
-        file = Path(f"/proc/{thread}/fd/{arguments[_DESCRIPTOR] & 0xFFFFFFFF}")
+        if os.uname().machine != "x86_64":
+            return False
         path = self._path_in_environment(file, last_opened)
         if not path or _EXTENSION_MODULE.search(path) or self._journal.has(CALLED, path):
             return False

@@ -51,8 +51,8 @@ _CALLS = {
     "connect": Call((42, 203), Action.CONNECT, 1),
     # How glibc asks a name server.
     "sendmmsg": Call((307, 269), Action.SEND, 1),
-    # These are for breakpoints.py, which knows x86-64 alone.
-    "mmap": Call((9, None), Action.MAP_CODE),
+    "mmap": Call((9, 222), Action.MAP_CODE),
+    # This is for breakpoints.py, which knows x86-64 alone.
     "prctl": Call((157, None), Action.SHUT_OTHERS_OUT),
 }
 # Its second path has no folder before it.

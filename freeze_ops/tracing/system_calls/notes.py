@@ -11,6 +11,7 @@ import struct
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ...runtime import replay
@@ -20,6 +21,7 @@ from ..task import UNWATCHED_VARIABLE, Task
 from . import MESSAGE, PACKAGE, PAUSE, process
 from .breakpoints import Breakpoints
 from .calls import RENAME, Action, Call, calls_by_number
+from .compilers import Compilers
 from .privileged import is_privileged, lacks_privileges
 
 _THIS_PYTHON = ""
@@ -27,6 +29,9 @@ _KERNELS_FOLDERS = ("/proc/", "/sys/", "/dev/")
 # The tracer inside a Python process says which of these are the app's modules.
 _CODE = (".py", ".pyc")
 _NAME_SERVICE_PORT = 53
+_USING_A_FILE = (Action.OPEN, Action.OPEN_HOW, Action.WRITE)
+# Which argument of mmap has the file.
+_DESCRIPTOR = 4
 # Of programs, and of hosts.
 _MOST_OF_A_KIND = 2000
 _MOST_ABOUT_ONE = 20
@@ -45,6 +50,7 @@ class Notes:
         self._journal = Journal(task.spool)
         self._budget = Budget(task, self._journal)
         self._breakpoints = Breakpoints(self._journal, (*task.sites, *task.prefixes))
+        self._compilers = Compilers(task, self._journal)
         self._calls = calls_by_number()
         self._python = os.path.realpath(sys.executable)
         self._sites = tuple(os.path.join(site, "") for site in task.sites)
@@ -59,35 +65,49 @@ class Notes:
     def on_new_thread(self, thread: int, creator: int | None) -> None:
         with contextlib.suppress(Exception):  # it has been killed
             if thread not in self._programs:
-                self._programs[thread] = self._programs.get(creator or process.creator_of(thread))
+                creator = creator or process.creator_of(thread)
+                self._programs[thread] = self._programs.get(creator)
+                self._compilers.on_new_thread(thread, creator)
 
     def on_end(self, thread: int) -> None:
         process.forget(thread)
+        self._compilers.on_end(thread)
         self._programs.pop(thread, None)
         self._last_opened.pop(thread, None)
         self._paused.discard(thread)
         self._asking_names.discard(thread)
 
-    def on_new_program(self, thread: int) -> None:
+    def on_new_program(self, thread: int) -> bool:
         process.forget(thread)
-        if self._programs.get(thread) is None:
-            return
+        was_watched = self._programs.get(thread) is not None
         self._programs[thread] = None
         try:
-            self._note_program(thread)
+            if was_watched:
+                self._note_program(thread)
+            return self._compilers.on_new_program(thread)
         except PermissionError:
-            self._journal.add(UNSEEN, "what a program did that may not be read")
+            if was_watched:
+                self._journal.add(UNSEEN, "what a program did that may not be read")
         except Exception:  # it has been killed
-            return
+            return False
+        return False
+
+    def on_exit(self, thread: int, status: int) -> None:
+        with contextlib.suppress(Exception):  # a file that it left has gone already
+            self._compilers.on_exit(thread, status)
 
     def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> bool:
-        program = self._programs.get(thread)
+        call, program = self._calls[number], self._programs.get(thread)
+        if self._compilers.is_watching(thread) and call.action in _USING_A_FILE:
+            with contextlib.suppress(Exception):  # the call has a bad address, and will fail
+                self._note_for_build(thread, call, arguments)
         if program is None:
             return False
         try:
-            call = self._calls[number]
             if call.action is Action.MAP_CODE:
-                return self._breakpoints.before_mapping(thread, arguments, self._last_opened.get(thread, ""))
+                file = Path(f"/proc/{thread}/fd/{arguments[_DESCRIPTOR] & 0xFFFFFFFF}")
+                self._compilers.on_code_mapped(file)
+                return self._breakpoints.before_mapping(thread, file, arguments, self._last_opened.get(thread, ""))
             if call.action is Action.SHUT_OTHERS_OUT:
                 self._breakpoints.take_all_out(thread)
             elif call.action is Action.CONNECT:
@@ -122,7 +142,7 @@ class Notes:
     # Programs.
 
     def _note_program(self, thread: int) -> None:
-        if process.has_variable(thread, UNWATCHED_VARIABLE):
+        if process.variable_of(thread, UNWATCHED_VARIABLE):
             return
         file, path = process.program_of(thread), process.started_by_path(thread)
         parent = self._programs.get(process.creator_of(thread)) or _Program(_THIS_PYTHON)
@@ -149,8 +169,7 @@ class Notes:
         is_code = program.file == _THIS_PYTHON and text.endswith(_CODE)
         if not text or is_code or "__pycache__" in text or text.startswith(self._passed_over):
             return
-        has_folder = call.argument > 0 and call is not RENAME
-        folder = arguments[call.argument - 1 : call.argument] if has_folder else ()
+        folder = _folder_argument(call, arguments)
         given = process.full_path(thread, text, *folder)
         path = os.path.normpath(given)
         kind = self._kind_of(thread, call, arguments, path)
@@ -162,6 +181,13 @@ class Notes:
         climbing, dots, _ = given.partition("/../")
         if dots and kind == READ and ".so" not in path and self._budget.is_in_package(path):
             self._budget.note(TESTED, os.path.normpath(climbing), heading=heading)  # it must exist
+
+    def _note_for_build(self, thread: int, call: Call, arguments: Sequence[int]) -> None:
+        text = process.read_text(thread, arguments[call.argument])
+        path = os.path.normpath(process.full_path(thread, text, *_folder_argument(call, arguments)))
+        kind = self._kind_of(thread, call, arguments, path)
+        if kind in (READ, WROTE):
+            self._compilers.on_path(thread, path, is_written=kind == WROTE)
 
     def _was_asked_for(self, path: str, program: _Program) -> bool:
         """Return whether a program's arguments name a path, or a package's data folder that it is in."""
@@ -224,6 +250,12 @@ class Notes:
             return
         self._counts.update([subject] if self._counts[subject] else [subject, kind])
         self._journal.add(*entry)
+
+
+def _folder_argument(call: Call, arguments: Sequence[int]) -> Sequence[int]:
+    """Return the descriptor of the folder that a call's path is relative to, if it takes one."""
+    has_folder = call.argument > 0 and call is not RENAME
+    return arguments[call.argument - 1 : call.argument] if has_folder else ()
 
 
 def _paths_named_by(arguments: list[str], folder: str) -> frozenset[str]:

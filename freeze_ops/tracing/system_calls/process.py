@@ -93,8 +93,10 @@ def arguments_of(thread: int) -> list[str]:
     return os.fsdecode(_read(thread, "cmdline")).split("\0")[:-1]
 
 
-def has_variable(thread: int, name: str) -> bool:
-    return f"\0{name}=".encode() in b"\0" + _read(thread, "environ")
+def variable_of(thread: int, name: str) -> str:
+    """Return the value that a variable had when a program started, or ""."""
+    _, _, rest = (b"\0" + _read(thread, "environ")).partition(f"\0{name}=".encode())
+    return os.fsdecode(rest.partition(b"\0")[0])
 
 
 def creator_of(thread: int) -> int:

@@ -13,8 +13,8 @@ from .calls import LIBC, check
 
 _CONTINUE, _DETACH, _SEIZE, _INTERRUPT, _LISTEN = 7, 17, 0x4206, 0x4207, 0x4208
 _WRITE_REGISTER, _FINISH_CALL = 6, 24
-_GET_NEW_THREAD, _GET_CALL = 0x4201, 0x420E
-_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP, _STOP = 1, 2, 3, 4, 7, 128
+_SET_OPTIONS, _GET_EVENTS_NUMBER, _GET_CALL = 0x4200, 0x4201, 0x420E
+_FORK, _VFORK, _CLONE, _EXEC, _EXIT, _SECCOMP, _STOP = 1, 2, 3, 4, 6, 7, 128
 # With this option, a thread that has finished a call stops with a signal that no other stop has.
 _MARK_CALLS, _CALL_FINISHED = 1, 0x80 | signal.SIGTRAP
 _OPTIONS = _MARK_CALLS + sum(1 << event for event in (_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP))
@@ -45,7 +45,11 @@ class Listener(Protocol):
     def on_new_thread(self, thread: int, creator: int | None) -> None:
         """Is called twice, in either order: as the creator stops, and with no creator as the thread itself does."""
 
-    def on_new_program(self, thread: int) -> None: ...
+    def on_new_program(self, thread: int) -> bool:
+        """Return whether `on_exit` is to be called for it, and for those that it starts."""
+
+    def on_exit(self, thread: int, status: int) -> None:
+        """Is called before its parent can know that it has ended."""
 
     def on_end(self, thread: int) -> None: ...
 
@@ -82,8 +86,10 @@ def follow(listener: Listener) -> None:
         elif not event and signal_number in (_CALL_FINISHED, signal.SIGTRAP):
             signal_number = _signal_left_by_trap(listener, thread, signal_number)
         elif event == _EXEC:
-            listener.on_new_program(thread)
-        elif event in (_FORK, _VFORK, _CLONE) and _ptrace(_GET_NEW_THREAD, thread, None, _buffer) == 0:
+            _ptrace(_SET_OPTIONS, thread, None, _OPTIONS + (listener.on_new_program(thread) << _EXIT))
+        elif event == _EXIT and _ptrace(_GET_EVENTS_NUMBER, thread, None, _buffer) == 0:
+            listener.on_exit(thread, os.waitstatus_to_exitcode(struct.unpack_from("I", _buffer)[0]))
+        elif event in (_FORK, _VFORK, _CLONE) and _ptrace(_GET_EVENTS_NUMBER, thread, None, _buffer) == 0:
             listener.on_new_thread(struct.unpack_from("Q", _buffer)[0], thread)
         elif event == _STOP and signal_number == signal.SIGTRAP:
             listener.on_new_thread(thread, None)

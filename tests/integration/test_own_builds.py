@@ -1,0 +1,190 @@
+"""Packages that run the compiler themselves."""
+
+import json
+import platform
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import Project, clean_room, from_pack, linux_only, need, read_evidence, results, snapshot
+
+pytestmark = linux_only
+
+WAYS = {
+    "through_a_shell": "41",
+    "in_steps": "10",
+    "cache_first": "43",
+    "with_ninja": "44",
+    "with_make": "46",
+    "module_in_place": "7",
+    "from_stdin": "[8, 9]",
+    "failing": "1",
+}
+OPS = "cached fast made makers_library ninjas shelled stepped"
+SETTINGS = f"""
+[tool.freeze-ops]
+cpu = ["v2", "v3"]
+
+[tool.freeze-ops.runs.all]
+command = {["app.py", *WAYS]}
+match = "^RESULT"
+
+[tool.freeze-ops.runs.native]
+command = ["app.py", "for_this_cpu"]
+match = "^RESULT"
+"""
+
+
+def makers_project(top):
+    need("make")
+    project = Project(top / "project", "own_builds", HOME=Project(top / "home").root)
+    project.settings(SETTINGS)
+    return project
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """Built after a plain run, so that every cache is warm."""
+    need("bwrap")
+    top = tmp_path_factory.mktemp("makers")
+    project = makers_project(top)
+    assert results(project.python("app.py", *WAYS).stdout) == list(WAYS.values())
+    project.before = snapshot(top / "home/.cache/makers"), snapshot(project.root / "makers/csrc")
+    project.printed = project.cli("build", "--require-proof").output
+    project.after = snapshot(top / "home/.cache/makers"), snapshot(project.root / "makers/csrc")
+    project.bundle = shutil.copytree(project.root / "dist/app", top / "bundle", symlinks=True)
+    return project
+
+
+def test_each_way_works_with_no_compiler_and_no_home(built):
+    printed = clean_room(built.bundle, "app", *WAYS).stdout
+    assert results(printed) == list(WAYS.values())
+    assert f"LOADED {OPS}\n" in printed
+
+
+def test_the_warm_caches_are_untouched_and_nothing_from_them_ships(built):
+    assert built.after == built.before
+    assert "which an earlier run may have built" in built.printed
+    warnings = [line for line in built.printed.splitlines() if line.startswith("warning")]
+    assert [line for line in warnings if "runs a build, from wrong.c, that fails" not in line] == []
+    outside_the_pack = [path for path in (built.bundle / "_internal/makers").rglob("*") if path.is_file()]
+    assert [path.name for path in outside_the_pack if path.suffix in (".so", ".o", ".c", ".h")] == []
+
+
+def test_the_record_has_no_path_of_this_machine(built):
+    record = (built.root / "freeze-ops.trace.json").read_text()
+    assert str(built.root.parent) not in record and sys.base_prefix not in record and "/tmp" not in record
+
+
+def test_list_and_inspect_show_them_as_any_op(built):
+    rows = json.loads(built.cli("list", "--json").stdout)["ops"]
+    listed = {row["name"] for row in rows if row["provider"] == "project"}
+    ops = json.loads(built.cli("inspect", built.bundle, "--json").stdout)["ops"]
+    assert listed == {op["name"] for op in ops} == {*OPS.split(), "native"}
+
+
+def test_several_processes_share_a_home_and_never_load_what_they_find_there(built, tmp_path):
+    stale = Project(tmp_path).write(".cache/makers/one/cached.so", "from another release")
+    stale.with_name("built.ok").write_text("yes")
+    before = snapshot(tmp_path)
+
+    def run(_):
+        variables = {"HOME": str(tmp_path), "PATH": "/nowhere"}
+        return results(subprocess.check_output([built.bundle / "app", *WAYS], env=variables, text=True, cwd="/"))
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(run, range(4))) == [list(WAYS.values())] * 4
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("way", "difference"),
+    [
+        ("through_a_shell", "the command was recorded with -DEXTRA=1, and now has -DEXTRA=2"),
+        ("in_steps", "number.h is not the text that was recorded"),
+        ("with_ninja", "build.ninja was recorded with -DEXTRA=4, and now has -DEXTRA=99"),
+        ("with_make", "now has $EXTRA:"),
+        ("from_stdin", "the code on its standard input is not the code that was recorded"),
+    ],
+)
+def test_inputs_that_differ_get_an_error_and_no_binary(built, way, difference):
+    failed = clean_room(built.bundle, "app", way, status=1, MAKERS_FLAG="-DEXTRA=2", MAKERS_NUMBER="99")
+    assert "OpUnavailableError" in failed.stderr and difference in failed.stderr
+    assert not results(failed.stdout)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+def test_march_native_runs_on_an_older_cpu_and_an_edit_is_in_the_next_bundle(built):
+    assert results(clean_room(built.bundle, "app", "for_this_cpu", cpu="Nehalem").stdout) == ["2"]
+    source = built.root / "makers/csrc/simd.c"
+    source.write_text(source.read_text().replace("return 2", "return 20"))
+    built.freeze("app.py", "--distpath=edited")
+    assert results(clean_room(built.root / "edited/app", "app", "for_this_cpu", cpu="Nehalem").stdout) == ["20"]
+
+
+@pytest.mark.slow
+def test_a_cold_trace_records_what_a_warm_one_does(built, tmp_path):
+    project = makers_project(tmp_path)
+    assert "earlier run" not in project.cli("trace").output
+    cold, warm = (read_evidence(each.root / "freeze-ops.trace.json") for each in (project, built))
+    assert cold.loads == warm.loads
+    assert [each.commands for each in cold.replays] == [each.commands for each in warm.replays]
+    project.cli("prebuild")
+    assert results(from_pack(project, "app.py", arguments=list(WAYS), HOME="/dev/null").stdout) == list(WAYS.values())
+
+
+BAD_BUILD = """
+import ctypes, os, subprocess, tempfile, time
+folder = tempfile.mkdtemp()
+def write(name, text):
+    with open(f"{folder}/{name}", "w") as file:
+        file.write(text)
+def run(line):
+    subprocess.run(line, shell=True, cwd=folder, check=True)
+write("a.c", "int value(void) { return 5; }")
+%s
+print("RESULT", ctypes.CDLL(f"{folder}/a.so").value())
+"""
+BAD_BUILDS = {
+    "it has a linker script": """
+write("map", "{ global: value; };")
+run("cc -shared a.c -Wl,--version-script=map -o a.so")""",
+    "its flags hold the time": 'run(f"cc -shared -DBUILT={int(time.time())} a.c -o a.so")',
+    "the code of b.c holds a path under": """
+write("b.c", f'char *p = "{folder}/x";')
+run("cc -shared a.c b.c -o a.so")""",
+    "compiles the date or the time into a": 'write("b.c", "char *t = __TIME__;"); run("cc -shared a.c b.c -o a.so")',
+    "compiles and runs a program, from t.c,": """
+write("t.c", "int main() {}")
+run("cc t.c && ./a.out")
+run("cc -shared a.c -o a.so")""",
+    "another program changes it": 'run("cc -shared a.c -o a.so && objcopy --remove-section=.comment a.so")',
+    "which the package made too": """
+run("cc -c -fPIC a.c && ar rc liba.a a.o")
+write("b.c", "int value(); int b() { return value(); }")
+run("cc -shared b.c liba.a -o a.so")""",
+    "holds the value of API_TOKEN": 'run("cc -shared -DKEY=$API_TOKEN a.c -o a.so")',
+    "more than 500 objects": """
+write("e.c", "")
+run("for i in $(seq 2000); do cc -c e.c -o $i.o; done; cc -shared a.c *.o -o a.so")""",
+}
+
+
+@pytest.mark.parametrize(
+    "word", [pytest.param(word, marks=[pytest.mark.slow] * ("500" in word)) for word in BAD_BUILDS]
+)
+def test_a_build_that_cannot_be_repeated_gets_a_word_and_runs_unharmed(tmp_path, word):
+    project = Project(tmp_path / "project")
+    project.write("app.py", BAD_BUILD % BAD_BUILDS[word])
+    project.settings("")
+    traced = project.cli("trace", "app.py", API_TOKEN="a0b1c2d3e4f5a6b7c8d9")
+    assert results(traced.stdout) == ["5"]
+    assert word in traced.stderr
+    record = project.root / "freeze-ops.trace.json"
+    assert "a0b1c2d3" not in record.read_text()
+    assert len(read_evidence(record).loads) == word.startswith("compiles")
+    commands = [command.words for replay in read_evidence(record).replays for command in replay.commands]
+    answers = [answer.question for replay in read_evidence(record).replays for answer in replay.answers]
+    assert not [words for words in commands + answers if "./a.out" in words]
