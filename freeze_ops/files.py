@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
+import stat
 from pathlib import Path
 
 TEMPORARY_PREFIX = ".freeze-ops-tmp-"
@@ -81,3 +82,15 @@ def file_states(top: Path) -> dict[str, str]:
         status = path.lstat()
         states[path.relative_to(top).as_posix()] = f"{status.st_size} {status.st_mtime_ns}"
     return states
+
+
+def make_readable_by_all(top: Path) -> None:
+    """Give a file, or a folder and all in it, the modes that a umask of 022 would have."""
+    paths = [top]
+    for parent, folders, names in os.walk(top):
+        paths += [Path(parent, name) for name in (*folders, *names)]
+    for path in paths:
+        mode = path.lstat().st_mode
+        wanted = 0o755 if mode & stat.S_IXUSR else 0o644
+        if not stat.S_ISLNK(mode) and stat.S_IMODE(mode) != wanted:
+            path.chmod(wanted)

@@ -13,6 +13,7 @@ from ..bundling import (
     Unused,
     check_installed_copy,
     choose,
+    contents_of,
     find_included_models,
     included_files,
     included_programs,
@@ -21,6 +22,7 @@ from ..bundling import (
     open_app,
     warn_of_files_not_bundled,
     warn_of_needs,
+    write_digests,
 )
 from ..config import (
     TRACE_RECORD,
@@ -33,14 +35,15 @@ from ..config import (
     traced_evidence,
 )
 from ..errors import FreezeOpsError, SettingsError
-from ..files import remove_tree
+from ..files import make_readable_by_all, remove_tree
 from ..freezers import Dist, Freeze, check_can_share_folder, run_pyinstaller, split_distpath
 from ..installed import package_modules, require_torch
 from ..integrations import PROVING_VARIABLE, open_context
-from ..proof import Finding, Request, Verdict, Verification, known_lacks
-from ..record import OLDER_FORMAT
+from ..proof import Finding, Request, Verdict, Verification, known_lacks, note_place
+from ..record import OLDER_FORMAT, Model
 from ..reporter import Reporter
 from ..runs import Program, find_program, resolve_run
+from ..shipping import Notices, write_notices
 from ..tracing import TraceResult, drop_deleted_runs, trace_runs, why_out_of_date
 
 # Under the project, where a bundle stays whose proof has failed.
@@ -55,6 +58,8 @@ class BuiltApp(NamedTuple):
     verdict: Verdict
     # The large distributions in it that no run used.
     unused: list[Unused]
+    # None where freeze-ops is turned off.
+    notices: Notices | None = None
 
 
 def build(
@@ -82,7 +87,7 @@ def build(
         reporter.note(f"this build will not prove {lack}")
 
     _trace_what_is_out_of_date(settings, reporter)
-    find_included_models(settings, traced_evidence(settings), reporter)
+    models = find_included_models(settings, traced_evidence(settings), reporter)
     (root / "build").mkdir(exist_ok=True)
     unproven = Path(tempfile.mkdtemp(prefix="freeze-ops-unproven-", dir=root / "build"))
     freeze = Freeze(programs, name, root, unproven, [dist, root / _FAILED], arguments)
@@ -92,8 +97,9 @@ def build(
         level = True if settings.prune is None else settings.prune
         variables = {"FREEZE_OPS_PRUNE": str(level), PROVING_VARIABLE: "1" if is_proving else ""}
         executables = run_pyinstaller(freeze, variables, reporter)
+        notices = _complete_bundles(executables, models, dist)
         reporter.note("[3/3] verifying")
-        return [_verified(executable, settings, reporter) for executable in executables]
+        return [_verified(each, settings, reporter)._replace(notices=notices[each]) for each in executables]
 
     try:
         apps = freeze_and_verify(is_proving=not lacks)
@@ -166,6 +172,22 @@ def _trace_what_is_out_of_date(settings: Settings, reporter: Reporter) -> None:
         )
 
 
+def _complete_bundles(
+    executables: list[Path], models: Mapping[Model, Mapping[str, Path]], dist: Path
+) -> dict[Path, Notices | None]:
+    """Give each bundle its notices and its digests. Return the notices, by executable."""
+    by_bundle: dict[Path, Notices | None] = {}
+    by_executable = {}
+    for executable in executables:
+        bundle = open_app(executable, needs_pack=False)
+        if bundle.path not in by_bundle:
+            by_bundle[bundle.path] = write_notices(bundle, models, dist) if bundle.every_listing() else None
+            write_digests(bundle)
+            make_readable_by_all(bundle.path)  # so that its modes do not depend on who built it
+        by_executable[executable] = by_bundle[bundle.path]
+    return by_executable
+
+
 def _verified(executable: Path, settings: Settings, reporter: Reporter) -> BuiltApp:
     bundle = open_app(executable, needs_pack=False)
     size = executable.stat().st_size if bundle.kind == "onefile" else sum(bundle.sizes.values())
@@ -195,5 +217,7 @@ def _moved_into_place(
     for app in apps:
         if app.executable.is_relative_to(unproven):  # unless a spec file has put it elsewhere
             app = app._replace(executable=destination.folder / app.executable.relative_to(unproven))
+        if app.executable.parent == destination.folder:  # a single file has no digests of its own to go by
+            note_place(app.executable, contents_of(app.executable))
         moved.append(app)
     return moved

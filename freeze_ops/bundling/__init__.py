@@ -5,11 +5,13 @@ freezer's own analysis, and finish.py those that come after. finished/ reads a b
 """
 
 from ..integrations import Entry, Kind
+from .components import THE_APP, THE_FREEZER, Component
 from .environment import included_programs
 from .final_check import check_bundle, warn_of_modules_lacked
 from .finish import finish_inventory
-from .finished.bundle import PROGRAMS_LIST, SHARED_CODE, Bundle, find_executables, open_app, open_bundle
-from .finished.inspect import inspect_bundle
+from .finished.bundle import OWN_CODE, PROGRAMS_LIST, SHARED_CODE, Bundle, find_executables, open_app, open_bundle
+from .finished.digests import LINK, changes_in, contents_of, write_digests
+from .finished.inspect import inspect_bundle, machines_for
 from .finished.reasons import Unused
 from .home_files import advice_on_home_files, is_included_from_home, may_be_advised_from_home, named_at_home
 from .installed_copy import check_installed_copy
@@ -19,17 +21,23 @@ from .models import find_included_models, name_models
 from .modules import reachable_modules, run_side_modules
 from .needs import warn_of_needs
 from .own_files import included_files, is_excluded, warn_of_files_not_bundled
-from .plan import Plan, plan_freeze
+from .plan import BUILDING_VARIABLE, Plan, plan_freeze
 from .pruning import Choice, choose, kept_modules, report_dropped, strip_in_place, stripped_copy
 from .suite_runner import unused_runner
 from .traced_usage import changed_distributions, find_traced_modules, own_import_roots
 from .wording import some_of
 
 __all__ = [
+    "BUILDING_VARIABLE",
+    "LINK",
+    "OWN_CODE",
     "PROGRAMS_LIST",
     "SHARED_CODE",
+    "THE_APP",
+    "THE_FREEZER",
     "Bundle",
     "Choice",
+    "Component",
     "Entry",
     "Inventory",
     "Kind",
@@ -38,9 +46,11 @@ __all__ = [
     "Unused",
     "advice_on_home_files",
     "changed_distributions",
+    "changes_in",
     "check_bundle",
     "check_installed_copy",
     "choose",
+    "contents_of",
     "find_executables",
     "find_included_models",
     "find_traced_modules",
@@ -51,6 +61,7 @@ __all__ = [
     "is_excluded",
     "is_included_from_home",
     "kept_modules",
+    "machines_for",
     "may_be_advised_from_home",
     "name_models",
     "named_at_home",
@@ -68,4 +79,5 @@ __all__ = [
     "warn_of_files_not_bundled",
     "warn_of_modules_lacked",
     "warn_of_needs",
+    "write_digests",
 ]

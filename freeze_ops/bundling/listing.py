@@ -9,6 +9,7 @@ from pathlib import Path
 from ..config import RUNS
 from ..installed import UNLISTED, origins_of, own_folder
 from ..integrations import Entry, Kind
+from .components import OURS, THE_APP, THE_FREEZER, components_of
 from .inventory import Inventory
 from .models import place_of
 from .plan import Plan
@@ -16,7 +17,6 @@ from .pruning import Choice, unused_distributions
 
 LISTING = "freeze_ops_inventory"
 _FORMAT = 1
-_THE_APP = "the app"
 _KEYS = {Kind.MODULE: "modules", Kind.NAME_ONLY: "names_only", Kind.FOLDER: "folders"}
 
 
@@ -25,12 +25,15 @@ def listing_of(inventory: Inventory, plan: Plan) -> bytes:
     held = [*inventory.modules.values(), *inventory.files.values()]
     dropped = [each.entry._replace(reason=each.reason) for each in inventory.left_out.values()]
     sources = _sources_of([*held, *dropped], inventory, plan)
-    dropped = [entry for entry in dropped if sources[entry] not in (_THE_APP, UNLISTED)]
+    dropped = [entry for entry in dropped if sources[entry] not in (THE_APP, UNLISTED)]
     document: dict[str, object] = {
         "format": _FORMAT,
         "entries": _grouped(held, sources),
         "left_out": _grouped(dropped, sources),
     }
+    present = [*inventory.modules.values(), *inventory.on_disk()]
+    components = components_of({entry: sources[entry] for entry in present}, plan)
+    document["components"] = [component._asdict() for component in components]
     document["needs"] = plan.needs._asdict()
     if plan.choice is not None:
         document["kept"] = dict(sorted(plan.choice.kept.items()))
@@ -59,13 +62,13 @@ def _sources_of(entries: list[Entry], inventory: Inventory, plan: Plan) -> dict[
         if entry.name in models:
             sources[entry] = models[entry.name]
         elif entry.kind is Kind.NAME_ONLY and path not in origins:
-            sources[entry] = _THE_APP
+            sources[entry] = THE_APP
         elif entry.kind is Kind.PACK or str(path).startswith(ours):
-            sources[entry] = "freeze-ops"
+            sources[entry] = OURS
         elif path is None or not path.is_absolute() or path.is_relative_to(plan.work.parent):
-            sources[entry] = "the freezer"
+            sources[entry] = THE_FREEZER
         else:
-            sources[entry] = origins.get(path, _THE_APP)
+            sources[entry] = origins.get(path, THE_APP)
     return sources
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,6 +57,9 @@ from .scan import describe_app, scan_app
 from .suite_runner import drop_test_runner
 from .traced_usage import add_traced_usage, find_traced_modules, own_import_roots, warn_of_changes
 
+# `build` sets this. Its bundles all list what they hold, for their notices, and it completes them itself.
+BUILDING_VARIABLE = "FREEZE_OPS_BUILDING"
+
 
 @dataclass
 class Plan:
@@ -71,6 +75,8 @@ class Plan:
     excluded: Sequence[str] = ()
     # What `prune` and `keep` keep of the environment, or None where the freezer's search decides.
     choice: Choice | None = None
+    # The distribution whose bootloader each executable starts with, where the freezer says.
+    freezer: str = ""
     # None for an app that has no ops, whose bundle we leave alone.
     pack: BuiltPack | None = None
     # What the bundle needs, and the freezer may not find.
@@ -163,7 +169,8 @@ def plan_freeze(
         plan.inventory.add_all(entries_of(Kind.LATE_LIBRARY, late_libraries, reason, Claim.SPARE))
     wants = stated_wants(context, evidence)
     is_asked_for = settings.prebuilt or settings.include_files or settings.include_programs or settings.include_models
-    if not (wants or choice or evidence != Evidence() or is_asked_for or findings.needs_runtime):
+    is_building = BUILDING_VARIABLE in os.environ
+    if not (wants or choice or evidence != Evidence() or is_asked_for or is_building or findings.needs_runtime):
         return plan
 
     # Before the compiles, which can take minutes.

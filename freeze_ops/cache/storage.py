@@ -1,7 +1,7 @@
 """The cache's folder. Nothing in it names its own location, and everything is checked as it is read.
 
 steps/KEY/STATE/   one compile or link: KEY is its command, STATE the facts that it turned out to rest on
-answers/KEY        what a probe or an audit found
+answers/KEY        what a probe, an audit or a proof found
 packs/             packs that were built for `freeze_ops.load`, a trace or a wheel
 stripped/          libraries as `prune` ships them
 freezes/           what would make earlier PyInstaller builds, of apps with no ops, out of date

@@ -13,12 +13,13 @@ from collections.abc import Sequence
 
 from ..errors import FreezeOpsError, SettingsError
 from ..installed import version_of
-from . import build, cache, inspect, list_ops, path, prebuild, trace, verify, wheel
+from . import build, cache, inspect, list_ops, package, path, prebuild, trace, verify, wheel
 
 __all__ = ["main"]
 
 _COMMANDS = {
     "build": build,
+    "package": package,
     "prebuild": prebuild,
     "list": list_ops,
     "trace": trace,

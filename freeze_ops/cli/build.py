@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .options import add_proof_flag, add_setting_flags, settings_in, split_at_dashes
-from .output import Terminal, print_finding
+from .output import Terminal, print_finding, shown
 
 if TYPE_CHECKING:
     from ..bundling import Unused
+    from ..shipping import Notices
 
 _MOST_UNUSED = 8
 
@@ -33,14 +32,29 @@ def run(options: argparse.Namespace) -> int:
     with Terminal() as terminal:
         apps = building.build(options.targets, options.passed_on or [], settings_in(options), terminal)
     _print_unused(apps[0].unused if apps else [])
+    for notices in {repr(app.notices): app.notices for app in apps if app.notices}.values():
+        _print_notices(notices)
     status = 0
     for app in apps:
         for finding in app.findings:
             print_finding(finding)
         separator = ", " if app.verdict.is_proven else ", and "
-        print(f"built {_shown(app.executable)} ({app.size / 1e6:,.0f} MB){separator}{app.verdict}")
+        print(f"built {shown(app.executable)} ({app.size / 1e6:,.0f} MB){separator}{app.verdict}")
         status |= app.verdict.exit_status(requires_proof=options.require_proof)
     return status
+
+
+def _print_notices(notices: Notices) -> None:
+    print(f"THIRD-PARTY-NOTICES.txt lists {notices.components} components")
+    headings = {
+        "no licence was found for": notices.without_licence,
+        "no licence text was found for": notices.without_text,
+        "these mention the GPL or the AGPL": notices.under_gpl,
+    }
+    for heading, names in headings.items():
+        if names:
+            print(f"  {heading}: {', '.join(names)}")
+    print(f"it runs on {notices.runs_on}")
 
 
 def _print_unused(unused: list[Unused]) -> None:
@@ -49,9 +63,3 @@ def _print_unused(unused: list[Unused]) -> None:
         by_level.setdefault(level, []).append(f"{name} ({size / 1e6:,.0f} MB)")
     for level, names in sorted(by_level.items()):
         print(f'no run used {", ".join(names)}, which prune = "{level}" drops')
-
-
-def _shown(path: Path) -> Path:
-    if path.is_relative_to(os.getcwd()):
-        return path.relative_to(os.getcwd())
-    return path

@@ -11,17 +11,25 @@ from ..errors import PackError
 from .output import megabytes, print_table
 
 _MOST_PACKAGES = 12
+_FAULTS = {"missing": "lacks", "damaged": "has damaged files:", "changed": "has files that have changed:"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", type=Path, help="a pack, an app's folder or a onefile executable")
-    parser.add_argument("--why", metavar="NAME", help="say why a package or a file is in the bundle, or is not")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--why", metavar="NAME", help="say why a package or a file is in the bundle, or is not")
+    instead.add_argument("--sbom", action="store_true", help="print a bill of materials, as CycloneDX JSON")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(options: argparse.Namespace) -> int:
     from ..bundling import inspect_bundle, open_bundle
 
+    if options.sbom:
+        from ..shipping import bill_of_materials
+
+        print(bill_of_materials(open_bundle(options.path)))
+        return 0
     if options.why is not None:
         return _explain(options.path, options.why, as_json=options.json)
     report = inspect_bundle(open_bundle(options.path))
@@ -32,10 +40,12 @@ def run(options: argparse.Namespace) -> int:
         if report["kind"] != "pack":
             _print_sizes(report["sizes"])
         _print_requirements(report)
-    if report["missing"]:
-        raise PackError(f"{options.path} lacks {', '.join(report['missing'])}.\nBuild it again.")
-    if report["damaged"]:
-        raise PackError(f"{options.path} has damaged files: {', '.join(report['damaged'])}.\nBuild it again.")
+    faults = []
+    for field, words in _FAULTS.items():
+        if report[field]:
+            faults.append(f"{options.path} {words} {', '.join(report[field])}.")
+    if faults:
+        raise PackError("\n".join([*faults, "Build it again."]))
     return 0
 
 
@@ -97,3 +107,5 @@ def _print_requirements(report: dict[str, Any]) -> None:
     for kind, names in report["needs"].items():
         if names:
             print(f"Needs these {kind} from the machine: {', '.join(names)}")
+    if report["added"]:
+        print(f"These were added after it was frozen: {', '.join(report['added'])}")

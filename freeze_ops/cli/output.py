@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..reporter import Reporter
@@ -99,3 +101,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def megabytes(size: int) -> str:
     return f"{size / 1e6:,.2f} MB"
+
+
+def shown(path: Path) -> Path:
+    """Return a path from the current folder, if it is under that."""
+    if path.is_relative_to(os.getcwd()):
+        return path.relative_to(os.getcwd())
+    return path

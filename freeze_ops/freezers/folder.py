@@ -8,7 +8,17 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..bundling import Entry, Inventory, Kind, Plan, check_bundle, finish_inventory, strip_in_place
+from ..bundling import (
+    Entry,
+    Inventory,
+    Kind,
+    Plan,
+    check_bundle,
+    finish_inventory,
+    open_app,
+    strip_in_place,
+    write_digests,
+)
 from ..installed import package_modules, site_folders
 from ..pack import BUNDLED_PACK
 from ..prebuild import LIBRARIES
@@ -31,6 +41,8 @@ def complete_folder(plan: Plan, modules: Mapping[str, Path], bundle: Path, packa
         target = present.setdefault(entry.name, packages / entry.name)
         _carry_out(entry, target, is_ours=entry.path is not None and entry.path.is_relative_to(plan.work))
     check_bundle(plan, {place: path for place, path in present.items() if path.suffix not in (".py", ".pyc")})
+    if plan.pack is not None:
+        write_digests(open_app(bundle, needs_pack=False))
 
 
 def _planned_files(planned: Inventory, bundle: Path, packages: Path) -> dict[str, Path]:

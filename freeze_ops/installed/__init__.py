@@ -23,6 +23,7 @@ from .folders import (
     site_folders,
 )
 from .libraries import TORCH, Library, Package, require_torch
+from .licences import Terms, licence_files_in, terms_of, texts_in, with_gaps_filled
 from .names import missing_names
 from .origins import UNLISTED, origins_of
 
@@ -34,12 +35,14 @@ __all__ = [
     "Library",
     "Need",
     "Package",
+    "Terms",
     "data_folder",
     "distributions_of",
     "environment_prefixes",
     "import_root",
     "installed_console_scripts",
     "is_for_a_compiler",
+    "licence_files_in",
     "metadata_files",
     "missing_names",
     "origins_of",
@@ -53,6 +56,9 @@ __all__ = [
     "python_include",
     "require_torch",
     "site_folders",
+    "terms_of",
+    "texts_in",
     "usual_name",
     "version_of",
+    "with_gaps_filled",
 ]

@@ -31,7 +31,7 @@ def distributions_of(packages: set[str]) -> set[str]:
 
 def version_of(distribution: str) -> str:
     """Return the version by which pip knows a distribution, or "". PyPI's torch 2.11.0+cu130 is 2.11.0 here."""
-    found = _find(distribution)
+    found = find_distribution(distribution)
     if found is None:
         return ""
     return str(found.version)
@@ -40,7 +40,7 @@ def version_of(distribution: str) -> str:
 def pinned_versions(names: Iterable[str]) -> dict[str, str]:
     """Return the version of each that is installed, by its usual name. One that is developed in place has ""."""
     versions = {}
-    for distribution in filter(None, map(_find, names)):
+    for distribution in filter(None, map(find_distribution, names)):
         metadata = distribution.metadata
         versions[usual_name(metadata["Name"])] = "" if is_editable(distribution) else metadata["Version"]
     return versions
@@ -82,7 +82,8 @@ def installed_console_scripts() -> dict[str, str]:
     return scripts
 
 
-def _find(name: str) -> Any:
+def find_distribution(name: str) -> Any:
+    """Return importlib.metadata's Distribution, or None."""
     metadata = _metadata()
     try:
         return metadata.distribution(name)

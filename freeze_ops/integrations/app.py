@@ -131,8 +131,8 @@ class Entry(NamedTuple):
     claim: Claim = Claim.USED
     # Whether a library goes in without its table of internal symbols.
     is_stripped: bool = False
-    # The stub that goes in instead of a library.
-    stub: Path | None = None
+    # The file that goes in instead of it, such as a library's stub.
+    replacement: Path | None = None
     # That of a file which is there in name only, and which this machine need not have.
     size: int = 0
 

@@ -10,7 +10,19 @@ verdict.py    what was shown, and what was not
 """
 
 from .finding import Finding
+from .notes import FAILED, PROVEN, note_place, notes_on, was_another_verified_at
 from .verdict import Verdict, known_lacks
 from .verify import Request, Verification
 
-__all__ = ["Finding", "Request", "Verdict", "Verification", "known_lacks"]
+__all__ = [
+    "FAILED",
+    "PROVEN",
+    "Finding",
+    "Request",
+    "Verdict",
+    "Verification",
+    "known_lacks",
+    "note_place",
+    "notes_on",
+    "was_another_verified_at",
+]

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..bundling import find_executables, open_app
+from ..bundling import contents_of, find_executables, open_app
 from ..config import TRACE_RECORD, Run, Settings, console_scripts, find_root, load_settings
 from ..errors import PackError, SettingsError
 from ..record import Record, read_record
@@ -36,6 +36,7 @@ from ..tracing import why_out_of_date
 from .diagnosis import Diagnosis
 from .finding import Finding
 from .keep import check_keepable, keep
+from .notes import leave_note
 from .prove import Proof, Trial
 from .verdict import Verdict, no_run, no_sandbox
 
@@ -91,6 +92,9 @@ class Verification:
                 keep(written, self._request.keep)
         if self.verdict.runs or self.verdict.has_failed:
             self.verdict.lacking += no_sandbox()
+        programs = [executable.name for executable in self._executables]
+        is_whole = self._request.single is None and not self._request.cpu
+        leave_note(self._bundle.path, contents_of(self._bundle.path), programs, self.verdict, is_whole)
 
     def _turn_to(self, executable: Path) -> None:
         """Make one of the bundle's programs the one that is checked."""

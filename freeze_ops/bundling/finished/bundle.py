@@ -16,8 +16,9 @@ from ...pack import BUNDLED_PACK, MANIFEST, Manifest, Op, parse_manifest, read_m
 from ..listing import LISTING
 from .reasons import Listing, read_listing
 
-# Where `build` has put several programs in one folder, the places of their Python code and of the list of their names.
+# In a folder that `build` has laid out: the libraries' Python code, the app's own, and the list of its programs.
 SHARED_CODE = "freeze_ops_code.pyz"
+OWN_CODE = "freeze_ops_own_code.pyz"
 PROGRAMS_LIST = "freeze_ops_programs.txt"
 # Where PyInstaller, cx_Freeze and Nuitka keep packages; the * covers PyInstaller's contents_directory.
 _PACKAGES_FOLDERS = ("", "*/", "Contents/Frameworks/")
@@ -55,8 +56,14 @@ class Bundle(NamedTuple):
     def listing(self) -> Listing:
         """Return the copy of its Inventory. That is empty for a pack, and for an app that has none."""
         name = self.pack_prefix.replace(BUNDLED_PACK, LISTING).rstrip("/") + ".json"
-        if name not in self.files:
-            return read_listing(b"{}")
+        return self._read_listing(name) if name in self.files else read_listing(b"{}")
+
+    def every_listing(self) -> list[Listing]:
+        """Return that of each program in a folder where several were analysed apart."""
+        pattern = re.compile(re.escape(self.packages_prefix + LISTING) + r"(_\d+)?\.json")
+        return [self._read_listing(name) for name in self.files if pattern.fullmatch(name)]
+
+    def _read_listing(self, name: str) -> Listing:
         try:
             with self.files[name]() as file:
                 return read_listing(file.read())

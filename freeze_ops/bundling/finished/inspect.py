@@ -7,10 +7,11 @@ import os
 from typing import Any
 
 from ...binaries import Elf, dotted, read_elf
-from ...pack import File, Op, Variant
+from ...pack import File, Manifest, Op, Variant
 from ...runtime import is_whole_binary
 from ...toolchain import shared_libraries
 from .bundle import Bundle
+from .digests import Changes, changes_in, contents_of
 from .requirements import cpus_in_words, gpus_in_words, platform_in_words
 from .sizes import describe_sizes
 
@@ -28,28 +29,35 @@ def inspect_bundle(bundle: Bundle) -> dict[str, Any]:
         elif not _is_sound(bundle, place, file):
             damaged.append(place)
 
-    glibc = files.floor("GLIBC")
-    glibcxx = None
-    if "libstdc++.so.6" not in files.places_by_name:  # so the system's is used
-        glibcxx = files.floor("GLIBCXX")
-    built_ops = [op for op in manifest.ops if op.variants]
-    runs_on = [
-        platform_in_words(manifest.built_for, glibc, glibcxx),
-        cpus_in_words(built_ops),
-        gpus_in_words(built_ops),
-    ]
+    changes = changes_in(bundle, contents_of(bundle.path)) if bundle.kind == "onedir" else None
+    changes = changes or Changes([], [], [])
+    glibc, glibcxx = files.floors()
     return {
         "kind": bundle.kind,
         "built_for": manifest.built_for.to_json(),
         "ops": [_describe_op(op, bundle, files) for op in manifest.ops],
-        "missing": missing,
+        "missing": sorted({*missing, *changes.missing}),
         "damaged": damaged,
+        "changed": [name for name in changes.changed if name not in damaged],
+        "added": changes.added,
         "glibc": glibc,
         "glibcxx": glibcxx,
-        "runs_on": "; ".join(runs_on),
+        "runs_on": _machines_in_words(manifest, files),
         "needs": bundle.listing().needs,
         "sizes": describe_sizes(bundle),
     }
+
+
+def machines_for(bundle: Bundle) -> str:
+    """Return which machines a bundle runs on, as `inspect` says it."""
+    assert bundle.manifest is not None
+    return _machines_in_words(bundle.manifest, _BundleFiles(bundle))
+
+
+def _machines_in_words(manifest: Manifest, files: _BundleFiles) -> str:
+    built_ops = [op for op in manifest.ops if op.variants]
+    system = platform_in_words(manifest.built_for, *files.floors())
+    return "; ".join([system, cpus_in_words(built_ops), gpus_in_words(built_ops)])
 
 
 def _is_sound(bundle: Bundle, place: str, file: File) -> bool:
@@ -78,7 +86,12 @@ class _BundleFiles:
         # The longest wins: a library's own folder, rather than a link to it at the top.
         self.places_by_name = {os.path.basename(place): place for place in sorted(self.sizes, key=len)}
 
-    def floor(self, family: str) -> dict[str, Any] | None:
+    def floors(self) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
+        """Return that of glibc, and that of libstdc++ unless the bundle has its own."""
+        has_own = "libstdc++.so.6" in self.places_by_name
+        return self._floor("GLIBC"), None if has_own else self._floor("GLIBCXX")
+
+    def _floor(self, family: str) -> dict[str, Any] | None:
         """Return the newest version of GLIBC or GLIBCXX that any binary asks for, and the binaries that do."""
         floors = {place: binary.floor(family) for place, binary in self.binaries.items()}
         newest = max(floors.values(), default=())

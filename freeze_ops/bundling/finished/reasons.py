@@ -7,6 +7,7 @@ import os
 from typing import Any, NamedTuple
 
 from ...installed import CONDA, usual_name
+from ..components import Component
 from ..wording import some_of
 
 _NEEDS = ("programs", "files", "hosts", "models")
@@ -46,6 +47,7 @@ class Listing(NamedTuple):
     dropped: dict[str, str]
     dropped_modules: dict[str, str]
     unused: list[Unused]
+    components: list[Component]
 
     def why(self, name: str) -> list[Reason]:
         """Return all that it says of a distribution, a package, a module, a file or a folder."""
@@ -74,6 +76,7 @@ def read_listing(content: bytes) -> Listing:
         dropped=_texts_of(document.get("dropped", {})),
         dropped_modules=_texts_of(document.get("dropped_modules", {})),
         unused=[Unused(str(row["name"]), int(row["bytes"]), str(row["prune"])) for row in document.get("unused", ())],
+        components=[Component(**_texts_of(row)) for row in document.get("components", ())],
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...binaries import strippable_share
 from ..pruning import is_stripped, is_unused
-from .bundle import SHARED_CODE, Bundle
+from .bundle import OWN_CODE, SHARED_CODE, Bundle
 
 _PROGRAM = "(the executable, with all Python code)"
 _LOOSE = "(Python and loose libraries)"
@@ -33,7 +33,7 @@ def describe_sizes(bundle: Bundle) -> dict[str, Any]:
 
 
 def _package_of(place: str) -> str:
-    if place == SHARED_CODE:
+    if place in (SHARED_CODE, OWN_CODE):
         return _PROGRAM
     top, is_in_folder, _ = place.partition("/")
     if not is_in_folder or re.fullmatch(r"lib-dynload|python3\.\d+", top):

@@ -18,7 +18,7 @@ from .families import family_of, is_helper
 # A smaller file stays with its package, whether or not a run used it.
 LARGE = 2_000_000
 UNUSED = "prune: it is large, and no run used it"
-_STUB = "another binary is linked to it and no run called it, so this is a stub"
+STUB = "another binary is linked to it and no run called it, so this is a stub"
 _UNLINKED = "prune: nothing that stays is linked to it"
 
 
@@ -66,7 +66,7 @@ class _Pass:
 
         for place in self._stubbed - self._real:
             entry = self._inventory.files[place]
-            self._inventory.files[place] = entry._replace(stub=stubs.stub_of(self._paths[place]), reason=_STUB)
+            self._inventory.files[place] = entry._replace(replacement=stubs.stub_of(self._paths[place]), reason=STUB)
         for place in sorted((self._unused | self._links.keys()) - self._real - self._stubbed):
             self._inventory.drop(place, UNUSED if place in self._unused else _UNLINKED)
 

@@ -13,7 +13,7 @@ from ..inventory import Inventory
 from ..wording import some_of
 from . import stubs
 from .choice import Choice
-from .dropping import UNUSED
+from .dropping import STUB, UNUSED
 from .standard_library import OPTIONAL_PARTS, part_of
 
 _MOST_LISTED = 12
@@ -60,7 +60,7 @@ def report_dropped(inventory: Inventory, choice: Choice | None, reporter: Report
             files[entry.name] = entry.path.stat().st_size
     stubbed: Counter[str] = Counter()
     for entry in inventory.files.values():
-        if entry.stub is not None and entry.path is not None:
+        if entry.reason == STUB and entry.path is not None:
             stubbed[os.path.basename(entry.name)] = entry.path.stat().st_size
     headings = ("dropped these distributions", "dropped these unused files", "put a stub for these uncalled libraries")
     for heading, sizes in zip(headings, (distributions, files, stubbed), strict=True):

@@ -12,5 +12,6 @@ private_names.py  checking that what we patch is there
 surroundings.py what an analysis rests on
 messages.py     speaking in PyInstaller's log, and to `freeze-ops build`
 command.py      starting PyInstaller for `freeze-ops build`
-several.py      an executable for each of its programs, where it has several
+folder_layout.py  an executable for each of its programs, and their Python code beside them
+same_bytes.py   making it write the same bytes each time
 """

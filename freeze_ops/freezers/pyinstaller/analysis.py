@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from PyInstaller.building.api import COLLECT
 from PyInstaller.config import CONF
 
 from ...bundling import (
+    BUILDING_VARIABLE,
     Entry,
     Kind,
     Plan,
     check_bundle,
     finish_inventory,
+    open_app,
     plan_freeze,
     report_dropped,
     stripped_copy,
     warn_of_modules_lacked,
+    write_digests,
 )
 from ...errors import FreezeOpsError
 from ...files import write_if_changed
@@ -78,7 +83,9 @@ def collect(hook_api: Any, plan: Plan) -> None:
 
 def finish_analysis(analysis: Any, plan: Plan) -> None:
     """Make the lists of a complete analysis those of the bundle's Inventory, and check the bundle."""
+    plan.freezer = "pyinstaller"
     if plan.pack:
+        _write_digests_after_collecting()
         start_script = plan.work / f"{_START_SCRIPT}{plan.suffix}.py"
         write_if_changed(start_script, plan.start_code("sys._MEIPASS").encode())
         analysis.scripts = [(start_script.stem, str(start_script), "PYSOURCE"), *analysis.scripts]
@@ -96,6 +103,20 @@ def finish_analysis(analysis: Any, plan: Plan) -> None:
     check_bundle(plan, {place: Path(path) for place, path, _ in analysis.binaries})
     report_dropped(inventory, plan.choice, REPORTER)
     warn_of_modules_lacked(plan, {*inventory.modules, *map(_module_at, inventory.files)}, REPORTER)
+
+
+@functools.cache
+def _write_digests_after_collecting() -> None:
+    if os.environ.get(BUILDING_VARIABLE):  # `build` has more to add first
+        return
+    real_assemble = COLLECT.assemble
+
+    def assemble(collect: Any) -> None:
+        real_assemble(collect)
+        with contextlib.suppress(FreezeOpsError):  # it is another folder of the spec file's
+            write_digests(open_app(Path(collect.name), needs_pack=True))
+
+    COLLECT.assemble = assemble
 
 
 def _add_modules_not_found(analysis: Any, plan: Plan) -> None:
@@ -137,7 +158,7 @@ def _code_for(entry: Entry, pyinstallers_code: str | None) -> str:
 
 def _item_of(entry: Entry, code: str) -> Item:
     assert entry.path is not None
-    source = entry.stub or entry.path
-    if entry.is_stripped and not entry.stub:
+    source = entry.replacement or entry.path
+    if entry.is_stripped and not entry.replacement:
         source = stripped_copy(source)
     return os.path.normpath(entry.name), str(source), code

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
+from ...bundling import BUILDING_VARIABLE
 from ...config import TRACE_RECORD, Settings, find_root, load_settings
 from ...errors import SettingsError
 
@@ -24,8 +26,8 @@ def settings_of(analysis: Any) -> Settings:
 
 
 def is_ours_whatever_it_imports(analysis: Any) -> bool:
-    """Return whether an app has a trace record, or settings that choose among its packages."""
-    if (find_root(scripts_of(analysis)[-1]) / TRACE_RECORD).is_file():
+    """Return whether an app has a trace record or settings that choose among its packages, or is `build`'s."""
+    if os.environ.get(BUILDING_VARIABLE) or (find_root(scripts_of(analysis)[-1]) / TRACE_RECORD).is_file():
         return True
     try:
         settings = settings_of(analysis)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...bundling import BUILDING_VARIABLE
 from ...errors import BuildError, SettingsError
 from ...files import write_if_changed
 from ...installed import import_root
@@ -55,7 +57,7 @@ def check_can_share_folder(programs: Sequence[Program], arguments: Sequence[str]
         return
     if any(map(_is_spec, programs)):
         raise SettingsError("a spec file says itself which programs to make.\nBuild it alone.")
-    if not {"--onefile", "-F"}.isdisjoint(arguments):
+    if _is_one_file(arguments):
         raise SettingsError(
             "several programs share one folder, so --onefile cannot make them.\nBuild each by its name."
         )
@@ -73,6 +75,8 @@ def run_pyinstaller(freeze: Freeze, variables: Mapping[str, str], reporter: Repo
     names_by_script = {_script_for(program, folder): program.name for program in freeze.programs}
     task = {
         "programs": names_by_script,
+        "own_packages": [program.module.partition(".")[0] for program in freeze.programs],
+        "is_laid_out_by_us": not _is_spec(freeze.programs[0]) and not _is_one_file(freeze.arguments),
         "destination": str(freeze.destination),
         "earlier": list(map(str, freeze.earlier)),
         "notes": str(freeze.root / _WORK / "freeze-ops-copies.json"),
@@ -82,11 +86,16 @@ def run_pyinstaller(freeze: Freeze, variables: Mapping[str, str], reporter: Repo
     command += [*_target_options(freeze, folder), *_with_absolute_paths(freeze.arguments), *names_by_script]
 
     environment = {**os.environ, **variables, "PYTHONIOENCODING": "utf-8:backslashreplace"}
+    environment |= {BUILDING_VARIABLE: "1", "PYTHONHASHSEED": "0"}  # the order of a set reaches the executable
     results = _run(command, environment, log_file, reporter)
     if "executables" not in results:
         error = results.get("error") or "\n  ".join(["PyInstaller failed:", *_last_lines(log_file)])
         raise BuildError(f"{error}\nPyInstaller's whole log is {log_file}")
     return list(map(Path, results["executables"]))
+
+
+def _is_one_file(arguments: Sequence[str]) -> bool:
+    return any(word.startswith("--onef") or re.fullmatch(r"-[yswcd]*F[yswcd]*", word) for word in arguments)
 
 
 def _is_spec(program: Program) -> bool:

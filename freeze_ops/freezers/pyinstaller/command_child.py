@@ -18,6 +18,7 @@ from typing import Any
 _STAGES = {
     "Analysis": "finding the app's modules and libraries",
     "PYZ": "packing Python code",
+    "LibraryCode": "packing Python code",
     "COLLECT": "copying files",
 }
 _SECONDS_BETWEEN_REPORTS = 20
@@ -36,12 +37,14 @@ def main() -> None:
     REPORTER.channel = channel
     try:
         check_private_names()
+        from freeze_ops.freezers.pyinstaller.folder_layout import lay_out_folder
+        from freeze_ops.freezers.pyinstaller.same_bytes import write_the_same_bytes
+
         progress = _Progress(REPORTER)
         _reuse_large_files(task)
-        if len(task["programs"]) > 1:
-            from freeze_ops.freezers.pyinstaller.several import make_several
-
-            make_several(task["programs"])
+        write_the_same_bytes()
+        if task["is_laid_out_by_us"]:
+            lay_out_folder(task["programs"], task["own_packages"])
         run(sys.argv[1:])
     except FreezeEnded as error:
         REPORTER.send("error", error.message)
@@ -99,7 +102,7 @@ class _Progress:
 
     def _start(self, target: Any) -> None:
         self.targets.append(target)
-        if type(target).__name__ in _STAGES:
+        if _STAGES.get(type(target).__name__, self._stage) != self._stage:
             self._stage = _STAGES[type(target).__name__]
             self._reporter.send("note", self._stage)
 

@@ -16,6 +16,10 @@ _NAMES = (
     "PyInstaller.building.build_main:Analysis._GUTS",
     "PyInstaller.building.build_main:Analysis.assemble",
     "PyInstaller.building.build_main:EXE",
+    "PyInstaller.building.build_main:PYZ",
+    "PyInstaller.building.build_main:create_base_library_zip",
+    "PyInstaller.archive.writers:marshal",
+    "PyInstaller.building.utils:marshal",
     "PyInstaller.building.build_main:COLLECT.assemble",
     "PyInstaller.building.datastruct:Target.__postinit__",
     "PyInstaller.depend.analysis:PyiModuleGraph._safe_import_module",
@@ -25,9 +29,9 @@ _NAMES = (
     "PyInstaller.depend.analysis:_cached_module_graph_",
     "PyInstaller.depend.imphookapi:PostGraphAPI.set_module_collection_mode(name, mode)",
 )
-# The loader that runtime/filenames.py patches, and what several.py sets. Their file can be imported only in a bundle.
+# What runtime/filenames.py and folder_layout.py patch in the loader, whose file can be imported only in a bundle.
 _LOADER_FILE = "loader/pyimod02_importers.py"
-_IN_LOADER = ("class PyiFrozenLoader", "sys._pyinstaller_pyz")
+_IN_LOADER = ("class PyiFrozenLoader", "sys._pyinstaller_pyz", "pyimod01_archive.ZlibArchiveReader(")
 
 
 @functools.cache

@@ -34,6 +34,7 @@ _FILE_LISTS = ("scripts", "pure", "binaries", "datas")
 # What PyInstaller makes from an analysis. Each decides by dates whether it must be made again.
 _FROM_CODE = ("PYZ", "PKG", "EXE")
 _FROM_FILES = ("PKG", "EXE")
+_FROM_LIBRARIES = "LibraryCode"
 
 State = dict[str, Any]
 
@@ -56,7 +57,7 @@ def save(analysis: Any, plan: Plan, modules: Mapping[str, Path]) -> None:
     work = os.path.dirname(analysis.tocfilename)
     read = [path for path in (*own_files, *watched["files"], *watched["hooked"]) if not path.startswith(work)]
     state["is_in_doubt"] = surroundings.changed_since_start(read)
-    _forget(analysis, _FROM_CODE)
+    _forget(analysis, (*_FROM_CODE, _FROM_LIBRARIES))
     _write(analysis, state)
 
 

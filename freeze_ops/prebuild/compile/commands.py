@@ -157,7 +157,7 @@ class Commands:
 
     def _host_flags(self, level: str) -> list[str]:
         # The level's come first, so that an explicit -march or -mavx2 of the op's own still holds.
-        host_flags = self._platform.cpu_flags(level)
+        host_flags = [*self._platform.cpu_flags(level), *self._hiding_conda()]
         for flag in flags.without_cpu_flags(self.recipe.cflags):
             if flag in flags.SIMD_DEFINES and level != self.target.cpu:  # a source that is the same at every level
                 flag = "-D__SCALAR__"
@@ -166,11 +166,19 @@ class Commands:
             host_flags.append(flag)
         return host_flags
 
+    def _hiding_conda(self) -> list[str]:
+        """conda keeps torch's headers and its compiler's under its own folder, which __FILE__ would put in the op."""
+        if not self._platform.uses_elf or not os.path.isdir(os.path.join(sys.base_prefix, "conda-meta")):
+            return []
+        spellings = dict.fromkeys([sys.base_prefix, os.path.realpath(sys.base_prefix)])
+        return [f"-ffile-prefix-map={folder}=_conda" for folder in spellings]
+
     def _nvcc_arguments(self, source: str, level: str) -> list[str]:
         own = flags.without_gpu_flags(self.recipe.cuda_cflags)
         if flags.asks_for_native(self.recipe.cuda_cflags):
             for flag in self._platform.cpu_flags(level):
                 own.append(f"-Xcompiler={flag}")
+        own += [f"-Xcompiler={flag}" for flag in self._hiding_conda()]
         for request in self.target.cuda_archs:
             number = request.arch.number
             own.append(f"-gencode=arch=compute_{number},code=sm_{number}")

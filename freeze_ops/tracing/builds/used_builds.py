@@ -141,7 +141,7 @@ class UsedBuilds:
 
     def _find_libraries(self) -> list[_Library]:
         libraries = []
-        paths_by_digest = {digest: path for digest, path in sorted(self._entries[BUILT_AND_LOADED], reverse=True)}
+        paths_by_digest = {entry[0]: entry[1] for entry in sorted(self._entries[BUILT_AND_LOADED], reverse=True)}
         for digest, path in paths_by_digest.items():
             for link in self._makers.of_any(digest):
                 try:

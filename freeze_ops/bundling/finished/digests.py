@@ -1,0 +1,83 @@
+"""The digest of each file that a finished bundle holds, and whether the bundle is still as that says.
+
+It is a file of its own, beside the Inventory, since a freezer makes the executables after that is written.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from ...errors import PackError
+from ...files import file_digest, write_atomically
+from .bundle import Bundle
+
+DIGESTS = "freeze_ops_digests.json"
+_FORMAT = 1
+# Starts what a link has in the place of a digest, which is where it leads.
+LINK = "link to "
+
+
+class Changes(NamedTuple):
+    """How a bundle differs from what was frozen. Each is a path from its top."""
+
+    missing: list[str]
+    changed: list[str]
+    added: list[str]
+
+    def in_words(self) -> list[str]:
+        words = [f"{name} is missing" for name in self.missing]
+        words += [f"{name} has changed" for name in self.changed]
+        return words + [f"{name} was added" for name in self.added]
+
+
+def contents_of(path: Path) -> dict[str, str]:
+    """Return the SHA-256 of each file under a folder, by its path from there. A single file has its own name."""
+    top = path if path.is_dir() else path.parent
+    files = [] if path.is_dir() else [path]
+    for parent, folders, names in os.walk(path):
+        files += [Path(parent, name) for name in names]
+        files += filter(Path.is_symlink, (Path(parent, name) for name in folders))
+    files.sort()
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        digests = list(pool.map(_digest_of, files))
+    return {file.relative_to(top).as_posix(): digest for file, digest in zip(files, digests, strict=True)}
+
+
+def write_digests(bundle: Bundle) -> None:
+    """Note what an app's folder now holds, if it has an Inventory."""
+    if bundle.kind != "onedir" or not bundle.every_listing():
+        return
+    name = bundle.packages_prefix + DIGESTS
+    contents = contents_of(bundle.path)
+    contents.pop(name, None)
+    document = {"format": _FORMAT, "files": contents}
+    write_atomically(bundle.path / name, (json.dumps(document, indent=0) + "\n").encode())
+
+
+def changes_in(bundle: Bundle, contents: dict[str, str]) -> Changes | None:
+    """Compare what `contents_of` returned with the bundle's own digests. Return None if it was frozen with none."""
+    name = bundle.packages_prefix + DIGESTS
+    if bundle.kind != "onedir":
+        return None
+    if name not in contents:
+        is_expected = any(listing.components for listing in bundle.every_listing())
+        return Changes([name], [], []) if is_expected else None
+    try:
+        frozen = dict(json.loads((bundle.path / name).read_bytes())["files"])
+    except (ValueError, KeyError, TypeError):
+        raise PackError(f"{name} in {bundle.path} is damaged.\nBuild it again.") from None
+    return Changes(
+        missing=sorted(frozen.keys() - contents.keys()),
+        changed=sorted(each for each in frozen.keys() & contents.keys() if frozen[each] != contents[each]),
+        added=sorted(contents.keys() - frozen.keys() - {name}),
+    )
+
+
+def _digest_of(path: Path) -> str:
+    if path.is_symlink():
+        return LINK + os.readlink(path)
+    return file_digest(path) if path.is_file() else ""

@@ -1,0 +1,35 @@
+"""Making PyInstaller write the same bytes for the same code, whatever else its process has done."""
+
+from __future__ import annotations
+
+import marshal
+import types
+from typing import IO, Any
+
+from PyInstaller.archive import writers
+from PyInstaller.building import build_main, utils
+
+
+def write_the_same_bytes() -> None:
+    writers.marshal = utils.marshal = _SettledMarshal()
+    real_create = build_main.create_base_library_zip
+
+    def create_in_order(file: str, modules: list[Any], *args: Any, **kwargs: Any) -> None:
+        real_create(file, sorted(modules), *args, **kwargs)
+
+    build_main.create_base_library_zip = create_in_order
+
+
+class _SettledMarshal:
+    """marshal marks each object that has a second reference anywhere in the process. A fresh copy has only its own."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(marshal, name)
+
+    def dumps(self, value: Any) -> bytes:
+        if not isinstance(value, types.CodeType):
+            return marshal.dumps(value, 2)  # a version that marks nothing
+        return marshal.dumps(marshal.loads(marshal.dumps(value)))
+
+    def dump(self, value: Any, file: IO[bytes]) -> None:
+        file.write(self.dumps(value))

@@ -1,0 +1,170 @@
+"""Writing a bundle as an archive that has the same bytes whoever makes it, and whenever."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import hashlib
+import os
+import re
+import shutil
+import stat
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from ..errors import FreezeOpsError, SettingsError
+from ..files import TEMPORARY_PREFIX, file_digest, write_atomically
+from ..reporter import Reporter
+
+FORMATS = (".tar.zst", ".tar.gz", ".zip")
+# The first moment that a zip file can hold, 1 January 1980, is every file's date.
+_DATE = (1980, 1, 1, 0, 0, 0)
+_SECONDS = 315532800
+_ZSTD_LEVEL, _GZIP_LEVEL = 9, 6
+_BLOCK_BYTES = 1 << 20
+_PROGRESS_STEPS = 10
+
+
+class _Member(NamedTuple):
+    name: str
+    path: Path
+    status: os.stat_result
+
+
+Opener = Callable[[_Member], contextlib.AbstractContextManager[Any]]
+
+
+def check_can_write(out: Path, bundle: Path) -> None:
+    """Refuse a name that is of no known format, lies in the bundle, or has a file that we did not write."""
+    if not out.name.endswith(FORMATS):
+        raise SettingsError(
+            f"--out {out} is of no known format.\nEnd it in {', '.join(FORMATS[:-1])} or {FORMATS[-1]}."
+        )
+    if (out.parent.resolve() / out.name).is_relative_to(bundle.resolve()):
+        raise SettingsError(f"--out {out} is inside the bundle.\nChoose a place outside {bundle}.")
+    checksum = _checksum_file(out)
+    is_listed = checksum.is_file() and bool(re.fullmatch(rb"\\?[0-9a-f]{64}  .*\n", checksum.read_bytes()[:5000]))
+    for path in (out, checksum):
+        is_empty = path.is_file() and not path.stat().st_size
+        if os.path.lexists(path) and not is_empty and not (is_listed and path.is_file()):
+            raise SettingsError(f"{path} is there already, and `package` did not write it.\nMove it, or give --out.")
+
+
+def write_archive(tops: Sequence[Path], expected: Mapping[Path, str], out: Path, reporter: Reporter) -> str:
+    """Write these folders and files, and the checksum file, and return the archive's SHA-256.
+
+    A file whose digest is `expected` must still have it.
+    """
+    members = [member for top in tops for member in _members_under(top, top.name)]
+    reading = _Reading(members, expected, out.name, reporter)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = out.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+    checksum = unfinished.with_suffix(".sha256")
+    try:
+        with open(unfinished, "xb") as file:
+            write = _write_zip if out.name.endswith(".zip") else _write_tar
+            write(members, reading.open, file, out.name)
+            file.flush()
+            os.fsync(file.fileno())
+        digest = file_digest(unfinished)
+        write_atomically(checksum, os.fsencode(f"{digest}  {out.name}\n"))
+        os.replace(unfinished, out)
+        os.replace(checksum, _checksum_file(out))
+    except OSError as error:
+        where = error.filename if error.filename and TEMPORARY_PREFIX not in str(error.filename) else out
+        raise FreezeOpsError(
+            f"{where}: {error.strerror or error}.\nAn earlier archive, if any, is as it was."
+        ) from None
+    finally:
+        unfinished.unlink(missing_ok=True)
+        checksum.unlink(missing_ok=True)
+    return digest
+
+
+def _checksum_file(archive: Path) -> Path:
+    return archive.with_name(f"{archive.name}.sha256")
+
+
+def _members_under(path: Path, name: str) -> Iterator[_Member]:
+    status = path.lstat()
+    if not stat.S_ISDIR(status.st_mode) and not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
+        raise FreezeOpsError(f"{path} is not a file, a folder or a link.\nRemove it.")
+    yield _Member(name, path, status)
+    for child in sorted(os.listdir(path)) if stat.S_ISDIR(status.st_mode) else ():
+        yield from _members_under(path / child, f"{name}/{child}")
+
+
+def _write_tar(members: list[_Member], open_member: Opener, file: IO[bytes], name: str) -> None:
+    with _compressing(file, name) as stream, tarfile.open(fileobj=stream, mode="w|", bufsize=_BLOCK_BYTES) as archive:
+        for member in members:
+            info = tarfile.TarInfo(member.name)
+            info.mode, info.mtime = stat.S_IMODE(member.status.st_mode), _SECONDS
+            if stat.S_ISREG(member.status.st_mode):
+                info.size = member.status.st_size
+                with open_member(member) as content:
+                    archive.addfile(info, content)
+                continue
+            info.type = tarfile.DIRTYPE
+            if stat.S_ISLNK(member.status.st_mode):
+                info.type, info.linkname = tarfile.SYMTYPE, os.readlink(member.path)
+            archive.addfile(info)
+
+
+def _compressing(file: IO[bytes], name: str) -> Any:
+    if name.endswith(".gz"):
+        return gzip.GzipFile(filename="", mode="wb", compresslevel=_GZIP_LEVEL, fileobj=file, mtime=0)
+    import zstandard
+
+    # With any number of threads from one up, the bytes are the same.
+    threads = min(8, os.cpu_count() or 1)
+    compressor = zstandard.ZstdCompressor(_ZSTD_LEVEL, write_checksum=True, threads=threads)
+    return compressor.stream_writer(file, closefd=False)
+
+
+def _write_zip(members: list[_Member], open_member: Opener, file: IO[bytes], name: str) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for member in members:
+            if os.fsencode(member.name) != member.name.encode(errors="replace") and os.name != "nt":
+                raise FreezeOpsError(f"a zip file cannot hold the name of {member.path}.\nMake a .tar.zst instead.")
+            mode = member.status.st_mode
+            info = zipfile.ZipInfo(member.name + ("/" if stat.S_ISDIR(mode) else ""), _DATE)
+            info.create_system, info.external_attr = 3, mode << 16  # Unix, by which unzip keeps links and modes
+            if not stat.S_ISREG(mode):
+                archive.writestr(info, os.fsencode(os.readlink(member.path)) if stat.S_ISLNK(mode) else b"")
+                continue
+            info.compress_type, info.file_size = zipfile.ZIP_DEFLATED, member.status.st_size
+            with open_member(member) as content, archive.open(info, "w") as compressed:
+                shutil.copyfileobj(content, compressed, _BLOCK_BYTES)
+
+
+class _Reading:
+    """Reads each file a block at a time, shows how far that has come, and sees that none has changed meanwhile."""
+
+    def __init__(self, members: list[_Member], expected: Mapping[Path, str], name: str, reporter: Reporter) -> None:
+        self._expected = expected
+        self._label = f"writing {name}"
+        self._reporter = reporter
+        self._total = sum(member.status.st_size for member in members if stat.S_ISREG(member.status.st_mode)) or 1
+        self._done = 0
+        reporter.progress(0, _PROGRESS_STEPS, self._label)
+
+    @contextlib.contextmanager
+    def open(self, member: _Member) -> Iterator[_Reading]:
+        self._digest = hashlib.sha256()
+        with open(member.path, "rb") as self._file:
+            yield self
+        if self._expected.get(member.path, self._digest.hexdigest()) != self._digest.hexdigest():
+            raise FreezeOpsError(f"{member.path} changed while it was being packaged.\nPackage the bundle again.")
+
+    def read(self, size: int = _BLOCK_BYTES) -> bytes:
+        block = self._file.read(size)
+        self._digest.update(block)
+        before = self._done * _PROGRESS_STEPS // self._total
+        self._done += len(block)
+        now = min(self._done * _PROGRESS_STEPS // self._total, _PROGRESS_STEPS)
+        if now > before:
+            self._reporter.progress(now, _PROGRESS_STEPS, self._label)
+        return block
