@@ -15,8 +15,8 @@ from .libraries import drop_driver, link_by_name, link_second_copies
 from .listing import LISTING, listing_of
 from .names import add_names
 from .plan import Plan
+from .portable import make_portable
 from .pruning import drop_pruned_distributions, drop_unused_files, drop_what_no_app_runs
-from .records import make_records_portable
 
 
 def finish_inventory(plan: Plan, found: Iterable[Entry]) -> Inventory:
@@ -40,7 +40,7 @@ def finish_inventory(plan: Plan, found: Iterable[Entry]) -> Inventory:
     inventory.drop_dead_links()
     add_names(inventory, plan)
     if plan.pack is not None:
-        make_records_portable(inventory, plan.work)
+        make_portable(inventory, plan.work)
         listing = f"{LISTING}{plan.suffix}.json"
         inventory.add(Entry(Kind.FILE, listing, "it says what the bundle holds", plan.work / listing))
         write_if_changed(plan.work / listing, listing_of(inventory, plan))

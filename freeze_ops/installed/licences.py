@@ -17,7 +17,7 @@ from .distributions import find_distribution, metadata_files
 _LICENCE_FILE = re.compile(r"(?i)(.*[._-])?(licen[cs]es?|copying|copyright|notices?|eula)([._-].*)?")
 _COMMON_TEXTS = Path("/usr/share/common-licenses")
 # A longer License field is the licence's text, and not its name.
-_LONGEST_NAME = 100
+_LONGEST_NAME = 200
 _MOST_TEXT_BYTES = 4 << 20
 # Words that only the start of each licence has, for a package that gives the text and no name.
 _OPENINGS = {
@@ -28,6 +28,7 @@ _OPENINGS = {
     "Permission is hereby granted, free of charge": "MIT",
     "Redistribution and use in source and binary forms": "BSD",
 }
+_GCC_EXCEPTION = "GCC Runtime Library Exception"
 
 
 class Terms(NamedTuple):
@@ -104,6 +105,8 @@ def _of_deb(name: str) -> Terms:
     # A machine-readable file has a paragraph for all that no other covers.
     main = re.search(r"^Files:\s+\*\s*\n(?:.+\n)*?License: *(.+)", whole, re.MULTILINE)
     licence = main[1].strip() if main else ", ".join(referred_to)
+    if not main and _GCC_EXCEPTION in " ".join(whole.split()):
+        licence += f"; in part with the {_GCC_EXCEPTION}"
     return Terms(_deb_versions().get(name, ""), licence, texts + texts_in(map(_COMMON_TEXTS.joinpath, referred_to)))
 
 

@@ -50,6 +50,7 @@ class UsedMachine:
         self._run = run
         self._provided_for = (f"{scratch}{os.sep}", f"{own_folder()}{os.sep}", *_compilers_caches())
         self._provided_for += ("/System/", os.environ.get("SYSTEMROOT", "/System/"))  # macOS and Windows themselves
+        self._local_zones = _local_zones()
 
     @property
     def machine_files(self) -> set[str]:
@@ -97,6 +98,8 @@ class UsedMachine:
             self._machine_files.update([] if self._needs_no_word(path) else [f"{program}: {path}"])
 
     def _needs_no_word(self, path: Path) -> bool:
+        if path in self._local_zones:
+            return True
         return str(path).startswith(self._provided_for) or bool(_ON_EVERY_MACHINE.fullmatch(str(path)))
 
     def _add_from_home(self, path: Path) -> None:
@@ -133,3 +136,9 @@ def _shortened(names: set[str]) -> set[str]:
             if len(members) > _MOST_NAMED and is_specific:
                 names = (names - members) | {folder}
     return names
+
+
+def _local_zones() -> set[Path]:
+    """Return the files of this machine's time zone. Another machine has its own."""
+    named = Path("/usr/share/zoneinfo", os.environ.get("TZ", "").removeprefix(":"))
+    return {named, named.resolve(), Path("/etc/localtime").resolve()}

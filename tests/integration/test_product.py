@@ -56,14 +56,14 @@ def test_each_program_is_proven_on_its_own_runs(built):
 
 
 def test_the_programs_share_their_code_and_find_each_other(built):
-    assert sorted(os.listdir(built.bundle)) == ["_internal", "batch", "serve"]
+    assert sorted(os.listdir(built.bundle)) == ["THIRD-PARTY-NOTICES.txt", "_internal", "batch", "serve"]
     assert all((built.bundle / name).stat().st_size < 1e6 for name in ("serve", "batch"))
     # Only the test suite took this path.
     assert results(clean_room(built.bundle, "serve", "neighbour").stdout) == ["rare seldom read"]
 
 
 def test_no_test_and_no_token_is_in_the_bundle(built):
-    modules = ZlibArchiveReader(str(built.bundle / "_internal/freeze_ops_code.pyz")).toc
+    modules = [name for archive in built.bundle.glob("_internal/*.pyz") for name in ZlibArchiveReader(str(archive)).toc]
     assert "shop.rare" in modules
     assert not [name for name in modules if name.startswith(("test_", "smoke", "wave", "pytest", "_pytest", "pluggy"))]
     files = [path for path in built.bundle.rglob("*") if path.is_file()]
@@ -75,6 +75,8 @@ def test_the_model_is_a_plain_file_that_the_inventory_names(built):
     assert not built.weights.is_symlink() and built.weights.read_bytes() == WEIGHTS
     listing = json.loads((built.bundle / "_internal/freeze_ops_inventory.json").read_text())
     assert f"model acme/scale {built.commit}" in [entry["source"] for entry in listing["entries"]]
+    assert f"acme/scale {built.commit} (model): mit" in (built.bundle / "THIRD-PARTY-NOTICES.txt").read_text()
+    assert f"pkg:huggingface/acme/scale@{built.commit}" in built.cli("inspect", "--sbom", built.bundle).stdout
     assert listing["needs"] == {"programs": [], "files": [], "hosts": [], "models": []}
 
 

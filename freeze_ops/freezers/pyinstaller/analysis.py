@@ -94,8 +94,7 @@ def finish_analysis(analysis: Any, plan: Plan) -> None:
     items = [*analysis.datas, *analysis.binaries]
     codes = {Path(place).as_posix(): code for place, _, code in items}
     inventory = finish_inventory(plan, _found_by(analysis))
-    # In place, since PyInstaller knows the list by its id.
-    analysis.pure[:] = [item for item in analysis.pure if item[0] in inventory.modules]
+    _keep_modules(analysis, inventory.modules)
     analysis.datas, analysis.binaries = [], []
     for entry in inventory.on_disk():
         code = _code_for(entry, codes.get(entry.name))
@@ -103,6 +102,19 @@ def finish_analysis(analysis: Any, plan: Plan) -> None:
     check_bundle(plan, {place: Path(path) for place, path, _ in analysis.binaries})
     report_dropped(inventory, plan.choice, REPORTER)
     warn_of_modules_lacked(plan, {*inventory.modules, *map(_module_at, inventory.files)}, REPORTER)
+
+
+def _keep_modules(analysis: Any, modules: Mapping[str, Entry]) -> None:
+    compiled = CONF["code_cache"].get(id(analysis.pure)) or {}
+    kept = []
+    for name, path, code in analysis.pure:
+        if name not in modules:
+            continue
+        if modules[name].replacement is not None:
+            path = str(modules[name].replacement)
+            compiled.pop(name, None)
+        kept.append((name, path, code))
+    analysis.pure[:] = kept  # in place, since PyInstaller knows the list by its id
 
 
 @functools.cache

@@ -1,7 +1,9 @@
 import copy
+import dataclasses
 import json
 import random
 import shutil
+import typing
 
 import pytest
 from support import FIXTURES, posix_only, read_evidence, write_evidence
@@ -42,6 +44,42 @@ def test_an_older_record_opens_whole_as_one_unnamed_run(tmp_path, number):
         new == {**old, "format": 3, "runs": new["runs"]}
         and read_record(tmp_path / "again").evidence() == record.evidence()
     )
+
+
+def test_format_3_opens_whole(tmp_path):
+    manifest = (FORMATS / "manifest-3.json").read_bytes()
+    assert json.loads(dump_manifest(parse_manifest(manifest, "here"))) == json.loads(manifest)
+
+    record = read_record(FORMATS / "trace-3.json")
+    assert [run.kind for run in record.runs] == ["older format", "command line", "declared"]
+    assert [len(run.evidence.loads) for run in record.runs] == [0, 0, 2]
+    assert all(run.evidence.ops == ("deepspeed:cpu_adam",) for run in record.runs)
+    write_record(tmp_path / "again", record)
+    assert json.loads((tmp_path / "again").read_text()) == json.loads((FORMATS / "trace-3.json").read_text())
+
+
+def fields_of(kind):
+    """Each field of a dataclass, and of those inside it."""
+    if not dataclasses.is_dataclass(kind):
+        return set().union(*map(fields_of, typing.get_args(kind)))
+    inner = map(fields_of, typing.get_type_hints(kind).values())
+    return {(kind, field.name) for field in dataclasses.fields(kind)}.union(*inner)
+
+
+def fields_set_in(value):
+    found = set()
+    if isinstance(value, tuple):
+        return found.union(*map(fields_set_in, value))
+    for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
+        if getattr(value, field.name) != field.default:
+            found |= {(type(value), field.name), *fields_set_in(getattr(value, field.name))}
+    return found
+
+
+def test_a_new_field_needs_a_new_format_with_examples_of_its_own():
+    manifest = parse_manifest(max(FORMATS.glob("manifest-*")).read_bytes(), "here")
+    for example in (manifest, read_record(max(FORMATS.glob("trace-*")))):
+        assert fields_of(type(example)) - fields_set_in(example) == set()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
