@@ -16,6 +16,7 @@ jobs:
         include:
           - {script: .ci/run, venv: .venv}
           - {script: .ci/run -m slow tests/unit tests/integration tests/released, venv: .venv}
+          - {script: .ci/run -m slow tests/slow/test_guide.py, venv: .venv}
           - {script: scripts/example tuneit --require-proof, venv: .venv-tuneit}
           - {script: scripts/example textsvc --require-proof, venv: .venv-textsvc}
           - {script: scripts/test-windows}

@@ -1,4 +1,4 @@
-"""The copy of its Inventory that a bundle keeps. docs/formats.md describes the file."""
+"""The copy of its Inventory that a bundle keeps. docs/reference/formats.md describes the file."""
 
 from __future__ import annotations
 

@@ -49,11 +49,14 @@ def _print_notices(notices: Notices) -> None:
     headings = {
         "no licence was found for": notices.without_licence,
         "no licence text was found for": notices.without_text,
-        "these mention the GPL or the AGPL": notices.under_gpl,
     }
     for heading, names in headings.items():
         if names:
             print(f"  {heading}: {', '.join(names)}")
+    if notices.under_gpl:
+        print("  these licences mention the GPL or the AGPL:")
+    for licence, names in notices.under_gpl.items():
+        print(f"    {', '.join(names)}: {licence}")
     print(f"it runs on {notices.runs_on}")
 
 

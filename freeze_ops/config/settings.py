@@ -55,7 +55,7 @@ def row(default: object, parse: Parser, flag: Flag | None = None, **traits: Any)
 
 @dataclass(frozen=True)
 class Settings:
-    """What the user asked for. docs/settings.md says what each setting means."""
+    """What the user asked for. docs/reference/settings.md says what each setting means."""
 
     # The project's folder.
     root: Path

@@ -1,4 +1,4 @@
-"""What a manifest says. docs/formats.md describes the fields; their names and defaults are the format."""
+"""What a manifest says. docs/reference/formats.md describes the fields; their names and defaults are the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a run used. docs/formats.md describes the fields; their names and defaults are the format."""
+"""What a run used. docs/reference/formats.md describes the fields; their names and defaults are the format."""
 
 from __future__ import annotations
 

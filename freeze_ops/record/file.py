@@ -1,4 +1,4 @@
-"""The only reader and writer of freeze-ops.trace.json. docs/formats.md describes the file."""
+"""The only reader and writer of freeze-ops.trace.json. docs/reference/formats.md describes the file."""
 
 from __future__ import annotations
 

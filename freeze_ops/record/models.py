@@ -1,4 +1,4 @@
-"""The models that a run took from a cache. docs/formats.md describes the fields."""
+"""The models that a run took from a cache. docs/reference/formats.md describes the fields."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What traced runs used besides ops. docs/formats.md describes the fields."""
+"""What traced runs used besides ops. docs/reference/formats.md describes the fields."""
 
 from __future__ import annotations
 

@@ -26,8 +26,8 @@ class Notices(NamedTuple):
     # The names of the components for which no licence, or no text of it, was found.
     without_licence: list[str]
     without_text: list[str]
-    # The names of those whose licence mentions the GPL or the AGPL, each with that licence.
-    under_gpl: list[str]
+    # For each licence that mentions the GPL or the AGPL, the names of its components.
+    under_gpl: dict[str, list[str]]
     runs_on: str
 
 
@@ -35,11 +35,15 @@ def write_notices(bundle: Bundle, models: Mapping[Model, Mapping[str, Path]], de
     """Write the file beside a bundle's executable. `destination` is the folder that the bundle will be moved to."""
     components = _components_in(bundle)
     texts = {component: _texts_of(component, models) for component in components}
+    under_gpl: dict[str, list[str]] = {}
+    for component in components:
+        if _GPL.search(component.licence):
+            under_gpl.setdefault(component.licence, []).append(component.name)
     notices = Notices(
         components=len(components),
         without_licence=[each.name for each in components if not each.licence and not texts[each]],
         without_text=[each.name for each in components if each.licence and not texts[each]],
-        under_gpl=[f"{each.name} ({each.licence})" for each in components if _GPL.search(each.licence)],
+        under_gpl=under_gpl,
         runs_on=machines_for(bundle),
     )
     parts = [

@@ -77,8 +77,8 @@ def test_the_notices_cover_all_that_is_not_the_app(built):
 
 def test_the_summary_names_what_to_look_into(built):
     assert summary_line(built.printed, "no licence was found").endswith(": silent")
-    under_gpl = summary_line(built.printed, "the GPL or the AGPL")
-    assert "free (AGPL-3.0-only)" in under_gpl and "lesser" not in under_gpl
+    under_gpl = built.printed.partition("the GPL or the AGPL")[2]
+    assert "free: AGPL-3.0-only" in under_gpl and "lesser" not in under_gpl
     assert "glibc 2." in summary_line(built.printed, "it runs on Linux")
 
 

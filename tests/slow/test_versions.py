@@ -1,4 +1,4 @@
-"""Run this in a venv of each torch and DeepSpeed that docs/compatibility.md lists."""
+"""Run this in a venv of each torch and DeepSpeed that docs/reference/compatibility.md lists."""
 
 import shutil
 from pathlib import Path
