@@ -67,6 +67,20 @@ def test_an_awkward_path_stays_text_for_nvcc(tmp_path):
 
 
 @pytest.mark.slow
+def test_two_builds_in_different_folders_give_the_same_bytes(tmp_path):
+    anonymous = "namespace { __global__ void k() {} struct R { void run() { k<<<1, 1>>>(); } }; auto r = &R::run; }"
+    files = []
+    for folder in (tmp_path / "one", tmp_path / "another/deeper"):
+        project = Project(folder, "tiny", FREEZE_OPS_CACHE=folder / "cache")
+        for name in ("a", "b"):
+            project.write(f"{name}/same.cu", anonymous)
+        project.settings(WITH_KERNEL.replace('"kernel.cu"', '"kernel.cu", "*/same.cu"'))
+        project.cli("prebuild", "--cuda-arch", "9.0+PTX")
+        files.append(project.manifest.files)
+    assert files[0] == files[1]
+
+
+@pytest.mark.slow
 def test_the_built_in_kernel(tmp_path):
     project = Project(tmp_path, CUDA_VISIBLE_DEVICES="")
     project.cli("prebuild", "--ops", "builtin:fused_adam", "--cpu", "v2", "--cuda-arch", "8.0,9.0+PTX")

@@ -179,6 +179,10 @@ class Commands:
             for flag in self._platform.cpu_flags(level):
                 own.append(f"-Xcompiler={flag}")
         own += [f"-Xcompiler={flag}" for flag in self._hiding_conda()]
+        if self.toolkit and self.toolkit.version >= (13, 0):
+            # nvcc names anonymous namespaces after the source's real path and a random number.
+            fixed_name = "s" + key_of(source)[:16]
+            own += [f"--frandom-seed={fixed_name}", f"-Xcudafe=--orig_src_path_name={fixed_name}"]
         for request in self.target.cuda_archs:
             number = request.arch.number
             own.append(f"-gencode=arch=compute_{number},code=sm_{number}")
