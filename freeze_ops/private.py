@@ -77,10 +77,14 @@ def is_ignored_by_git(path: Path) -> bool:
     return subprocess.run(command, cwd=path.parent, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
 
 
-def is_private(name: str, path: Path) -> bool:
-    """Return whether a file is one that nobody should be advised to ship."""
-    is_named_so = is_dot_file(name) or looks_like_a_backup(name)
-    return is_named_so or looks_like_a_credential(name, path) or is_ignored_and_unshared(path)
+def is_private(name: str, path: Path, *, is_installed: bool = False) -> bool:
+    """Return whether a file is one that nobody should be advised to ship.
+
+    The mode of one that an installer wrote comes from a umask, and git ignores an environment whole.
+    """
+    if is_dot_file(name) or looks_like_a_backup(name) or looks_like_a_credential(name, path):
+        return True
+    return not is_installed and "site-packages" not in path.parts and is_ignored_and_unshared(path)
 
 
 def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:

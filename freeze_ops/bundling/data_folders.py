@@ -49,7 +49,8 @@ def add_rest_of_data_folders(inventory: Inventory, used: Usage, locator: Locator
     for place, (file, brought_by) in rest.items():
         # What an installer did not put among its files is the author's. But a package may fetch all its data itself.
         was_fetched = brought_by not in installed and locator.is_installed(brought_by)
-        if (file in installed or was_fetched) and place not in inventory.files and not is_private(place, file):
+        is_wanted = (file in installed or was_fetched) and place not in inventory.files
+        if is_wanted and not is_private(place, file, is_installed=file in installed):
             inventory.add(Entry(Kind.FILE, place, "a traced run read from its data folder", file, Claim.LOOKED_AT))
 
 

@@ -27,12 +27,15 @@ _USED = "a traced run used it, and it is the environment's"
 def add_environment(inventory: Inventory, settings: Settings, used: Usage, reporter: Reporter) -> None:
     """In a bundle, sys.prefix is the folder of packages, so a path relative to the one is a place in the other."""
     prefixes = environment_prefixes(settings.root)
-    gone = []
+    paths = {}
     for name in used.environment:
-        path = next(filter(Path.exists, (prefix / name for prefix in prefixes)), None)
+        paths[name] = next(filter(Path.exists, (prefix / name for prefix in prefixes)), None)
+    installed = installed_among(filter(None, paths.values()))
+    gone = []
+    for name, path in paths.items():
         if path is None:
             gone.append(name)
-        elif not path.is_dir() and is_private(name, path):
+        elif not path.is_dir() and is_private(name, path, is_installed=path in installed):
             reporter.warn(f"left out {name} of the environment, because it looks private.")
         else:
             _add_from_prefix(inventory, name.rstrip("/"), path)
@@ -89,9 +92,11 @@ def linked_libraries(inventory: Inventory, used: Usage) -> tuple[list[Entry], li
 def _add_from_prefix(inventory: Inventory, place: str, path: Path) -> None:
     if path.is_dir():
         inventory.add(Entry(Kind.FOLDER, place, _USED, path))
-        files = [file for file in files_under(path, is_deep=False) if not is_private(file.name, file)]
+        files = list(files_under(path, is_deep=False))
         installed = installed_among(files)
         for file in files:
+            if is_private(file.name, file, is_installed=file in installed):
+                continue
             kind = Kind.FILE if file in installed else Kind.NAME_ONLY
             inventory.add(Entry(kind, f"{place}/{file.name}", "a traced run listed its folder", file))
     elif read_needed(path) is None:

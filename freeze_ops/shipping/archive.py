@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -116,12 +117,18 @@ def _write_tar(members: list[_Member], open_member: Opener, file: IO[bytes], nam
 def _compressing(file: IO[bytes], name: str) -> Any:
     if name.endswith(".gz"):
         return gzip.GzipFile(filename="", mode="wb", compresslevel=_GZIP_LEVEL, fileobj=file, mtime=0)
-    import zstandard
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
 
-    # With any number of threads from one up, the bytes are the same.
-    threads = min(8, os.cpu_count() or 1)
-    compressor = zstandard.ZstdCompressor(_ZSTD_LEVEL, write_checksum=True, threads=threads)
-    return compressor.stream_writer(file, closefd=False)
+    options: dict[int, int] = {
+        zstd.CompressionParameter.compression_level: _ZSTD_LEVEL,
+        zstd.CompressionParameter.checksum_flag: 1,
+        # With any number of threads from one up, the bytes are the same.
+        zstd.CompressionParameter.nb_workers: min(8, os.cpu_count() or 1),
+    }
+    return zstd.ZstdFile(file, "w", options=options)
 
 
 def _write_zip(members: list[_Member], open_member: Opener, file: IO[bytes], name: str) -> None:

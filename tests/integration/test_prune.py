@@ -1,5 +1,6 @@
 """The levels of `prune`, in real bundles of a made-up app."""
 
+import ctypes.util
 import json
 import random
 import re
@@ -173,6 +174,16 @@ def test_dependencies_needs_no_record_and_no_torch(tmp_path):
     project.freeze("app.py")
     assert results(ask(project.root / "dist/app", "checks", "bystander").stdout)[0] == "[]"
     assert results(ask(project.root / "dist/app", "work").stdout) == [WORK]
+
+
+@pytest.mark.slow
+def test_the_build_machines_cuda_is_not_taken_for_being_named(tmp_path):
+    if not ctypes.util.find_library("cudart"):
+        pytest.skip("needs a CUDA toolkit that the system knows of")
+    project = Project(tmp_path, FREEZE_OPS_PRUNE="dependencies")
+    project.write("app.py", "import ctypes\ndef late():\n    ctypes.CDLL('libcudart.so')")
+    project.freeze("app.py")
+    assert not list(project.root.glob("dist/**/libcudart*"))
 
 
 def modules_in(executable):

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from crowd import install
 from support import Project, finished, linux_only, need
 
 from freeze_ops.binaries import read_elf, read_needed
@@ -68,6 +69,20 @@ def test_the_widest_data_folder_that_is_within_the_limit(tmp_path, monkeypatch, 
     data_folders.add_rest_of_data_folders(inventory, Usage(read=("pkg/web/page/a.js",)), locator, reporter)
     assert set(inventory.files) == {f"pkg/{name}" for name in ("web/page/a.js", *rest)}
     assert len(notes) == 2 - len(rest)
+
+
+def test_an_installed_file_is_private_by_its_name_and_not_by_its_mode(tmp_path, monkeypatch):
+    site = tmp_path / "site-packages"
+    names = ["pkg/web/a.js", "pkg/web/b.js", "pkg/web/credentials.json"]
+    install(site, "pkg", dict.fromkeys(["pkg/__init__.py", *names], ""))
+    finished([need("git"), "init", "--quiet", tmp_path])
+    (tmp_path / ".gitignore").write_text("*")
+    (site / names[1]).chmod(0o600)
+    monkeypatch.syspath_prepend(site)
+    inventory = Inventory()
+    inventory.add(Entry(Kind.FILE, names[0], "", site / names[0]))
+    data_folders.add_rest_of_data_folders(inventory, Usage(read=(names[0],)), SimpleNamespace(is_installed=bool), None)
+    assert sorted(inventory.files) == names[:2]
 
 
 def test_a_programs_files_are_needed_once_it_is_bundled(settings):

@@ -13,7 +13,7 @@ from ...integrations import Claim, Kind
 from ..inventory import Inventory, is_metadata
 from . import stubs
 from .choice import Choice
-from .families import family_of, is_helper
+from .families import family_of, gpu_families, is_helper
 
 # A smaller file stays with its package, whether or not a run used it.
 LARGE = 2_000_000
@@ -97,6 +97,9 @@ class _Pass:
             return False
         is_the_systems = not self._choice.contents.owners_of(path) and not self._choice.locator.is_authors(path)
         is_pythons = os.path.basename(place).startswith("libpython")
+        if is_the_systems and family_of(place) in gpu_families():
+            # PyInstaller takes the CUDA toolkit's libraries of this machine because torch's source names them.
+            return place not in self._planned.files
         return self._choice.drops(path) or (is_the_systems and place in self._linked and not is_pythons)
 
     def _is_needed_by_plan(self, place: str) -> bool:
