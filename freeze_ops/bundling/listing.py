@@ -31,7 +31,9 @@ def listing_of(inventory: Inventory, plan: Plan) -> bytes:
         "entries": _grouped(held, sources),
         "left_out": _grouped(dropped, sources),
     }
-    present = [*inventory.modules.values(), *inventory.on_disk()]
+    # A namespace package is only a folder, and so nobody's work.
+    modules = [entry for entry in inventory.modules.values() if entry.path is not None and not entry.path.is_dir()]
+    present = [*modules, *inventory.on_disk()]
     components = components_of({entry: sources[entry] for entry in present}, plan)
     document["components"] = [component._asdict() for component in components]
     document["needs"] = plan.needs._asdict()

@@ -36,11 +36,11 @@ def counter_beside_three_packages(root, **variables):
     project = Project(root / "counter", "runs", PYTHONPATH=root / "site-packages", **variables)
     for name in ("tiny.cpp", "tiny.h"):
         shutil.copy(FIXTURES / "tiny" / name, project.root)
-    project.write("src/counter/__init__.py", f"import {', '.join(LICENCES)}\nimport ssl, sysconfig\n")
+    project.write("src/counter/__init__.py", f"from spaced import {', '.join(LICENCES)}\nimport ssl, sysconfig\n")
     site = Project(root / "site-packages")
     for name, licence in LICENCES.items():
         info = f"{name}-1.5.dist-info"
-        files = {f"{name}.py": "", f"{info}/METADATA": f"Name: {name}\nVersion: 1.5\n{licence}\n"}
+        files = {f"spaced/{name}.py": "", f"{info}/METADATA": f"Name: {name}\nVersion: 1.5\n{licence}\n"}
         files |= {f"{info}/licenses/COPYING": f"The terms of {name}."} if licence else {}
         files[f"{info}/RECORD"] = "".join(f"{place},,\n" for place in (*files, f"{info}/RECORD"))
         for place, text in files.items():
