@@ -4,6 +4,7 @@ FREEZE_OPS_TEST_CONDA may name such an environment, which has freeze-ops install
 """
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -46,3 +47,16 @@ def test_the_proven_app_runs_on_other_cpus(app, cpu):
     print(output)
     assert results(output) == results(app.python("app.py").stdout) != []
     assert "KERNELS /app/_internal/libmkl_" in output
+
+
+def test_the_notices_have_condas_packages(app):
+    notices = (app.root / "dist/app/THIRD-PARTY-NOTICES.txt").read_text()
+    assert re.search(r"^  mkl \S+ \(conda package\): .*Intel", notices, re.MULTILINE)
+
+
+def test_an_op_holds_no_path_of_the_environment(app, tmp_path):
+    project = Project(tmp_path, python=app.interpreter)
+    project.cli("prebuild", "--ops", "builtin:cpu_adam", "--cpu", "v3")
+    (binary,) = project.pack.glob("ops/*.so")
+    assert b"_conda/" in binary.read_bytes()
+    assert bytes(Path(app.interpreter).parent.parent) not in binary.read_bytes()
