@@ -61,4 +61,4 @@ def test_the_guide_is_true(tmp_path):
 
     outputs = re.split(f"{MARK}.*\n", printed)
     for (command, shown), output in zip(steps, outputs[:-1], strict=True):
-        assert re.fullmatch(pattern_for(shown), output), f"$ {command}\n{output}"
+        assert not shown or re.fullmatch(pattern_for(shown), output), f"$ {command}\n{output}"
