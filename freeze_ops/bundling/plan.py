@@ -26,6 +26,7 @@ from ..record import Evidence, Model, Usage
 from ..reporter import Reporter
 from ..runtime import PROGRAMS_FOLDER
 from .as_installed import add_children, add_rewritten_modules, add_zip_files, modules_that_ask_if_installed
+from .copied_packages import add_files_of_own_packages
 from .cpu_siblings import add_builds_for_other_cpus
 from .data_folders import add_rest_of_data_folders
 from .environment import add_environment, add_included_programs, included_programs, linked_libraries
@@ -134,10 +135,12 @@ def plan_freeze(
     suffix: str = "",
     excluded: Sequence[str] = (),
     choice: Choice | None = None,
+    copies_packages: bool = False,
 ) -> Plan:
     """Choose the app's ops and build its pack under `work`. `modules` are the .py files that the freezer collects.
 
     A freezer that can carry out `keep` and the levels of `prune` gives what `choose` returned.
+    `copies_packages` is for one that takes every file in a package's folder unasked.
     """
     root = find_root(scripts[-1])
     settings = load_settings(root, overrides, where="hooksconfig", after_prebuild=True)
@@ -210,7 +213,7 @@ def plan_freeze(
     }
     add_traced_usage(plan.inventory, evidence.used, locator, traced_modules)
     add_needs_of_ops(plan.inventory, context, app, findings, plan.pack, BUNDLED_PACK + suffix)
-    _add_the_rest(plan, app, locator, reporter)
+    _add_the_rest(plan, app, locator, reporter, copies_packages=copies_packages)
     return plan
 
 
@@ -223,7 +226,7 @@ def _without_dropped(modules: dict[str, Path], plan: Plan) -> dict[str, Path]:
     return kept
 
 
-def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) -> None:
+def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter, *, copies_packages: bool) -> None:
     """Add what the app needs besides its ops and what the runs used in packages, and take out what may not ship."""
     inventory, settings, used = plan.inventory, plan.settings, app.evidence.used
     children = add_children(inventory, app, locator, reporter)
@@ -236,6 +239,8 @@ def _add_the_rest(plan: Plan, app: App, locator: Locator, reporter: Reporter) ->
     add_rest_of_data_folders(inventory, used, locator, reporter)
     add_builds_for_other_cpus(inventory)
     add_what_is_kept(inventory, plan.choice, plan.excluded)
+    if copies_packages:
+        add_files_of_own_packages(inventory, app, reporter)
 
     drop_pruned_distributions(inventory, plan.choice)
     drop_excluded_files(inventory, settings)

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import cx_Freeze
+from cx_Freeze.common import process_path_specs
 
 from ..bundling import Entry, Kind, Plan, plan_freeze, reachable_modules
 from ..errors import FreezeOpsError
-from ..files import write_atomically
+from ..files import remove_file, write_atomically
 from ..installed import package_modules
 from ..reporter import Reporter
 from .folder import complete_folder
@@ -56,12 +57,14 @@ class _BuildWithOps:
         work = Path(self.build_base, "freeze-ops-cx").absolute()
         try:
             modules = reachable_modules(scripts, [*self.includes, *self.packages], excluded=self.excludes)
-            plan = plan_freeze(scripts, modules, work, _CommandReporter(self), excluded=self.excludes)
+            reporter = _CommandReporter(self)
+            plan = plan_freeze(scripts, modules, work, reporter, excluded=self.excludes, copies_packages=True)
             if plan.pack:
                 _extend_options(self, plan)
                 for executable, script in zip(executables, scripts, strict=True):
                     _start_runtime_first(executable, plan.start_code('sys.prefix, "lib"', script.name), work)
             super().run()  # type: ignore[misc]
+            _remove_what_stays_behind(self, plan)
             complete_folder(plan, modules, Path(self.build_exe), Path(self.build_exe, "lib"))
         except FreezeOpsError as error:
             raise SystemExit(f"error: freeze-ops: {error}") from None
@@ -96,6 +99,25 @@ def _extend_options(command: Any, plan: Plan) -> None:
     # cx_Freeze leaves out whatever is in /usr/lib, and a bare machine need not have these.
     for name in inventory.paths_of(Kind.SYSTEM_LIBRARY):
         command.bin_includes.append(f"{name}*")
+
+
+def _remove_what_stays_behind(command: Any, plan: Plan) -> None:
+    """cx_Freeze copies all that lies in a package's folder. What its own `include_files` names may stay."""
+    bundle = Path(command.build_exe)
+    named = [bundle / target for _, target in process_path_specs(command.include_files)]
+    left_out = [each.entry for each in plan.inventory.left_out.values() if each.entry.kind is not Kind.MODULE]
+    for entry in (*left_out, *plan.inventory.of(Kind.NAME_ONLY)):
+        copy = bundle / "lib" / entry.name
+        if entry.path is None or any(map(copy.is_relative_to, named)):
+            continue
+        copies = [copy]
+        # It also copies the file that a link leads to, from anywhere, to beside the link.
+        brought = entry.path.resolve().name
+        if copy.is_symlink() and not entry.path.with_name(brought).exists():
+            copies.append(copy.with_name(brought))
+        for path in copies:
+            if path.is_file() or path.is_symlink():
+                remove_file(path, bundle)
 
 
 def _take_all_of_torch(plan: Plan) -> None:

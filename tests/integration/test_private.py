@@ -29,6 +29,9 @@ PLANTED = [
 ]
 COMMANDS = {"module": '["-m", "tool", "work"]', "console script": '["tool", "work"]'}
 SETTINGS = """
+[project]
+name = "planted"
+version = "1"
 [project.scripts]
 tool = "tool.__main__:main"
 [tool.freeze-ops.runs.work]
@@ -107,7 +110,7 @@ def test_nothing_leaks_from_build_and_what_stays_behind_is_named(built):
     assert "left out tool/local.json, because git ignores it" in built.said
 
 
-@pytest.mark.parametrize("way", slow_after(0, ["onefile", "pyinstaller", "cx_Freeze"]))
+@pytest.mark.parametrize("way", slow_after(1, ["cx_Freeze", "onefile", "pyinstaller"]))
 def test_nor_from_any_other_way_of_building(tmp_path, way):
     project = planted(tmp_path, way, "console script")
     project.write("start.py", "from tool.__main__ import main\nmain()")
@@ -125,7 +128,23 @@ def test_nor_from_any_other_way_of_building(tmp_path, way):
             f"import freeze_ops.freezers.cx_freeze as f\nf.setup(executables=['start.py'], options={options})",
         )
         project.python("setup.py", "build_exe")
+        assert (project.root / "dist/lib/tool/presets/fast.py").is_file()
     assert_nothing_leaks(project, "tool/licence.pyc" if way == "cx_Freeze" else ":tool.licence")
+
+
+@pytest.mark.slow
+def test_with_no_record_cx_freeze_keeps_a_packages_data_and_what_it_is_told_to(tiny):
+    pytest.importorskip("cx_Freeze")
+    for name in ("__init__.py", "table.txt", ".env", "id_rsa", "client.key"):
+        tiny.write(f"kit/{name}", "")
+    (tiny.root / "kit/linked").symlink_to(tiny.write("../elsewhere/diary.txt", "").resolve().parent)
+    tiny.write("start.py", "import freeze_ops, kit")
+    options = {"build_exe": {"build_exe": "dist", "include_files": [("kit/client.key", "lib/kit/client.key")]}}
+    tiny.write(
+        "setup.py", f"import freeze_ops.freezers.cx_freeze as f\nf.setup(executables=['start.py'], options={options})"
+    )
+    tiny.python("setup.py", "build_exe")
+    assert sorted(snapshot(tiny.root / "dist/lib/kit")) == ["__init__.pyc", "client.key", "table.txt"]
 
 
 @pytest.mark.parametrize(
