@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+import os
 import types
 from typing import IO, Any
 
@@ -29,7 +30,16 @@ class _SettledMarshal:
     def dumps(self, value: Any) -> bytes:
         if not isinstance(value, types.CodeType):
             return marshal.dumps(value, 2)  # a version that marks nothing
+        if os.path.isabs(value.co_filename):  # PyInstaller 6.12 shortens only a path that is under sys.path
+            value = _with_file_name(value, os.path.basename(value.co_filename))
         return marshal.dumps(marshal.loads(marshal.dumps(value)))
 
     def dump(self, value: Any, file: IO[bytes]) -> None:
         file.write(self.dumps(value))
+
+
+def _with_file_name(code: types.CodeType, name: str) -> types.CodeType:
+    constants = []
+    for constant in code.co_consts:
+        constants.append(_with_file_name(constant, name) if isinstance(constant, types.CodeType) else constant)
+    return code.replace(co_filename=name, co_consts=tuple(constants))
