@@ -50,6 +50,7 @@ def contents(folder):
     files = snapshot(folder)
     (program,) = (name for name in files if "/" not in name)
     del files[program], files["_internal/base_library.zip"]  # their order varies between any two builds
+    del files["_internal/freeze_ops_digests.json"]  # it has the digests of those
     archive = CArchiveReader(str(folder / program))
     for name, (*_, kind) in archive.toc.items():
         if kind == "s":

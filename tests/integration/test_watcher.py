@@ -91,7 +91,7 @@ def test_what_is_not_bundled_is_named_once_and_the_proof_is_given_the_systems_fi
     assert used.machine_files == (SYSTEM_FILE, "~/.cache/kit/table")
     assert "notes.txt" not in (project.root / "freeze-ops.trace.json").read_text()
     for words in ('include-programs = ["grep", "wc"]', '["native.txt"]', SYSTEM_FILE, "~/notes.txt", "~/.cache/kit"):
-        assert output.stderr.count(words) == 1, words
+        assert sum(words in line for line in output.stderr.splitlines()) == 1, words
 
     project.write("app.py", f"print('RESULT', len(open({SYSTEM_FILE!r}).read()))")
     project.freeze("app.py")
