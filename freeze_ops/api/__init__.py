@@ -1,6 +1,7 @@
 """What the commands and the public functions do. Nothing here prints.
 
-building.py has `trace` and `build`. It is slow to import, and so is left to those two commands.
+building.py has `trace` and `build`, and packaging.py has `package`. They are slow to import, and so are left to those
+commands.
 """
 
 from .packs import (
@@ -22,6 +23,7 @@ __all__ = [
     "list_ops",
     "may_answer",
     "pack_for_wheel",
+    "packaging",
     "prebuild",
     "prebuild_from_python",
     "project_pack",
