@@ -78,6 +78,11 @@ def test_the_record_has_no_path_of_this_machine(built):
     assert str(built.root.parent) not in record and sys.base_prefix not in record and "/tmp" not in record
 
 
+def test_what_a_warm_cache_made_a_tool_say_is_not_kept_as_an_answer(built):
+    replays = read_evidence(built.root / "freeze-ops.trace.json").replays
+    assert [answer.question for replay in replays for answer in replay.answers] == [("shutil.which", "g++")]
+
+
 def test_list_and_inspect_show_them_as_any_op(built):
     rows = json.loads(built.cli("list", "--json").stdout)["ops"]
     listed = {row["name"] for row in rows if row["provider"] == "project"}

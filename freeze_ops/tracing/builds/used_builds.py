@@ -118,10 +118,10 @@ class UsedBuilds:
         """Take out what was heard from a build's own commands and from those of a test program."""
         ids = {command.id for command in (*self._recorded, *self._test_programs)}
         asked = [_answer_in(question) for command_id, _, question, _ in self._entries[ANSWERED] if command_id in ids]
-        unwanted = {(answer.question, answer.sources) for answer in asked}
+        unwanted = set(map(_what_is_asked, asked))
         replays = []
         for each in evidence.replays:
-            answers = tuple(answer for answer in each.answers if (answer.question, answer.sources) not in unwanted)
+            answers = tuple(answer for answer in each.answers if _what_is_asked(answer) not in unwanted)
             replays.append(replace(each, answers=answers))
         return replace(evidence, replays=tuple(replays))
 
@@ -299,6 +299,12 @@ def forget_files(entries: Entries, paths: set[str]) -> None:
 
 def _answer_in(question: str) -> Answer:
     return schema.decode(Answer, json.loads(question))
+
+
+def _what_is_asked(answer: Answer) -> tuple[str, ...]:
+    """Leave out such words as the number of jobs. The run that found a warm cache may have given ninja another."""
+    words = replay.wording.words_of_command(answer.question, is_shell=False, folder=None, variables=()).words
+    return (answer.sources, *words)
 
 
 def _is_trial(step: SeenStep) -> bool:
