@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import TINY, Project, finished, linux_only, need, posix_only, slow_after, snapshot
@@ -88,7 +89,8 @@ def test_another_torch_python_or_deepspeed_changes_the_key(tiny, monkeypatch):
         return Commands(context, Recipe("a", tiny.root, ("a.cpp",), origin=origin), Target()).compiles[0].key
 
     keys = [key(), key(), key(origin="0.20.4"), key(torch="git_version = 'other'")]
-    monkeypatch.setattr("freeze_ops.prebuild.compile.commands.sys", type("sys", (), {"version_info": (3, 99, 0)}))
+    other_python = SimpleNamespace(**vars(sys) | {"version_info": (3, 99, 0)})
+    monkeypatch.setattr("freeze_ops.prebuild.compile.commands.sys", other_python)
     assert len({*keys, key()}) == 4
 
 

@@ -6,7 +6,7 @@ import random
 import zipfile
 
 import pytest
-from PyInstaller.archive.readers import CArchiveReader
+from PyInstaller.archive.readers import CArchiveReader, ZlibArchiveReader
 from support import FIXTURES, Project, clean_room, finished, linux_only, need, slow_after, snapshot
 
 pytestmark = linux_only
@@ -75,6 +75,10 @@ def unpacked(name, content, scratch):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             for member in archive.namelist():
                 yield from unpacked(f"{name}:{member}", archive.read(member), scratch)
+    elif content.startswith(b"PYZ"):
+        scratch.write_bytes(content)
+        code = ZlibArchiveReader(str(scratch))
+        yield from [(f"{name}:{module}", marshal.dumps(code.extract(module))) for module in code.toc]
     elif content.startswith(b"\x7fELF") and b"PYZ.pyz" in content:
         scratch.write_bytes(content)
         archive = CArchiveReader(str(scratch))
