@@ -20,6 +20,9 @@ LOADS_FOR_OTHERS: set[str] = set()
 # True while one of those is doing so.
 loading_for_the_app = ContextVar("loading_for_the_app", default=False)
 
+# Modules that start programs only in order to compile, which a bundle never has them do. Their adapters add them.
+ONLY_COMPILING: set[str] = set()
+
 # These act only on another package's behalf.
 _GO_BETWEENS = ("torch.utils.cpp_extension", "torch.utils.file_baton", "torch._ops", "torch._classes", "filelock")
 
@@ -79,6 +82,13 @@ def calling_package() -> str:
     """Return the nearest package on the stack."""
     for package, _ in calling_frames():
         return package
+    return MAIN
+
+
+def calling_module() -> str:
+    """Return the full name of that package's module."""
+    for _, frame in calling_frames():
+        return _module_of(frame)
     return MAIN
 
 

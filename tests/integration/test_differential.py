@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from support import FIXTURES, Project, from_pack, linux_only, results
+from support import FIXTURES, Project, from_pack, linux_only, read_evidence, results
 
 from freeze_ops.installed import require_torch
 from freeze_ops.runtime.systems import SYSTEM
@@ -51,6 +51,7 @@ def test_any_number_of_threads_and_a_size_that_was_not_traced(project, tmp_path,
     assert len(PROGRAMS) > 30
     traced = results(project.cli("trace", "programs.py", "2", "256", *programs).stdout)
     assert [line for line in traced if not line.endswith("right")] == []
+    assert read_evidence(project.root / "freeze-ops.trace.json").used.programs == ()  # Inductor's are not the app's
     project.cli("prebuild", FREEZE_OPS_EAGER_FALLBACK="false")  # so that a kernel's absence is an error
 
     arguments = [",".join(THREADS), "256,777", *programs]

@@ -155,6 +155,8 @@ def _is_not_the_apps(arguments: dict[str, Any]) -> bool:
     """Return whether a bundle will not start this program, or can do without it."""
     if is_own_work.get() or replay.question_of(arguments["args"]) is not None:
         return True
+    if callers.calling_module() in callers.ONLY_COMPILING:
+        return True
     return not _DOING_WITHOUT.isdisjoint(callers.standard_modules_calling())
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from ....errors import OpUnavailableError
 from ....pack import Manifest, digests, vector_set_of
-from ... import current, imports
+from ... import callers, current, imports
 from ...systems import SYSTEM
 from ..base import Tracer
 from . import machine
@@ -83,6 +83,7 @@ def record(tracer: Tracer) -> None:
         return lambda: never_called
 
     imports.after(_CODE_CACHE, functools.partial(_intercept_loads, answer=keep_and_compile))
+    callers.ONLY_COMPILING.add(_CODE_CACHE)  # it has openssl hash the header that it precompiles
 
 
 def _intercept_loads(module: Any, answer: Answerer) -> None:
