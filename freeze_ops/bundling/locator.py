@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from ..record import Usage
 
 _MODULE_SUFFIXES = (".py", *importlib.machinery.EXTENSION_SUFFIXES, ".pyc")
 _SYSTEMS_BINARIES = ("/usr/lib", "/lib", "/usr/bin/", "/bin/", "/usr/local/lib", "/usr/local/bin/", "/usr/local/cuda")
+# The older ways to make a namespace package: pkgutil's, and that of pkg_resources.
+_EXTENDS_ITS_PATH = re.compile(rb"\b(extend_path|declare_namespace)\(")
 
 
 class Locator:
@@ -68,9 +71,17 @@ class Locator:
             roots = [*self._own_roots, *(Path(entry).absolute() for entry in sys.path)]
             if package.isidentifier():  # an editable install may be known only to a finder of its own
                 roots += [folder.parent for folder in package_folders(package)]
-            roots = list(dict.fromkeys(roots))
-            # A module or a regular package hides any other folder of its name.
-            files = (f"{package}/__init__.py", f"{package}.py")
-            regular = [root for root in roots if any((root / file).is_file() for file in files)]
-            self._roots_by_package[package] = regular[:1] or roots
+            self._roots_by_package[package] = _less_those_hidden(package, list(dict.fromkeys(roots)))
         return self._roots_by_package[package]
+
+
+def _less_those_hidden(package: str, roots: list[Path]) -> list[Path]:
+    """A module or a regular package hides any other folder of its name, unless it adds them to its own path."""
+    for root in roots:
+        for file in (root / package / "__init__.py", root / f"{package}.py"):
+            if not file.is_file():
+                continue
+            if _EXTENDS_ITS_PATH.search(file.read_bytes()):
+                return [root, *(other for other in roots if other != root)]
+            return [root]
+    return roots

@@ -50,6 +50,25 @@ def test_what_has_changed_since_the_trace_is_named(tmp_path):
     assert "mine/gone.txt, the module mine.gone" in warnings[1]
 
 
+@pytest.mark.parametrize(
+    ("first_lines", "is_found"),
+    [
+        ("", False),
+        ("__path__ = __import__('pkgutil').extend_path(__path__, __name__)", True),
+        ("__import__('pkg_resources').declare_namespace(__name__)", True),
+    ],
+)
+def test_a_package_hides_other_folders_of_its_name_unless_it_extends_its_path(tmp_path, first_lines, is_found):
+    project = Project(tmp_path)
+    project.write("vendored/spread/__init__.py", first_lines)
+    project.write("elsewhere/spread/part.py", "")
+    project.write("elsewhere/spread/table.txt", "text")
+    locator = Locator(tmp_path, [], Usage(search_path=("elsewhere", "vendored")))
+    assert locator.module("spread") == tmp_path / "vendored/spread/__init__.py"
+    assert locator.module("spread.part") == (tmp_path / "elsewhere/spread/part.py" if is_found else None)
+    assert locator.paths("spread/table.txt") == ([tmp_path / "elsewhere/spread/table.txt"] if is_found else [])
+
+
 def test_merging_keeps_both_runs_and_the_later_version():
     merged = Usage(distributions=("a==1", "b"), read=("a/x",)).merged_with(
         Usage(distributions=("a==2",), read=("a/y",))
