@@ -181,6 +181,16 @@ def test_a_file_that_is_opened_both_ways_and_only_read_is_no_output(project):
     assert (used.read, used.written) == (("pkg/a.db", "pkg/table.bin"), ("pkg/log.txt",))
 
 
+def test_a_watched_service_with_a_worker_leaves_no_shared_memory(project):
+    code = "import os, signal\nfrom multiprocessing.shared_memory import SharedMemory\n"
+    code += "memory = SharedMemory(create=True, size=16)\nif os.fork(): print('RESULT', memory.name)\nsignal.pause()"
+    project.write("app.py", code)
+    project.settings('[tool.freeze-ops.runs.one]\ncommand = "app.py"\nready = "^RESULT"')
+    output = project.cli("trace")
+    (name,) = results(output.stdout)
+    assert not os.path.exists(f"/dev/shm/{name}") and "1 leaked shared_memory" in output.stderr
+
+
 @pytest.mark.slow
 def test_what_the_compiler_and_the_tracer_read_is_not_the_apps(tiny):
     tiny.write("tiny.h", "#include <torch/version.h>\n#include <c10/macros/Export.h>\n#define BASE 40")

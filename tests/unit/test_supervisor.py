@@ -10,7 +10,7 @@ import pytest
 from support import linux_only
 
 from freeze_ops.reporter import Reporter
-from freeze_ops.runs import Capture, Ending, Job, Listener, run_job
+from freeze_ops.runs import Capture, Ending, Job, Listener, Service, run_job
 
 # Its grandchild has its own session and variables, and is an orphan at once.
 LEAVES_AN_ORPHAN = """
@@ -21,6 +21,23 @@ if not os.fork():
     sys.exit()
 os.wait()
 time.sleep(float(sys.argv[1]))
+"""
+# The tracker frees the memory only once the worker has ended too.
+SHARES_MEMORY = """
+import os, signal
+from multiprocessing.shared_memory import SharedMemory
+memory = SharedMemory(create=True, size=16)
+assert os.path.exists(f"/dev/shm/{memory.name}")
+if os.fork():
+    print("shares", memory.name, flush=True)
+signal.pause()
+"""
+SHARES_A_TENSOR = """
+import signal, torch
+torch.multiprocessing.set_sharing_strategy("file_system")
+tensor = torch.ones(4).share_memory_()
+print("shares", tensor.untyped_storage()._share_filename_cpu_()[1].decode().lstrip("/"), flush=True)
+signal.pause()
 """
 
 
@@ -54,6 +71,29 @@ def test_a_real_run_of_the_app_may_leave_a_process(tmp_path):
     assert orphan.status() != psutil.STATUS_ZOMBIE
     orphan.kill()
     orphan.wait()
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("code", "fields"),
+    [
+        (SHARES_MEMORY, {"timeout": 3}),
+        (SHARES_MEMORY, {"service": Service("^shares")}),
+        (SHARES_A_TENSOR, {"service": Service("^shares")}),
+    ],
+    ids=["at the timeout", "a service", "torch"],
+)
+def test_a_job_that_is_stopped_leaves_no_shared_memory(tmp_path, code, fields):
+    ending = run_job(python_job(tmp_path, code, capture=Capture(), **fields), Reporter())
+    _, name = ending.stdout.split()
+    assert not os.path.exists(f"/dev/shm/{name}")
+
+
+@linux_only
+def test_a_cleaner_that_never_ends_is_killed(tmp_path):
+    code = "import os, signal; print(os.getpid(), flush=True); signal.pause()"
+    job = python_job(tmp_path, code, "torch_shm_manager", timeout=2, capture=Capture())
+    assert not psutil.pid_exists(int(run_job(job, Reporter()).stdout))
 
 
 def test_a_crash_is_told_from_a_chosen_status():
