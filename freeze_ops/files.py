@@ -46,7 +46,12 @@ def write_atomically(path: Path, content: bytes, *, executable: bool = False) ->
 def remove_file(file: Path, top: Path) -> None:
     """Remove a file, and each folder under `top` that that leaves empty."""
     file.unlink()
-    for folder in file.parents:
+    remove_empty_folders(file.parent, top)
+
+
+def remove_empty_folders(innermost: Path, top: Path) -> None:
+    """Remove a folder if it is empty, and then each above it and under `top` that is."""
+    for folder in (innermost, *innermost.parents):
         if folder == top or folder.is_symlink():
             return
         try:

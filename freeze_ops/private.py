@@ -69,12 +69,26 @@ def is_ignored_and_unshared(path: Path) -> bool:
 
 
 def is_ignored_by_git(path: Path) -> bool:
+    return _ask_git(path.parent, "check-ignore", "--quiet", f"./{path.name}") is not None
+
+
+def tracked_files(folder: Path) -> list[Path] | None:
+    """Return the files under a folder that git tracks, or None outside a repository."""
+    if not any((each / ".git").exists() for each in (folder.resolve(), *folder.resolve().parents)):
+        return None
+    listing = _ask_git(folder, "ls-files", "-z", "--recurse-submodules") or b""  # with no git, none is known to be
+    return [folder / os.fsdecode(name) for name in listing.split(b"\0") if name]
+
+
+def _ask_git(folder: Path, *arguments: str) -> bytes | None:
+    """Return what git prints in a folder, or None if it fails."""
     git = shutil.which("git")
-    if git is None or not path.parent.is_dir():
-        return False
+    if git is None or not folder.is_dir():
+        return None
     # A checkout that another user owns is still one. Its settings must not have git start a program.
-    command = [git, "-c", "safe.directory=*", "-c", "core.fsmonitor=false", "check-ignore", "--quiet", f"./{path.name}"]
-    return subprocess.run(command, cwd=path.parent, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
+    command = [git, "-c", "safe.directory=*", "-c", "core.fsmonitor=false", *arguments]
+    result = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    return result.stdout if result.returncode == 0 else None
 
 
 def is_private(name: str, path: Path, *, is_installed: bool = False) -> bool:

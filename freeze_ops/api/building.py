@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..bundling import (
+    OwnCode,
+    Selection,
     Unused,
     check_installed_copy,
-    choose,
     contents_of,
     find_included_models,
     included_files,
@@ -25,6 +26,7 @@ from ..bundling import (
     write_digests,
 )
 from ..config import (
+    DEPENDENCIES,
     TRACE_RECORD,
     Settings,
     console_scripts,
@@ -40,7 +42,7 @@ from ..freezers import Dist, Freeze, check_can_share_folder, run_pyinstaller, sp
 from ..installed import package_modules, require_torch
 from ..integrations import PROVING_VARIABLE, open_context
 from ..proof import Finding, Request, Verdict, Verification, known_lacks, note_place
-from ..record import OLDER_FORMAT, Model
+from ..record import OLDER_FORMAT, Model, Usage
 from ..reporter import Reporter
 from ..runs import Program, find_program, resolve_run
 from ..shipping import Notices, write_notices
@@ -79,7 +81,7 @@ def build(
     named_at_home(settings)
     included_programs(settings)
     if settings.keep:  # a wrong name is refused now, and not after the traces
-        choose(settings, [])
+        Selection(settings, OwnCode(settings, [], Usage()), {}, is_whole=True)
     for package in {program.module.partition(".")[0] for program in programs if program.module}:
         check_installed_copy(settings, package_modules(package))
     lacks = known_lacks(settings.runs)
@@ -94,7 +96,7 @@ def build(
 
     def freeze_and_verify(*, is_proving: bool) -> list[BuiltApp]:
         reporter.note(f"[2/3] freezing {', '.join(program.name for program in programs)}")
-        level = True if settings.prune is None else settings.prune
+        level = DEPENDENCIES if settings.prune is None else settings.prune
         variables = {"FREEZE_OPS_PRUNE": str(level), PROVING_VARIABLE: "1" if is_proving else ""}
         executables = run_pyinstaller(freeze, variables, reporter)
         notices = _complete_bundles(executables, models, dist)

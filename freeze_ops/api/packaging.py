@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from ..bundling import Bundle, changes_in, contents_of, find_executables, open_app, some_of
+from ..bundling import Bundle, changes_in, contents_of, find_executables, open_app
 from ..errors import FreezeOpsError, PackError, SettingsError
+from ..phrases import some_of
 from ..proof import FAILED, PROVEN, notes_on, was_another_verified_at
 from ..reporter import Reporter
 from ..shipping import FORMATS, check_can_write, notices_beside, write_archive

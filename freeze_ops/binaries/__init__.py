@@ -4,11 +4,12 @@ from .elf import Elf, read_elf, strippable_share
 from .fatbin import read_gpu_archs
 from .floors import check_glibc, dotted, manylinux_tag
 from .pe import read_pe
-from .symbols import Binary, Symbol, open_binary, read_needed, read_symbols
+from .symbols import Binary, Linkage, Symbol, open_binary, read_linkage, read_needed, read_symbols
 
 __all__ = [
     "Binary",
     "Elf",
+    "Linkage",
     "Symbol",
     "check_glibc",
     "dotted",
@@ -16,6 +17,7 @@ __all__ = [
     "open_binary",
     "read_elf",
     "read_gpu_archs",
+    "read_linkage",
     "read_needed",
     "read_pe",
     "read_symbols",

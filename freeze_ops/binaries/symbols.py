@@ -20,7 +20,7 @@ _SECTION_TABLE = struct.Struct("<40xQ12xHH")
 _SECTION = struct.Struct("<II8xQQQI20x")
 _DYNAMIC, _SYMBOLS, _INITIALIZERS = 6, 11, 14
 _VERSION_DEFINITIONS, _VERSION_OF_EACH = 0x6FFFFFFD, 0x6FFFFFFF
-_NEEDED_TAG, _SONAME_TAG = 1, 14
+_NEEDED_TAG, _SONAME_TAG, _RPATH_TAG, _RUNPATH_TAG = 1, 14, 15, 29
 # A symbol's name, its binding and type, its section and its address.
 _SYMBOL = struct.Struct("<IBxHQ8x")
 _LOCAL, _WEAK = 0, 2
@@ -55,6 +55,13 @@ class Symbol(NamedTuple):
         return self.is_defined and self.is_function and not self.is_shared_code and not is_for_the_loader
 
 
+class Linkage(NamedTuple):
+    # The libraries that a binary is linked to, and the folders that it names to find them in.
+    needed: list[str]
+    search_path: list[str]
+    is_program: bool
+
+
 class _Section(NamedTuple):
     name_at: int
     kind: int
@@ -78,6 +85,10 @@ class Binary:
     def needed(self) -> list[str]:
         """Return the libraries that it is linked to."""
         return self._names_with(_NEEDED_TAG)
+
+    def linkage(self) -> Linkage:
+        folders = ":".join(self._names_with(_RUNPATH_TAG) or self._names_with(_RPATH_TAG)).split(":")
+        return Linkage(self.needed(), list(filter(None, folders)), self.has_section(".interp"))
 
     def soname(self) -> str:
         """Return the name that other binaries know it by, or ""."""
@@ -168,13 +179,19 @@ def open_binary(path: Path) -> Iterator[Binary]:
             raise ValueError(f"{path} is damaged") from None
 
 
-def read_needed(path: Path) -> list[str] | None:
-    """Return the libraries that a 64-bit binary is linked to, or None for any other file."""
+def read_linkage(path: Path) -> Linkage | None:
+    """Return how a 64-bit binary is linked, or None for any other file."""
     try:
         with open_binary(path) as binary:
-            return binary.needed()
+            return binary.linkage()
     except (OSError, ValueError):
         return None
+
+
+def read_needed(path: Path) -> list[str] | None:
+    """Return the libraries that a 64-bit binary is linked to, or None for any other file."""
+    linkage = read_linkage(path)
+    return None if linkage is None else linkage.needed
 
 
 def read_symbols(path: Path) -> tuple[set[str], set[str]]:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from ..config import project_name
 from ..installed import UNLISTED, distributions_of, origins_of, terms_of, usual_name
 from ..integrations import Entry
+from ..phrases import some_of
 from ..toolchain import shared_libraries
 from .plan import Plan
-from .wording import some_of
 
 THE_APP, THE_FREEZER, OURS = "the app", "the freezer", "freeze-ops"
 _UNKNOWN = ("the system", UNLISTED)
@@ -48,8 +48,8 @@ def components_of(sources: Mapping[Entry, str], plan: Plan) -> list[Component]:
             components.append(Component(source, "other", f"{some_of(names)} ({source})"))
         elif source not in (THE_APP, THE_FREEZER) and not source.startswith("model "):
             components.append(_installed(source, note))
-    if plan.freezer:
-        freezer = _with_bootloader(components, plan.freezer)
+    if plan.request.bootloader:
+        freezer = _with_bootloader(components, plan.request.bootloader)
         components = [freezer, *(each for each in components if each.source != freezer.source)]
     if plan.pack is not None and any(variant.cuda_version for variant in plan.pack.manifest.variants):
         note = "ops were compiled with its headers, and may hold its runtime"
@@ -92,7 +92,7 @@ def _sources_of_ops(plan: Plan) -> Iterable[str]:
     folders = [folder for binary in plan.pack.binaries for folder in binary.commands.library_folders()]
     for library in {file.path for variant in plan.pack.manifest.variants for file in variant.libraries}:
         files.update(filter(None, [shared_libraries.find_library(os.path.basename(library), folders)]))
-    found = set(origins_of(files).values()) - set(_UNKNOWN)
+    found = set(origins_of(files, plan.owners.contents).values()) - set(_UNKNOWN)
     # A prebuilt pack says only which libraries provided its ops.
     providers = {op.provider for op in plan.pack.manifest.ops} if not plan.pack.binaries else set()
     known = {usual_name(source.split()[0]) for source in found}

@@ -1,4 +1,4 @@
-"""Files under the home folder, which `include-files` names as ~/PATH. runtime/home_files/ serves them."""
+"""Files under the home folder, which `include-files` names as ~/PATH. runtime/home_files.py places them."""
 
 from __future__ import annotations
 
@@ -10,11 +10,8 @@ from pathlib import Path
 from .. import private
 from ..config import Settings
 from ..errors import SettingsError
-from ..integrations import Claim, Entry, Kind
-from ..reporter import Reporter
-from ..runtime import HOME_FOLDER
-from .inventory import Inventory
-from .wording import some_of
+from ..integrations import Claim
+from ..phrases import some_of
 
 HOME = "~/"
 # Under the home folder, these hold what programs have downloaded. Any other dot folder may hold the author's settings.
@@ -40,22 +37,6 @@ def named_at_home(settings: Settings) -> dict[str, Claim]:
             is_own_name = match == name and (Path.home() / name).is_file()
             named[Path(match).as_posix()] = Claim.NAMED if is_own_name else Claim.IN_NAMED_FOLDER
     return named
-
-
-def add_home_files(inventory: Inventory, settings: Settings, reporter: Reporter) -> list[str]:
-    """Add them, and return what the setting names."""
-    named = named_at_home(settings)
-    for top, claim in named.items():
-        below = glob.glob("**/*", root_dir=Path.home() / top, recursive=True)
-        for name in [top, *(f"{top}/{Path(each).as_posix()}" for each in below)]:
-            path = Path.home() / name
-            if not path.is_file() or "__pycache__" in path.parts:
-                continue
-            if private.is_hub_token(name, path):
-                reporter.warn(f"left out {HOME}{name}, because it holds a token.")
-            else:
-                inventory.add(Entry(Kind.FILE, f"{HOME_FOLDER}/{name}", "include-files names it", path, claim))
-    return sorted(named)
 
 
 def is_included_from_home(settings: Settings, name: str) -> bool:

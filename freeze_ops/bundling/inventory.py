@@ -3,63 +3,88 @@
 from __future__ import annotations
 
 import fnmatch
-import os
+import functools
 import posixpath
-from collections.abc import Iterable
+import re
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from ..installed import metadata_files, version_of
-from ..integrations import Entry, Kind, entries_of
+from ..binaries import Linkage, read_linkage
+from ..integrations import Entry, Kind
+
+# No binary has one of these, so such a file need not be opened to see.
+_TEXT_SUFFIXES = (".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".json", ".txt", ".md", ".html", ".js", ".png")
 
 
 class LeftOut(NamedTuple):
     entry: Entry
     reason: str
+    # What its author can do about it, if that is worth saying.
+    advice: str = ""
 
 
 class Inventory:
     def __init__(self) -> None:
-        # The modules, and the modules and packages that are there as text too, by name.
+        # What can be imported, by name, and what lies on disk, by place. A module's text is a file.
         self.modules: dict[str, Entry] = {}
-        self.sources: dict[str, Entry] = {}
-        # Everything else, by place.
         self.files: dict[str, Entry] = {}
         # By place, and for a module by name.
         self.left_out: dict[str, LeftOut] = {}
+        # The places of the files that the freezer's own search has found, with all that they are linked to.
+        self.searched: set[str] = set()
+        self.linkage_of = functools.cache(read_linkage)
 
     def add(self, entry: Entry) -> None:
         """Add an entry, in the place of one of the same name unless that one's kind or claim holds over it."""
-        if entry.kind is Kind.MODULE:
-            self.modules[entry.name] = entry
-        elif entry.kind is Kind.SOURCE:
-            self.sources[entry.name] = entry
-        elif entry.kind is Kind.METADATA:
-            if version_of(entry.name):  # it is installed
-                self.add_all(entries_of(Kind.FILE, metadata_files(entry.name), entry.reason))
+        entries = self._table_for(entry)
+        earlier = entries.get(entry.name)
+        if earlier is not None:
+            stronger = entry if (entry.kind, entry.claim) > (earlier.kind, earlier.claim) else earlier
+            path = stronger.path or entry.path or earlier.path
+            entry = stronger._replace(path=path, claim=max(entry.claim, earlier.claim))
+        entries[entry.name] = entry
+
+    def carry_out(self, ruling: Entry | LeftOut) -> None:
+        """Leave an entry out, or put one in the place of any of its name."""
+        if isinstance(ruling, LeftOut):
+            self._table_for(ruling.entry).pop(ruling.entry.name, None)
+            self.left_out[ruling.entry.name] = ruling
         else:
-            earlier = self.files.get(entry.name, entry)
-            stronger = entry if (entry.kind, entry.claim) >= (earlier.kind, earlier.claim) else earlier
-            self.files[entry.name] = stronger._replace(claim=max(entry.claim, earlier.claim))
+            self._table_for(ruling)[ruling.name] = ruling
 
-    def add_all(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            self.add(entry)
+    def everything(self) -> list[Entry]:
+        return [*self.modules.values(), *self.files.values()]
 
-    def drop(self, place: str, reason: str) -> None:
-        self.left_out[place] = LeftOut(self.files.pop(place), reason)
+    def of(self, *kinds: Kind) -> list[Entry]:
+        """Return the files of these kinds."""
+        return [entry for entry in self.files.values() if entry.kind in kinds]
 
-    def drop_module(self, entry: Entry, reason: str) -> None:
-        """Leave a module out, even if the freezer finds it."""
-        self.modules.pop(entry.name, None)
-        self.left_out[entry.name] = LeftOut(entry, reason)
+    def sources(self) -> dict[str, Path]:
+        """Return where each file that is no link or folder is on this machine, by place."""
+        entries = self.of(Kind.FILE, Kind.OPENED_LIBRARY, Kind.PACK)
+        return {entry.name: entry.path for entry in entries if entry.path is not None}
 
-    def drop_dead_links(self) -> None:
-        """Drop each link that leads to what was left out."""
-        targets = {link.name: self.target_of(link.name) for link in self.of(Kind.LINK)}
-        for place, target in targets.items():
-            if target in self.left_out and target not in self.files:
-                self.drop(place, "it leads to what was left out")
+    def binaries(self) -> dict[str, Linkage]:
+        """Return what each ELF file is linked to, by place."""
+        binaries = {}
+        for place, path in self.sources().items():
+            linkage = None if place.endswith(_TEXT_SUFFIXES) else self.linkage_of(path)
+            if linkage is not None:
+                binaries[place] = linkage
+        return binaries
+
+    def libraries_linked_to(self) -> dict[str, list[str]]:
+        """Return the places of the libraries that each binary may load as it starts, by its place."""
+        binaries = self.binaries()
+        places_by_name = defaultdict(set)
+        for place in (*binaries, *(link.name for link in self.of(Kind.LINK))):
+            places_by_name[posixpath.basename(place)].add(self.target_of(place))
+        links = {}
+        for place, linkage in binaries.items():
+            libraries = set().union(*(places_by_name[name] for name in linkage.needed))
+            links[place] = sorted(libraries & binaries.keys())
+        return links
 
     def target_of(self, place: str) -> str:
         """Return the place that a link leads to in the end. For anything else that is its own."""
@@ -70,27 +95,36 @@ class Inventory:
             place = posixpath.normpath(posixpath.join(posixpath.dirname(place), target))
         return place
 
+    def empty_folders(self) -> list[str]:
+        """Return the folders that must exist, and that no file makes."""
+        filled = {posixpath.dirname(place) for place in self.files}
+        for place in list(filled):
+            while place:
+                place = posixpath.dirname(place)
+                filled.add(place)
+        return sorted(entry.name for entry in self.of(Kind.FOLDER) if entry.name not in filled)
+
     def modules_left_out(self) -> list[str]:
         return [name for name, each in self.left_out.items() if each.entry.kind is Kind.MODULE]
 
-    def on_disk(self) -> list[Entry]:
-        """Return the entries that a freezer is to make a file or a link of."""
-        return [entry for entry in self.files.values() if entry.kind not in (Kind.FOLDER, Kind.NAME_ONLY)]
+    def _table_for(self, entry: Entry) -> dict[str, Entry]:
+        return self.modules if entry.kind is Kind.MODULE else self.files
 
-    def of(self, *kinds: Kind) -> list[Entry]:
-        """Return the files of these kinds."""
-        return [entry for entry in self.files.values() if entry.kind in kinds]
 
-    def paths_of(self, *kinds: Kind) -> dict[str, Path]:
-        """Return where the files of these kinds are on this machine, by place."""
-        return {entry.name: entry.path for entry in self.of(*kinds) if entry.path is not None}
+def link_to(target: str, place: str, reason: str) -> Entry:
+    """Return the entry of a link from one place to another."""
+    return Entry(Kind.LINK, place, reason, Path(posixpath.relpath(f"/{target}", posixpath.dirname(f"/{place}"))))
 
 
 def is_metadata(place: str) -> bool:
     return place.partition("/")[0].endswith((".dist-info", ".egg-info"))
 
 
-def matches_any(place: str, patterns: Iterable[str]) -> bool:
+def matches_any(place: str, patterns: tuple[str, ...]) -> bool:
     """Return whether a place in a bundle matches a pattern, in which * covers slashes too."""
-    with_slashes = place.replace(os.sep, "/")
-    return any(fnmatch.fnmatchcase(with_slashes, pattern) for pattern in patterns)
+    return bool(patterns) and bool(_as_expression(patterns).match(place))
+
+
+@functools.cache
+def _as_expression(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)))

@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import json
+import os
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..config import RUNS
-from ..installed import UNLISTED, origins_of, own_folder
+from ..config import DEPENDENCIES, RUNS
+from ..installed import CONDA, UNLISTED, origins_of, own_folder
 from ..integrations import Entry, Kind
 from .components import OURS, THE_APP, THE_FREEZER, components_of
 from .inventory import Inventory
 from .models import place_of
+from .needs import machines_libraries, needs_of
 from .plan import Plan
-from .pruning import Choice, unused_distributions
+from .start_options import pruned_imports
 
 LISTING = "freeze_ops_inventory"
 _FORMAT = 1
-_KEYS = {Kind.MODULE: "modules", Kind.NAME_ONLY: "names_only", Kind.FOLDER: "folders"}
+_LEAST_WORTH_NAMING = 1_000_000
+_KEYS = {Kind.MODULE: "modules", Kind.FOLDER: "folders"}
 
 
 def listing_of(inventory: Inventory, plan: Plan) -> bytes:
     """Return the file's content, with no path of this machine and no name of a file that the author keeps back."""
-    held = [*inventory.modules.values(), *inventory.files.values()]
+    held = inventory.everything()
     dropped = [each.entry._replace(reason=each.reason) for each in inventory.left_out.values()]
     sources = _sources_of([*held, *dropped], inventory, plan)
     dropped = [entry for entry in dropped if sources[entry] not in (THE_APP, UNLISTED)]
@@ -33,28 +37,47 @@ def listing_of(inventory: Inventory, plan: Plan) -> bytes:
     }
     # A namespace package is only a folder, and so nobody's work.
     modules = [entry for entry in inventory.modules.values() if entry.path is not None and not entry.path.is_dir()]
-    present = [*modules, *inventory.on_disk()]
+    present = [*modules, *(entry for entry in inventory.files.values() if entry.kind is not Kind.FOLDER)]
     components = components_of({entry: sources[entry] for entry in present}, plan)
     document["components"] = [component._asdict() for component in components]
-    document["needs"] = plan.needs._asdict()
-    if plan.choice is not None:
-        document["kept"] = dict(sorted(plan.choice.kept.items()))
-        gone = sorted(plan.choice.dropped | plan.choice.dropped_parts)
-        document["dropped"] = {name: plan.choice.why_dropped(name) for name in gone}
-        document["dropped_modules"] = plan.start_options["pruned_imports"]
+    needs = needs_of(plan.settings, plan.app.evidence)
+    needs.files.extend(machines_libraries(plan.used, inventory))
+    document["needs"] = needs._asdict()
+    selection = plan.selection
+    document["kept"] = dict(sorted(selection.kept.items()))
+    document["dropped"] = {
+        name: selection.why_dropped(name) for name in sorted(selection.dropped | selection.dropped_parts)
+    }
+    document["dropped_modules"] = pruned_imports(plan)
     if plan.settings.prune and plan.settings.prune != RUNS and plan.used.modules:
-        document["unused"] = unused_distributions(inventory, plan.choice or Choice(plan.settings, plan.scripts, ()))
+        document["unused"] = _unused_distributions(plan)
     return (json.dumps(document, indent=1) + "\n").encode()
+
+
+def _unused_distributions(plan: Plan) -> list[dict[str, object]]:
+    """Return the distributions that a further level of `prune` drops, the largest first, each with that level."""
+    selection = plan.selection
+    needed = selection.needed_at_runs()
+    sizes: Counter[str] = Counter()
+    for name in sorted(selection.kept.keys() - needed):
+        sizes[name] = sum(path.stat().st_size for path in selection.files_of(name).values())
+    unused: list[dict[str, object]] = []
+    for name, size in sizes.most_common():
+        if size >= _LEAST_WORTH_NAMING and not name.startswith(CONDA):
+            unused.append(
+                {"name": name, "bytes": size, "prune": RUNS if name in selection.dependencies else DEPENDENCIES}
+            )
+    return unused
 
 
 def _sources_of(entries: list[Entry], inventory: Inventory, plan: Plan) -> dict[Entry, str]:
     paths: dict[Entry, Path | None] = {}
     for entry in entries:
-        is_known_link = entry.kind is Kind.LINK and entry.path is not None and entry.path.as_posix() in inventory.files
-        paths[entry] = inventory.files[Path(entry.path or "").as_posix()].path if is_known_link else entry.path
-    origins = origins_of(path for path in paths.values() if path is not None and path.is_absolute())
-
-    ours = (f"{own_folder()}", f"{plan.work}")
+        target = inventory.files.get(inventory.target_of(entry.name)) if entry.kind is Kind.LINK else entry
+        paths[entry] = target.path if target else None
+    origins = origins_of({path for path in paths.values() if path is not None}, plan.owners.contents)
+    work = plan.request.work
+    ours = (f"{own_folder()}", f"{work}")
     models = {}
     for model in plan.models:
         for file in model.files:
@@ -63,11 +86,9 @@ def _sources_of(entries: list[Entry], inventory: Inventory, plan: Plan) -> dict[
     for entry, path in paths.items():
         if entry.name in models:
             sources[entry] = models[entry.name]
-        elif entry.kind is Kind.NAME_ONLY and path not in origins:
-            sources[entry] = THE_APP
         elif entry.kind is Kind.PACK or str(path).startswith(ours):
             sources[entry] = OURS
-        elif path is None or not path.is_absolute() or path.is_relative_to(plan.work.parent):
+        elif path is None or not path.is_absolute() or str(path).startswith(f"{work.parent}{os.sep}"):
             sources[entry] = THE_FREEZER
         else:
             sources[entry] = origins.get(path, THE_APP)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.machinery
 import os
 import re
@@ -9,30 +10,25 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..installed import environment_prefixes, package_folders, site_folders
-from ..integrations import libraries
+from ..installed import package_folders
 from ..record import Usage
 
 _MODULE_SUFFIXES = (".py", *importlib.machinery.EXTENSION_SUFFIXES, ".pyc")
-_SYSTEMS_BINARIES = ("/usr/lib", "/lib", "/usr/bin/", "/bin/", "/usr/local/lib", "/usr/local/bin/", "/usr/local/cuda")
 # The older ways to make a namespace package: pkgutil's, and that of pkg_resources.
 _EXTENDS_ITS_PATH = re.compile(rb"\b(extend_path|declare_namespace)\(")
 
 
 class Locator:
     def __init__(self, root: Path, scripts: Sequence[Path], used: Usage) -> None:
+        self.project = root
         self._own_roots = [script.parent for script in scripts]
         for folder in used.search_path:
             self._own_roots.append(Path(os.path.normpath(root / folder)))
-        self._installed = site_folders()
-        for library in libraries():  # which may be installed in place
-            self._installed += package_folders(library.name)
-        self._root = root
-        self._prefixes = environment_prefixes(root)
         self._roots_by_package: dict[str, list[Path]] = {}
         self._renamed: dict[str, list[Path]] = {}
+        self.module = functools.cache(self._find_module)
 
-    def module(self, name: str) -> Path | None:
+    def _find_module(self, name: str) -> Path | None:
         """Return a module's file, or the folder of a namespace package."""
         stems = self._candidates(name.replace(".", "/"))
         for stem in stems:
@@ -45,16 +41,6 @@ class Locator:
     def paths(self, place: str) -> list[Path]:
         """Return what is at a place. A namespace package's folder can be in several."""
         return list(filter(os.path.exists, self._candidates(place)))
-
-    def is_installed(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self._installed))
-
-    def is_authors(self, path: Path) -> bool:
-        """Return False for a file of an installed package, of the environment or of the system."""
-        if self.is_installed(path) or any(map(path.is_relative_to, self._prefixes)):
-            return False
-        is_own = any(map(path.is_relative_to, (self._root, *self._own_roots)))
-        return is_own or not str(path).startswith(_SYSTEMS_BINARIES)
 
     def _candidates(self, place: str) -> list[Path]:
         """Return where a place may be, in the order that Python would look."""

@@ -1,4 +1,4 @@
-"""The `include-models` setting: the pass that bundles models, and naming those that stay behind."""
+"""The `include-models` setting: finding those that it names, and naming those that stay behind."""
 
 from __future__ import annotations
 
@@ -9,13 +9,10 @@ from typing import Any
 
 from ..config import Settings
 from ..errors import SettingsError
-from ..integrations import Claim, Entry, Kind
 from ..models import cache_of, files_of
 from ..record import Evidence, Model
 from ..reporter import Reporter
 from ..runtime import MODELS_FOLDER
-from ..toolchain import this_platform
-from .inventory import Inventory
 
 
 def is_included(settings: Settings, model: Model) -> bool:
@@ -58,37 +55,22 @@ def find_included_models(settings: Settings, evidence: Evidence, reporter: Repor
     return {model: files_of(model, cache_of(model), variable_sets, reporter) for model in models}
 
 
-def add_models(inventory: Inventory, models: dict[Model, dict[str, Path]]) -> list[dict[str, Any]]:
-    """Add the files that the runs read, and the names of the others. Return the models as the runtime takes them."""
-    places_by_digest: dict[str, str] = {}
-    for model, paths in models.items():
-        reason = "include-models names it"
-        for file in model.files:
-            place = f"{place_of(model)}/{file.path}"
-            first_place = places_by_digest.setdefault(file.sha256, place)
-            if not file.sha256:
-                inventory.add(Entry(Kind.NAME_ONLY, place, "no run read it", claim=Claim.NAMED, size=file.size))
-            elif first_place != place and this_platform().has_symlinks:
-                target = Path(os.path.relpath(first_place, os.path.dirname(place)))
-                inventory.add(Entry(Kind.LINK, place, "another file of a model is the same", target))
-            else:
-                inventory.add(Entry(Kind.FILE, place, reason, paths[file.path], Claim.NAMED))
-    return list(map(_for_runtime, models))
-
-
 def place_of(model: Model) -> str:
     """Return a model's folder in a bundle. It is as in its cache, since libraries read the commit from a path."""
     return f"{MODELS_FOLDER}/{model.cache}/{cache_of(model).place_of(model)}"
 
 
-def _for_runtime(model: Model) -> dict[str, Any]:
+def for_runtime(model: Model) -> dict[str, Any]:
+    """Return the fields of the runtime's BundledModel."""
     return {
         "cache": model.cache,
         "name": model.name,
         "place": place_of(model),
         "revision": model.revision,
         "refs": model.refs,
-        "sizes": {file.path: file.size for file in model.files},
+        "sizes": {file.path: file.size for file in model.used_files},
+        "digests": {file.path: file.sha256 for file in model.used_files},
+        "unread": [file.path for file in model.files if not file.sha256],
         "files_on_hub": model.files_on_hub,
         "facts": {"pipeline_tag": model.task or None, "library_name": model.library or None, "tags": list(model.tags)},
     }

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 from ..config import Settings
 from ..models import cache_of
-from ..record import Evidence
+from ..phrases import some_of
+from ..private import is_private
+from ..record import FROM_WORKING_FOLDER, Evidence, Usage
 from ..reporter import Reporter
 from ..runtime import replay
+from ..toolchain import shared_libraries
 from .home_files import advice_on_home_files, is_included_from_home, may_be_advised_from_home
+from .included import included_files, is_excluded, project_name_of
+from .inventory import Inventory
 from .models import models_left_out
-from .own_files import is_excluded
-from .wording import some_of
 
 
 class Needs(NamedTuple):
@@ -66,3 +71,43 @@ def warn_of_needs(settings: Settings, evidence: Evidence, reporter: Reporter) ->
         )
     if needs.hosts:
         reporter.note(f"the app reaches {some_of(needs.hosts)} over the network")
+
+
+def warn_of_files_not_bundled(
+    settings: Settings, used: Usage, reporter: Reporter, shipped: Collection[Path] = ()
+) -> None:
+    """Name the project's files that the app read and that are neither `shipped` nor spoken of by a setting."""
+    included = [project_name_of(settings, path) for path in (*included_files(settings), *shipped)]
+    inputs = [Path(name).as_posix() for run in settings.runs for name in run.inputs]
+    names = set()
+    for entry in used.not_bundled:
+        name = entry.removeprefix(FROM_WORKING_FOLDER)
+        if settings.settings_above:
+            name = f"{project_name_of(settings, settings.root)}/{name}"
+        is_included = any(each == name or (name.endswith("/") and each.startswith(name)) for each in included)
+        is_in_package = any(name == place or name.endswith(f"/{place}") for place in used.read)
+        is_input = any(each == "." or f"{name}/".startswith(f"{each}/") for each in inputs)
+        if not (is_included or is_in_package or is_input or is_excluded(settings, name.rstrip("/"))):
+            names.add(name)
+    private = {name for name in names if is_private(name, settings.folder / name)}
+    if private:
+        reporter.warn(
+            f"the app read {some_of(sorted(private))}, which looks private and is not bundled. "
+            "Have its users supply their own. To hear no more of it, put it in exclude-files."
+        )
+    if names - private:
+        quoted = ", ".join(f'"{name}"' for name in sorted(names - private))
+        reporter.warn(
+            f"the app read files that are not bundled. To bundle them, set include-files = [{quoted}] under "
+            "[tool.freeze-ops]. Put those that it does without, or that are its user's inputs, in exclude-files."
+        )
+
+
+def machines_libraries(used: Usage, inventory: Inventory) -> list[str]:
+    """Return what the system's libraries that the app opens are linked to, and no bundle may hold, such as OpenGL."""
+    binaries, linked_to = inventory.binaries(), inventory.libraries_linked_to()
+    reached = [name for name in used.system_libraries if name in binaries]
+    for place in reached:  # which grows
+        reached += [library for library in linked_to[place] if library not in reached]
+    names = {name for place in reached for name in binaries[place].needed if not shared_libraries.is_glibc(name)}
+    return sorted(filter(shared_libraries.must_be_the_machines, names))

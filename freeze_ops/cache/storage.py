@@ -3,7 +3,8 @@
 steps/KEY/STATE/   one compile or link: KEY is its command, STATE the facts that it turned out to rest on
 answers/KEY        what a probe, an audit or a proof found
 packs/             packs that were built for `freeze_ops.load`, a trace or a wheel
-stripped/          libraries as `prune` ships them
+stripped/          binaries as a bundle has them: stripped, or with another search path
+bytecode/          libraries' modules, compiled
 freezes/           what would make earlier PyInstaller builds, of apps with no ops, out of date
 logs/, locks/, work/
 """

@@ -2,7 +2,7 @@
 
 from . import values
 from .evidence import current_record, traced_evidence
-from .identity import digests_of_declared_ops, project_name
+from .identity import declared_project_name, digests_of_declared_ops, project_name
 from .last_prebuild import write_last_prebuild
 from .loading import load_settings
 from .project import LAST_PREBUILD, PYPROJECT, TRACE_RECORD, find_root, root_candidates
@@ -25,6 +25,7 @@ __all__ = [
     "Settings",
     "console_scripts",
     "current_record",
+    "declared_project_name",
     "declared_requirements",
     "digests_of_declared_ops",
     "find_root",

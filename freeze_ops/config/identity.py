@@ -18,6 +18,12 @@ def project_name(folder: Path) -> str:
     return str(table_at(read_pyproject(folder), "project").get("name", from_folder))
 
 
+def declared_project_name(folder: Path) -> str:
+    """Return the name of the distribution that the project is, or "". A folder's name alone may be any library's."""
+    has_name = "name" in table_at(read_pyproject(folder), "project")
+    return project_name(folder) if has_name or (folder / "setup.py").is_file() else ""
+
+
 def digests_of_declared_ops(settings: Settings) -> dict[str, str]:
     """Return a digest of each declared op's flags, sources and nearby headers. It is "" if the sources are not here."""
     found = {}

@@ -112,7 +112,7 @@ class Settings:
     prebuilt: Path | None = row(None, values.path, is_path=True)
     # None leaves it to the command: only `build` prunes by default.
     prune: bool | str | None = row(
-        None, values.prune_level, Flag(("build",), "leave out what no app runs (the default)")
+        None, values.prune_level, Flag(("build",), "leave out what no app runs, of all that PyInstaller's search finds")
     )
     keep: tuple[str, ...] = row((), values.words)
     runs: tuple[Run, ...] = row((), parse_runs)

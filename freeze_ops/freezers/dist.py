@@ -9,7 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ..files import file_states, remove_file, remove_tree, write_atomically
+from ..files import file_states, remove_empty_folders, remove_file, remove_tree, write_atomically
 from ..reporter import Reporter
 
 
@@ -32,10 +32,12 @@ class Dist:
         else:
             moves = {new: target}
         names = file_states(new).keys()
+        empty = [Path(parent) for parent, *children in os.walk(new) if not any(children)]
         for source, destination in moves.items():
             shutil.move(source, destination)
         remove_tree(new)
         states = {name: state for name, state in file_states(target).items() if name in names}
+        states |= {f"{folder.relative_to(new).as_posix()}/": "" for folder in empty}
         write_atomically(self._list_of(new.name), json.dumps(states).encode())
 
     def remove(self, name: str) -> None:
@@ -48,6 +50,9 @@ class Dist:
         for file, state in file_states(top).items():
             if written.get(file) == state:
                 remove_file(top / file, self.folder)
+        for place in written if top.is_dir() else ():
+            if place.endswith("/"):
+                remove_empty_folders(top / place, self.folder)
         self._list_of(name).unlink()
 
     def _list_of(self, name: str) -> Path:

@@ -5,21 +5,23 @@ from __future__ import annotations
 import importlib.util
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from ..bundling import (
+    Claim,
     Entry,
     Inventory,
     Kind,
     Plan,
     check_bundle,
-    finish_inventory,
     open_app,
     strip_in_place,
+    summarise,
+    take_inventory,
     write_digests,
 )
-from ..installed import package_modules, site_folders
+from ..files import remove_file
 from ..pack import BUNDLED_PACK
 from ..prebuild import LIBRARIES
 from ..toolchain import shared_libraries, this_platform
@@ -28,51 +30,25 @@ from ..toolchain import shared_libraries, this_platform
 _UNCHECKED_PYC = (1).to_bytes(4, "little") + bytes(8)
 
 
-def complete_folder(plan: Plan, modules: Mapping[str, Path], bundle: Path, packages: Path) -> None:
-    """Make a bundle hold what its Inventory says, and check it. `packages` is its folder of packages."""
-    for place, source in (_planned_files(plan.inventory, bundle, packages) | _sources(plan, modules)).items():
-        _add_file(source, packages / place)
+def complete_folder(plan: Plan, bundle: Path, packages: Path, named: Collection[Path] = ()) -> None:
+    """Make a bundle hold what its Inventory says, and check it.
 
+    `packages` is its folder of packages, and `named` are the paths in it that the author had the freezer copy.
+    """
     present = _files_in(bundle, packages)
-    inventory = finish_inventory(plan, [*plan.inventory.modules.values(), *_as_entries(present)])
+    inventory = take_inventory(plan, _as_entries(present, named, plan))
     for place in present.keys() - inventory.files.keys():
-        present.pop(place).unlink()
-    for entry in inventory.on_disk():
+        remove_file(present.pop(place), bundle)
+    _place_cpp_runtime(inventory, bundle, packages)
+    for entry in inventory.files.values():
         target = present.setdefault(entry.name, packages / entry.name)
-        _carry_out(entry, target, is_ours=entry.path is not None and entry.path.is_relative_to(plan.work))
-    check_bundle(plan, {place: path for place, path in present.items() if path.suffix not in (".py", ".pyc")})
+        _carry_out(entry, target, is_ours=entry.path is not None and entry.path.is_relative_to(plan.request.work))
+
+    binaries = {place: path for place, path in present.items() if path.suffix not in (".py", ".pyc") and path.is_file()}
+    check_bundle(plan.settings, plan.pack, inventory, binaries)
+    summarise(plan, inventory)
     if plan.pack is not None:
         write_digests(open_app(bundle, needs_pack=False))
-
-
-def _planned_files(planned: Inventory, bundle: Path, packages: Path) -> dict[str, Path]:
-    present = {path.name for path in bundle.rglob("*.so*")}
-    files = planned.paths_of(Kind.FILE)
-    for place, source in planned.paths_of(Kind.LIBRARY).items():
-        if source.name not in present:
-            files[place] = source
-    for place, source in planned.paths_of(Kind.OPENED_LIBRARY).items():
-        if not (packages / place).exists():
-            files[place] = source
-    for name, source in planned.paths_of(Kind.SYSTEM_LIBRARY).items():
-        files[f"{BUNDLED_PACK}/{LIBRARIES}/{name}"] = source
-        # A torch that was copied in whole looks for the C++ runtime only beside its own libraries.
-        if (packages / "torch/lib").is_dir() and not any(found.startswith(name) for found in present):
-            files[name] = files[f"torch/lib/{name}"] = source
-    return files
-
-
-def _sources(plan: Plan, modules: Mapping[str, Path]) -> dict[str, Path]:
-    """Return the .py files of the modules and packages whose text is needed, by place."""
-    files = {}
-    for name in plan.inventory.sources:
-        sources = package_modules(name)
-        if not sources and name in modules:
-            sources = {name: modules[name]}
-        for module, source in sources.items():
-            stem = module.replace(".", "/")
-            files[f"{stem}/__init__.py" if source.stem == "__init__" else f"{stem}.py"] = source
-    return files
 
 
 def _files_in(bundle: Path, packages: Path) -> dict[str, Path]:
@@ -82,32 +58,47 @@ def _files_in(bundle: Path, packages: Path) -> dict[str, Path]:
     return files
 
 
-def _as_entries(files: Mapping[str, Path]) -> Iterator[Entry]:
+def _as_entries(files: Mapping[str, Path], named: Collection[Path], plan: Plan) -> Iterator[Entry]:
     """Yield each with the file that it is a copy of, where its place tells that."""
-    sites = site_folders()
     system = shared_libraries.system_libraries() if this_platform().uses_elf else {}
-    for place in files:
-        originals = [site / place.removesuffix("c" if place.endswith(".pyc") else "") for site in sites]
-        original = next(filter(os.path.isfile, originals), system.get(os.path.basename(place)))
-        yield Entry(Kind.FILE, place, "the freezer's own analysis collected it", original)
+    # cx_Freeze copies the file that a link leads to, from anywhere, to beside the link.
+    brought = {}
+    for place, path in files.items():
+        for link in plan.code.locator.paths(place)[:1] if path.is_symlink() else ():
+            brought[path.resolve()] = link
+    for place, path in files.items():
+        originals = [*plan.code.locator.paths(place), brought.get(path.resolve()), system.get(os.path.basename(place))]
+        is_named = any(map(path.is_relative_to, named))
+        original = None if is_named or place.startswith("../") else next(filter(None, originals), None)
+        claim = Claim.NAMED if original is None else Claim.SPARE
+        yield Entry(Kind.FILE, place, "the freezer's own analysis collected it", original, claim)
+
+
+def _place_cpp_runtime(inventory: Inventory, bundle: Path, packages: Path) -> None:
+    """No variable leads to the top of such a bundle, so it goes where the ops and torch look for it."""
+    present = {path.name for path in bundle.rglob("*.so*")}
+    for name, source in inventory.sources().items():
+        if name not in shared_libraries.CPP_RUNTIME:
+            continue
+        _add_file(source, packages / BUNDLED_PACK / LIBRARIES / name)
+        has_torch = (packages / "torch/lib").is_dir() or "torch/__init__.py" in inventory.files
+        if has_torch and not any(found.startswith(name) for found in present):
+            _add_file(source, packages / "torch/lib" / name)
 
 
 def _carry_out(entry: Entry, target: Path, *, is_ours: bool) -> None:
     """Make the bundle's file what an entry says. One that the freezer has copied, and perhaps changed, stays."""
-    if entry.kind is Kind.LINK:
+    source = entry.replacement or entry.path
+    if entry.kind is Kind.FOLDER:
+        target.mkdir(parents=True, exist_ok=True)
+    elif entry.kind is Kind.LINK:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)
         target.symlink_to(str(entry.path))
-    elif entry.path is not None and (is_ours or entry.kind is Kind.PACK or not target.exists()):
-        _add_file(entry.path, target)
+    elif source is not None and (is_ours or entry.kind is Kind.PACK or entry.replacement or not target.exists()):
+        _add_file(source, target)
     if entry.is_stripped and not target.is_symlink():
         strip_in_place(target)
-
-
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)
-    shutil.copy(source, target)
 
 
 def _add_file(source: Path, target: Path) -> None:
@@ -116,7 +107,9 @@ def _add_file(source: Path, target: Path) -> None:
     Python prefers the source, and would compile it on every start. So the freezer's .pyc, which may hold
     patches of its own, becomes that file's cache, marked as never to be checked.
     """
-    _copy(source, target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    shutil.copy(source, target)
     compiled = target.with_suffix(".pyc")
     if target.suffix != ".py" or not compiled.is_file():
         return

@@ -15,9 +15,10 @@ from nuitka.importing import Importing
 from nuitka.options import Options
 from nuitka.plugins import PluginBase
 
-from freeze_ops.bundling import Kind, Plan, plan_freeze, reachable_modules
+from freeze_ops.bundling import Claim, FreezeRequest, Inventory, Plan, modules_to_follow, plan_freeze, reachable_modules
 from freeze_ops.errors import FreezeOpsError
 from freeze_ops.freezers.folder import complete_folder
+from freeze_ops.integrations import integration_classes
 from freeze_ops.reporter import Reporter
 
 
@@ -40,7 +41,7 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         """Add the app's own folders before the script's imports are looked up, since Nuitka remembers a miss."""
         if not module.isMainModule():
             return
-        for folder in sorted(self._plan.search_path):
+        for folder in sorted(self._plan.code.roots):
             Importing.addMainScriptDirectory(str(folder))
 
     def createPreModuleLoadCode(self, module: Any) -> tuple[str, str] | None:
@@ -49,7 +50,7 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
             return None
         code = "import freeze_ops.runtime\n"
         code += f"for name in {self._dropped_imports()!a}: __import__(name)\n"
-        code += self._plan.start_code("sys.prefix", compiled=True)
+        code += self._plan.start_code("sys.prefix", more="compiled=True")
         return code, "freeze-ops"
 
     def getImplicitImports(self, module: Any) -> Iterator[str]:
@@ -58,32 +59,33 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
             return
         # The user may keep Nuitka away from a package, as when torch is copied in whole.
         avoided = tuple(f"{name}." for name in Options.getShallFollowInNoCase())
-        for name in sorted(self._plan.inventory.modules):
+        for name in sorted(self._draft.modules):
             if not f"{name}.".startswith(avoided):
                 yield name
 
     def onModuleEncounter(self, using_module_name: Any, module_name: Any, *_: Any, **__: Any) -> Any:
         """Keep out the modules that are private, and those that are loaded from their text."""
-        if str(module_name) in (*self._plan.inventory.modules_left_out(), *self._plan.used.rewritten):
+        if str(module_name) in (*self._draft.modules_left_out(), *self._plan.used.rewritten):
             return False, "freeze-ops leaves it out"
         return None
 
     def decideCompilation(self, module_name: Any) -> str | None:
         """Keep as bytecode the packages whose frames or source are read as the app runs."""
         package = str(module_name).partition(".")[0]
-        if package in self._plan.kept_as_bytecode or package in self._plan.inventory.sources:
+        integrations = [each.name for each in integration_classes() if each.is_kept_as_bytecode]
+        if package in ("freeze_ops", *integrations, *self._plan.findings.sources):
             return "bytecode"
         stem = str(module_name).replace(".", "/")
         for place in (f"{stem}.py", f"{stem}/__init__.py"):
-            entry = self._plan.inventory.files.get(place)
-            if entry is not None and entry.kind is Kind.FILE:
+            entry = self._draft.files.get(place)
+            if entry is not None and entry.claim >= Claim.USED:
                 return "bytecode"
         return None
 
     def onStandaloneDistributionFinished(self, dist_dir: str) -> None:
         """Add the pack and the plan's files."""
         try:
-            complete_folder(self._plan, self._modules, Path(dist_dir), Path(dist_dir))
+            complete_folder(self._plan, Path(dist_dir), Path(dist_dir))
         except FreezeOpsError as error:
             self.sysexit(str(error))
 
@@ -95,7 +97,7 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         from nuitka import HardImportRegistry  # which cannot be imported until Nuitka has read its options
 
         names = []
-        for name in sorted(self._plan.inventory.modules):
+        for name in sorted(self._draft.modules):
             package, _, submodule = name.partition(".")
             if submodule and package in sys.stdlib_module_names and HardImportRegistry.isHardModule(name):
                 names.append(name)
@@ -112,8 +114,8 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
         return scripts
 
     @cached_property
-    def _modules(self) -> dict[str, Path]:
-        return reachable_modules(self._scripts)
+    def _draft(self) -> Inventory:
+        return modules_to_follow(self._plan)
 
     @cached_property
     def _plan(self) -> Plan:
@@ -121,7 +123,9 @@ class FreezeOpsPlugin(PluginBase.NuitkaPluginBase):  # type: ignore[misc]
             self.sysexit("freeze-ops needs --mode=standalone or --mode=onefile.")
         work = Path(Options.getOutputDir(), "build", f"freeze-ops-{self._scripts[-1].stem}").absolute()
         try:
-            return plan_freeze(self._scripts, self._modules, work, _PluginReporter(self))
+            return plan_freeze(
+                FreezeRequest(self._scripts, reachable_modules(self._scripts), work), _PluginReporter(self)
+            )
         except FreezeOpsError as error:
             self.sysexit(str(error))
             raise

@@ -1,6 +1,6 @@
 """What is installed in this Python environment, found without importing any of it."""
 
-from .contents import CONDA, Contents, Need, parse_needs
+from .contents import CONDA, Contents, Distribution, Requirement, parse_requirements
 from .distributions import (
     distributions_of,
     installed_console_scripts,
@@ -26,15 +26,22 @@ from .libraries import TORCH, Library, Package, require_torch
 from .licences import Terms, licence_files_in, terms_of, texts_in, with_gaps_filled
 from .names import missing_names
 from .origins import UNLISTED, origins_of
+from .owners import STANDARD_FOLDERS, SYSTEM_FOLDERS, Owner, Owners, Ownership
 
 __all__ = [
     "CONDA",
+    "STANDARD_FOLDERS",
+    "SYSTEM_FOLDERS",
     "TORCH",
     "UNLISTED",
     "Contents",
+    "Distribution",
     "Library",
-    "Need",
+    "Owner",
+    "Owners",
+    "Ownership",
     "Package",
+    "Requirement",
     "Terms",
     "data_folder",
     "distributions_of",
@@ -51,7 +58,7 @@ __all__ = [
     "package_file",
     "package_folders",
     "package_modules",
-    "parse_needs",
+    "parse_requirements",
     "pinned_versions",
     "python_include",
     "require_torch",

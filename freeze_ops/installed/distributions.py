@@ -12,6 +12,8 @@ from typing import Any
 
 # It says where on this machine a distribution was installed from.
 _ORIGIN_FILE = "direct_url.json"
+# setuptools lists there every file of a project that is developed in place.
+_LIST_OF_SOURCES = "SOURCES.txt"
 
 
 def distributions_of(packages: set[str]) -> set[str]:
@@ -61,14 +63,17 @@ def every_distribution() -> list[Any]:
 
 
 def metadata_files(distribution: str) -> dict[str, Path]:
-    """Return the files of a distribution's metadata, by their place in a bundle."""
+    """Return the files of a distribution's metadata, by their place in a bundle, if it is installed."""
     # It has no public name for its folder, and the file list of an .egg-info one does not say.
-    folder = Path(_metadata().distribution(distribution)._path)
+    found = find_distribution(distribution) if distribution else None
+    if found is None:
+        return {}
+    folder = Path(found._path)
     if folder.is_file():
         return {folder.name: folder}
     files = {}
     for path in sorted(folder.rglob("*")):
-        if path.is_file() and path.name != _ORIGIN_FILE:
+        if path.is_file() and path.name not in (_ORIGIN_FILE, _LIST_OF_SOURCES):
             files[path.relative_to(folder.parent).as_posix()] = path.absolute()
     return files
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import csv
-import json
 import os
 import platform
 import shutil
@@ -14,45 +12,23 @@ import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
+from .contents import Contents
 from .folders import site_folders
 
 UNLISTED = "an unlisted file of this environment"
 _SYSTEM_FOLDERS = ("/usr/", "/lib", "/bin/", "/sbin/", "/etc/", "/System/")
 
 
-def origins_of(paths: Iterable[Path]) -> dict[Path, str]:
+def origins_of(paths: Iterable[Path], contents: Contents) -> dict[Path, str]:
     """Return a name such as "torch 2.13.0" or "deb libstdc++6" for each of these files that was installed."""
     wanted = {str(path): path for path in paths}
     origins: dict[str, str] = {}
-    for find in (_in_distributions, _in_conda_packages, _in_python, _in_system_packages):
-        unknown = wanted.keys() - origins.keys()
-        if unknown:
-            origins |= find(unknown)
+    for file in wanted:
+        for name in contents.listers_of(file)[:1]:
+            origins[file] = contents.distributions[name].label
+    origins |= _in_python(wanted.keys() - origins.keys())
+    origins |= _in_system_packages(wanted.keys() - origins.keys())
     return {wanted[name]: origin for name, origin in origins.items()}
-
-
-def _in_distributions(files: set[str]) -> dict[str, str]:
-    origins = {}
-    for site in site_folders():
-        for record in site.glob("*.dist-info/RECORD"):
-            origin = record.parent.name.removesuffix(".dist-info").replace("-", " ")
-            for row in csv.reader(record.read_text("utf-8", errors="replace").splitlines()):
-                file = f"{site}{os.sep}{''.join(row[:1]).replace('/', os.sep)}"
-                file = os.path.normpath(file) if ".." in file else file  # one under the prefix
-                if file in files:
-                    origins[file] = origin
-    return origins
-
-
-def _in_conda_packages(files: set[str]) -> dict[str, str]:
-    origins = {}
-    for listing in Path(sys.base_prefix).glob("conda-meta/*.json"):
-        package = json.loads(listing.read_bytes())
-        for name in package.get("files", ()):
-            file = os.path.normpath(os.path.join(sys.base_prefix, name))
-            if file in files:
-                origins[file] = f"conda {package['name']} {package['version']}"
-    return origins
 
 
 def _in_python(files: set[str]) -> dict[str, str]:

@@ -26,11 +26,14 @@ class Module:
 
     @property
     def place(self) -> str:
-        """Where a bundle would have its .py file."""
+        """Where a bundle would have its file."""
         if self.name == MAIN:
             return self.path.name
-        stem = self.name.replace(".", "/")
-        return f"{stem}/__init__.py" if self.path.stem == "__init__" else f"{stem}.py"
+        parts = self.name.split(".")
+        if self.path.name.startswith("__init__."):
+            return "/".join([*parts, self.path.name])
+        _, dot, suffix = self.path.name.partition(".")
+        return "/".join(parts) + dot + suffix
 
     @cached_property
     def text(self) -> bytes:
@@ -75,6 +78,8 @@ class AppFindings:
         self.library_may_compile_kernels = False
         # The libraries whose source text a compiler reads as the app runs.
         self.sources: set[str] = set()
+        # The app's own modules that define a kernel, which is compiled from their text.
+        self.kernel_modules: list[Module] = []
         # The app's own modules that call such a compiler, and those whose text it may go on to read.
         self.compiled_modules: list[Module] = []
         self.followed_modules: list[Module] = []
@@ -83,23 +88,15 @@ class AppFindings:
 class Kind(enum.IntEnum):
     """What an entry of a bundle is. Where two files have one place, the kind that is later here holds."""
 
-    # These have a module's name: its code, and its text as a .py file too, which for a package is all its modules'.
+    # This has a module's name.
     MODULE = enum.auto()
+    # An integration may ask for these, which stand for files: the text of a package, and a distribution's metadata.
     SOURCE = enum.auto()
-    # This has a distribution's name, and stands for the files of its metadata.
     METADATA = enum.auto()
-
     # The rest have a *place*, which is a path from the bundle's folder of packages.
     FOLDER = enum.auto()
-    # A file whose name alone matters. It is not on disk, and the runtime answers for it.
-    NAME_ONLY = enum.auto()
-    # A shared library that an integration's library opens as it runs. It needs nothing that the bundle lacks.
-    LATE_LIBRARY = enum.auto()
     FILE = enum.auto()
-    LIBRARY = enum.auto()
-    # One that is needed once, wherever the freezer keeps the system's libraries.
-    SYSTEM_LIBRARY = enum.auto()
-    # One that a traced run opened, perhaps by its name alone.
+    # A shared library that is opened as the app runs, perhaps by its name alone.
     OPENED_LIBRARY = enum.auto()
     # Its path is the place that it leads to.
     LINK = enum.auto()
@@ -109,6 +106,8 @@ class Kind(enum.IntEnum):
 class Claim(enum.IntEnum):
     """How strong a file's claim to be in a bundle is."""
 
+    # It stays only while a binary is linked to it.
+    LINKED = enum.auto()
     # It is there in case it is needed.
     SPARE = enum.auto()
     # A run listed its folder, or tested for it.
@@ -133,8 +132,6 @@ class Entry(NamedTuple):
     is_stripped: bool = False
     # The file that goes in instead of it, such as a library's stub.
     replacement: Path | None = None
-    # That of a file which is there in name only, and which this machine need not have.
-    size: int = 0
 
 
 def entries_of(kind: Kind, paths: Mapping[str, Path], reason: str, claim: Claim = Claim.USED) -> list[Entry]:

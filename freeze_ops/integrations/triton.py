@@ -85,7 +85,7 @@ class TritonIntegration(AppIntegration):
             findings.needs_runtime = True
             findings.compiles_kernels = True
             findings.needed_adapters.add(self.name)
-            findings.compiled_modules.append(module)
+            findings.kernel_modules.append(module)
         for module in filter(_defines_kernels, app.library_modules):
             findings.library_may_compile_kernels = True
             findings.sources.add(module.package)

@@ -20,6 +20,8 @@ from .base import Found, ModelCache, files_under, folder_from
 
 _CHILD = Path(__file__).with_name("hugging_face_child.py")
 _FILE = re.compile(r"(?P<top>.*/models--(?P<name>[\w.-]+))/(snapshots/(?P<commit>[0-9a-f]{40})/(?P<path>.+)|blobs/\w+)")
+# From huggingface_hub 1.32, a blob that came through Xet is a link into a store that all models share.
+_SHARED_BLOB = re.compile(r"(?P<hub>.*)/blobs/[0-9a-f]{2}/[0-9a-f]+")
 _HOUSEKEEPING = re.compile(r".*/(models--[\w.-]+|transformers_modules|diffusers_modules)(/.*)?")
 _CLIENTS_FILE = re.compile(r"\..*|stored_tokens|version.*\.txt|CACHEDIR\.TAG|hub")
 _LICENCE = re.compile(r"\A---.*?^license: *[\"']?([\w.+-]+).*?^---", re.DOTALL | re.MULTILINE)
@@ -40,6 +42,11 @@ class HuggingFace(ModelCache):
 
     def recognise(self, path: Path, variables: Mapping[str, str]) -> list[Found]:
         """A cache is known by its layout, since an app may keep one anywhere."""
+        shared = _SHARED_BLOB.fullmatch(path.as_posix())
+        if shared:
+            links = Path(shared["hub"]).glob("models--*/blobs/*")
+            blobs = [link for link in links if link.is_symlink() and link.readlink().name == path.name]
+            return [found for blob in blobs for found in self.recognise(blob, variables)]
         match = _FILE.fullmatch(path.as_posix())
         if match is None:
             return []

@@ -10,6 +10,8 @@ from pathlib import Path
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 SOURCE_AND_HEADER_SUFFIXES = SOURCE_SUFFIXES + HEADER_SUFFIXES
+# A bundle has a line that starts so in the place of a source whose text stays with its author.
+STAND_IN_START = "#error This app does not have the text of "
 
 # An #include "name" or "folder/name" that cannot lead upwards.
 _LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([\w-][\w.-]*(?:/[\w-][\w.-]*)*)"', re.MULTILINE)
@@ -45,7 +47,16 @@ def texts_digest(texts: Mapping[str, str]) -> str:
 
 
 def read_source(path: str | Path) -> str:
-    """Return a source's text, or "" where it is absent, as it usually is in a bundle."""
+    """Return a source's text, or "" where it is absent or a stand-in, as it usually is in a bundle."""
+    text = _read(path)
+    return "" if text.startswith(STAND_IN_START) else text
+
+
+def is_stand_in(path: str | Path) -> bool:
+    return _read(path).startswith(STAND_IN_START)
+
+
+def _read(path: str | Path) -> str:
     try:
         return Path(path).read_bytes().decode(errors="surrogateescape")
     except OSError:

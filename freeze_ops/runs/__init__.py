@@ -10,7 +10,6 @@ running.py     running its job.py, with supervisor.py, which ends all its proces
 service.py     doing that for a service, with client.py and network.py
 """
 
-from .bubblewrap import SYSTEM_FOLDERS
 from .client import open_service
 from .emulation import model_for
 from .job import Ending, Job, Service
@@ -30,7 +29,6 @@ __all__ = [
     "DEFAULT_TIMEOUT",
     "MOST_LINE_BYTES",
     "SECONDS_TO_STOP",
-    "SYSTEM_FOLDERS",
     "Capture",
     "Echo",
     "Ending",

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ..runtime import as_installed
+from ..runtime import environment
 from ..toolchain import shared_libraries, this_platform
 
 # The app's home folder, and its PATH.
@@ -39,8 +39,6 @@ _SYSTEM_FILES = (
     # Libraries choose their number of threads by these, and with it the order in which they add numbers up.
     "/sys/devices/system/cpu",
 )
-# A file that a run reads in one of these is the system's, and other machines may have it too.
-SYSTEM_FOLDERS = ("/usr/", "/etc/", "/lib/", "/lib64/", "/opt/", "/bin/", "/sbin/", "/var/lib/")
 _NOBODY = "65534"
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--uid", _NOBODY, "--gid", _NOBODY, "--proc", "/proc")
 
@@ -117,7 +115,7 @@ def _system_paths() -> list[Path]:
     for name in _SYSTEM_LIBRARIES:
         usual = usual_folder / name
         paths.append(usual if usual.exists() else shared_libraries.system_libraries().get(name, usual))
-    paths += map(Path, (*_SYSTEM_FILES, *as_installed.CERTIFICATE_FILES))
+    paths += map(Path, (*_SYSTEM_FILES, *environment.CERTIFICATE_FILES))
     if driver_files():
         paths += [*driver_files(), Path("/sys")]
     return list(filter(Path.exists, paths))

@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ..installed import SYSTEM_FOLDERS
 from ..reporter import Reporter
 from ..runtime import REPORT_VARIABLE
 from ..toolchain import this_platform
-from .bubblewrap import NOWHERE, SYSTEM_FOLDERS, Mount, driver_files, find_bubblewrap, isolation_options
+from .bubblewrap import NOWHERE, Mount, driver_files, find_bubblewrap, isolation_options
 from .emulation import emulation_prefix
 from .job import Ending, Job, Service
 from .mirror import open_shelter

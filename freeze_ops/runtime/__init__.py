@@ -16,14 +16,13 @@ from .locks import NoForks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
-    from typing import Any
+    from collections.abc import Iterable, Sequence
 
-    from . import as_installed, callers, commands, pruned, replay
+    from . import callers, commands, environment, pruned, replay
     from .adapters.base import Tracer
     from .calls import Call, import_roots, place_of
-    from .file_functions import replace_open
     from .gpu import visible_gpu
+    from .patching import patch_function, watch_path_tests, wrap_file_function
     from .processes import SELFCHECK_VARIABLE
     from .session import LoadedOp, Session
     from .state import holding
@@ -36,7 +35,9 @@ _ON_DEMAND = {
     "Call": "calls",
     "import_roots": "calls",
     "place_of": "calls",
-    "replace_open": "file_functions",
+    "patch_function": "patching",
+    "watch_path_tests": "patching",
+    "wrap_file_function": "patching",
     "visible_gpu": "gpu",
     "LoadedOp": "session",
     "Session": "session",
@@ -49,10 +50,9 @@ _ON_DEMAND = {
     "SELFCHECK_VARIABLE": "processes",
 }
 __all__ = [
-    "FOLDER_MARKER",
     "HOME_FOLDER",
     "MODELS_FOLDER",
-    "NAMES_FILE",
+    "OPTIONS_FILE",
     "PLAIN_VARIABLE",
     "PROGRAMS_FOLDER",
     "PROGRAMS_LIBRARIES",
@@ -66,11 +66,11 @@ __all__ = [
     "Session",
     "Tracer",
     "adapters",
-    "as_installed",
     "bundled_pack",
     "callers",
     "commands",
     "current",
+    "environment",
     "holding",
     "import_roots",
     "imports",
@@ -78,18 +78,19 @@ __all__ = [
     "is_frozen",
     "is_started",
     "is_whole_binary",
+    "patch_function",
     "place_of",
     "pruned",
-    "replace_open",
     "replay",
     "start",
     "start_frozen",
     "visible_gpu",
+    "watch_path_tests",
+    "wrap_file_function",
 ]
 
-# In a bundle, the list of what it has in name only, and the file that holds an empty folder open.
-NAMES_FILE = "freeze_ops_names"
-FOLDER_MARKER = "freeze_ops_folder"
+# In a bundle, the file that says what `start_frozen` is to do. bundling/start_options.py writes it.
+OPTIONS_FILE = "freeze_ops_options"
 # Its folders of programs and of libraries for those alone, and the one in which a module can seem to be installed.
 PROGRAMS_FOLDER = "bin"
 PROGRAMS_LIBRARIES = "freeze_ops_libraries"
@@ -118,65 +119,57 @@ def start(pack: str, packages: "Iterable[str]" = (), *, strict: bool = True) -> 
         imports.before(package, _start_replay)
 
 
-def start_frozen(
-    pack: str,
-    scripts: "Sequence[str]",
-    packages: "Iterable[str]" = (),
-    *,
-    compiled: bool = False,
-    working_files: "Sequence[tuple[str, str]]" = (),
-    children: "Mapping[str, str] | None" = None,
-    has_programs: bool = False,
-    zip_files: "Sequence[str]" = (),
-    in_site_packages: "Sequence[str]" = (),
-    home_files: "Sequence[str]" = (),
-    models: "Sequence[Mapping[str, Any]]" = (),
-    pruned_imports: "Mapping[str, str] | None" = None,
-    has_all_that_ran: bool = False,
-) -> None:
+def start_frozen(pack: str, scripts: "Sequence[str]", *, compiled: bool = False, standard_library: str = "") -> None:
     """Start in a bundle. A freezer calls this before the entry script, whose file name is among `scripts`.
 
-    `compiled` says that the script is machine code, so that no interpreter hook sees it start.
-    `working_files` are bundled files that the app opens by a relative path, each as (that path, its place).
-    `children`, in an app with a record, are what child Pythons ran. A console script has its "module:function".
-    `has_programs` says that there are some in bin/. `zip_files` are the places of those that modules come from, and
-    `in_site_packages` the modules that look for that name in their own path. `home_files` are what `include-files`
-    names under the home folder, and `models` have the fields of a BundledModel.
-    `pruned_imports` are the packages that `prune` dropped. With `has_all_that_ran`, no traced run imported one.
+    `compiled` says that the script is machine code, so that no interpreter hook sees it start. `standard_library` is
+    that folder, in a bundle whose modules are real files.
     """
     global _bundled_pack
-    from . import as_installed, filenames, processes
+    import marshal
+
+    from . import environment, processes, pruned
     from .processes import programs
 
+    bundle = os.path.dirname(pack)
+    if sys.platform == "linux" and hasattr(sys, "_MEIPASS"):
+        from . import library_path
+
+        library_path.restore(bundle)
     processes.answer_if_standing_in()
     _bundled_pack = pack
-    filenames.make_absolute()
-    start(pack, packages)
-    programs.start(os.path.dirname(pack), children or {}, has_programs)
     # It has the same suffix as the pack, where several programs share a folder.
-    names_file = os.path.join(os.path.dirname(pack), NAMES_FILE + pack.rpartition("_pack")[2])
-    if os.path.exists(names_file):
-        from . import name_only
+    with open(os.path.join(bundle, OPTIONS_FILE + pack.rpartition("_pack")[2]), "rb") as file:
+        options = marshal.loads(file.read())
 
-        name_only.start(names_file)
-    if working_files:
-        from . import replay
+    environment.start(bundle, standard_library, options["zip_files"], options["folders"])
+    pruned.explain_libraries(bundle, options["pruned_libraries"])
+    if options["pruned_imports"]:
+        pruned.explain_imports(options["pruned_imports"], options["has_all_that_ran"])
+    programs.start(bundle, options["children"] or {}, options["has_programs"])
+    if options["home_files"]:
+        from . import home_files
 
-        replay.serve_from_bundle(os.path.dirname(pack), working_files)
-    as_installed.start(os.path.dirname(pack), zip_files, in_site_packages)
-    if pruned_imports:
-        from . import pruned
-
-        pruned.explain_imports(pruned_imports, has_all_that_ran)
-    if home_files:
-        from .home_files import serve_home_files
-
-        serve_home_files(os.path.join(os.path.dirname(pack), HOME_FOLDER), home_files)
-    if models:
+        home_files.start(bundle, options["app_name"], options["home_files"])
+    if options["models"]:
         from .models import serve_models
 
-        serve_models(os.path.dirname(pack), models)
-    processes.take_over_if_child(scripts, compiled, children)
+        serve_models(bundle, options["models"])
+    if options["working_files"]:
+        from .replay import redirects
+
+        redirects.find_working_files_in(bundle, options["working_files"])
+    start(pack, options["replayed_packages"])
+
+    if standard_library:
+        from . import installed_python
+
+        installed_python.start(bundle, standard_library)
+    else:
+        from . import filenames
+
+        filenames.make_absolute()
+    processes.take_over_if_child(scripts, compiled, options["children"])
 
 
 def install(pack: "str | os.PathLike[str]") -> None:

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 # What a command can run. The last is a console script, or Python itself, that is started by its name.
 MODULE, TEXT, SCRIPT, PROGRAM = "-m", "-c", "script", "program"
+# These have no target. The last is how multiprocessing starts a frozen app's workers.
+STDIN, VERSION, WORKER = "-", "--version", "--multiprocessing-fork"
 
 # Switches, and then perhaps an option that takes a value.
 _OPTIONS = re.compile(r"-([bBdEiIOPqRsSuvx]*)(?:([cmWX])(.*))?", re.DOTALL)
@@ -27,9 +29,15 @@ class Command(NamedTuple):
 
 
 def parse(words: Sequence[str]) -> Command | None:
-    """Return what Python would run, given these words after its own name, or None if they name nothing."""
+    """Return what Python would run, given these words after its own name, or None if it would refuse them."""
     rest = list(words)
     flags = ""
+    if rest in ([], [STDIN]):
+        return Command(STDIN, "", [], flags)
+    if rest in (["-V"], [VERSION]):
+        return Command(VERSION, "", [], flags)
+    if rest[0] == WORKER:
+        return Command(WORKER, "", rest[1:], flags)
     while rest:
         word = rest.pop(0)
         if not word.startswith("-"):

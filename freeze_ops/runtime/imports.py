@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 _before: "dict[str, list[Callable[[], None]]]" = {}
 _after: "dict[str, list[Callable[[Any], None]]]" = {}
-_as_made: "dict[str, Callable[[Any], None]]" = {}
 # Modules that are in sys.modules already, and whose `after` actions are still to come.
 _unfinished: set[str] = set()
 
@@ -35,12 +34,6 @@ def after(name: str, action: "Callable[[Any], None]") -> None:
     _install_finder()
     if name in sys.modules and name not in _unfinished:
         action(sys.modules[name])
-
-
-def as_made(name: str, action: "Callable[[Any], None]") -> None:
-    """Call `action` with a module that is still empty, just before its code runs."""
-    _as_made[name] = action
-    _install_finder()
 
 
 def by_name(name: str) -> "Any":
@@ -88,7 +81,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in _before and name not in _after and name not in _as_made:
+        if name not in _before and name not in _after:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if not hasattr(finder, "find_spec"):
@@ -120,11 +113,7 @@ class _Loader:
         _unfinished.add(spec.name)
         try:
             _run_before(spec.name)
-            if spec.name in _as_made:
-                _as_made[spec.name](module)
-                exec(self._loader.get_code(spec.name), vars(module))  # a freezer's loader would set __file__ again
-            else:
-                self._loader.exec_module(module)
+            self._loader.exec_module(module)
         finally:
             _unfinished.discard(spec.name)
         for action in _after.get(spec.name, ()):

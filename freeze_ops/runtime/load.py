@@ -83,7 +83,7 @@ def _package_library(pack: Path, place: str) -> Path:
     for folder in (pack.parent, *map(Path, sys.path)):
         if folder.is_absolute() and (folder / place).exists():
             return folder / place
-    return pack.parent / place
+    return pack.parent / Path(place).name  # where it lies if the bundle lacks the rest of its package
 
 
 def _import_extension(name: str, path: Path, sha256: str) -> ModuleType:

@@ -127,7 +127,8 @@ class Matcher:
         if not all(map(os.path.isabs, self._call.sources)):
             roots.append(os.curdir)
         paths = {os.path.normpath(os.path.join(root, place)) for root in roots}
-        return {digests.text_digest(digests.read_source(path)) for path in filter(os.path.isfile, paths)}
+        present = [path for path in paths if os.path.isfile(path) and not digests.is_stand_in(path)]
+        return {digests.text_digest(digests.read_source(path)) for path in present}
 
     # Folders.
 

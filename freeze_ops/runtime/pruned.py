@@ -10,7 +10,7 @@ from . import imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
 # The function of Python's that looks for a module in order to import it. A check for one comes by another way.
@@ -35,19 +35,24 @@ def explain_imports(names: "Mapping[str, str]", is_a_miss: bool) -> None:
     sys.meta_path.append(_LastFinder(names, is_a_miss))
 
 
-def explain_libraries(places: "list[str]") -> None:
-    """Have ctypes, through which torch opens libraries too, say so if it cannot find one of these."""
-    file_names = set(map(os.path.basename, places))
+def explain_libraries(bundle: str, pruned_names: "Sequence[str]") -> None:
+    """Have ctypes, through which torch opens libraries too, say so if it cannot find one of these.
+
+    A library that is given by a path that this machine lacks is the bundle's of that name, as PyInstaller has it.
+    """
 
     def patch(ctypes: "Any") -> None:
         real_init = ctypes.CDLL.__init__
 
         def open_library(library: object, name: "Any", *args: "Any", **kwargs: "Any") -> None:
+            file_name = os.path.basename(str(name))
+            bundled = os.path.join(bundle, file_name)
+            if file_name != str(name) and not os.path.exists(name) and os.path.isfile(bundled):
+                name = bundled
             try:
                 real_init(library, name, *args, **kwargs)
             except OSError:
-                file_name = os.path.basename(str(name))
-                if file_name not in file_names:
+                if file_name not in pruned_names:
                     raise
                 raise OSError(refusal(file_name, name_to_keep(file_name))) from None
 

@@ -14,9 +14,10 @@ from cyclonedx.model.component import ComponentType
 from cyclonedx.output.json import JsonV1Dot6
 from packageurl import PackageURL
 
-from ..bundling import LINK, THE_APP, THE_FREEZER, Bundle, Component, changes_in, contents_of, some_of
+from ..bundling import LINK, THE_APP, THE_FREEZER, Bundle, Component, changes_in, contents_of
 from ..cache import key_of
 from ..errors import PackError
+from ..phrases import some_of
 
 
 def bill_of_materials(bundle: Bundle) -> str:

@@ -5,7 +5,7 @@ from .capacity import default_jobs
 from .compiler import LAUNCHERS, Compiler, find_compiler, instruction_flags
 from .cuda_toolkit import CudaToolkit, find_toolkit, nvcc_candidates
 from .platforms import Platform, platform_with, this_platform
-from .programs import output_of
+from .programs import find_patchelf, output_of
 
 __all__ = [
     "LAUNCHERS",
@@ -14,6 +14,7 @@ __all__ = [
     "Platform",
     "default_jobs",
     "find_compiler",
+    "find_patchelf",
     "find_toolkit",
     "instruction_flags",
     "nvcc_candidates",

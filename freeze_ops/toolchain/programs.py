@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
+import sysconfig
 from collections.abc import Sequence
 
 from ..errors import BuildError
@@ -29,3 +31,11 @@ def output_of(command: Sequence[str], *, check: bool = True) -> str:
     if check and result.returncode:
         raise BuildError(f"`{' '.join(command)}` failed with status {result.returncode}:\n{printed[-2000:]}")
     return printed
+
+
+def find_patchelf() -> str:
+    """Return the patchelf that pip installed with us, which is not on PATH unless the venv is active."""
+    program = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")
+    if program is None:
+        raise BuildError("patchelf is needed to make a binary relocatable.\nRun `pip install patchelf`.")
+    return program

@@ -61,14 +61,6 @@ def find_library(name: str, folders: Iterable[Path] = ()) -> Path | None:
     return system_libraries().get(name)
 
 
-def all_linked_to(binary: Path) -> dict[str, Path]:
-    """Return the libraries that the dynamic loader would load with a binary, by name, other than glibc's."""
-    ldd = shutil.which("ldd")
-    listing = output_of([ldd, str(binary)], check=False) if ldd else ""
-    found = re.findall(r"^\s*(\S+) => (/.+) \(0x", listing, re.MULTILINE)
-    return {name: Path(path) for name, path in found if not is_glibc(os.path.basename(name))}
-
-
 def folders_searched(first: Iterable[Path]) -> list[Path]:
     """Return where `find_library` looks before it asks ldconfig."""
     search_path = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))

@@ -11,7 +11,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from ..pack import digests
-from .journal import MANY, READ, UNSEEN, Journal
+from .events import Event, Native, PathEvent, Read, TooMany, Unseen
+from .journal import Journal
 from .task import Task
 
 LIBRARY_NAME = re.compile(r".*\.so(\.\d+)*")
@@ -37,7 +38,7 @@ class _Zone(NamedTuple):
 class Budget:
     def __init__(self, task: Task, journal: Journal) -> None:
         self._journal = journal
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._counts: Counter[tuple[type, str]] = Counter()
         self._total = 0
         self._packages = tuple(os.path.join(site, "") for site in task.sites)
         self._project = tuple(os.path.join(folder, "") for folder in (task.script_folder, task.root))
@@ -61,27 +62,27 @@ class Budget:
     def is_in_package_or_project(self, path: str) -> bool:
         return (path + os.sep).startswith(self._packages + self._project)
 
-    def is_spent(self, kind: str, path: str) -> bool:
+    def is_spent(self, kind: type[PathEvent], path: str) -> bool:
         """Return whether no more paths like this one are noted."""
         folder, limit = self._folder_of(path)
         return self._counts[kind, folder] > limit or self._total > _MOST_IN_ALL
 
-    def note(self, kind: str, path: str, relative: str = "", heading: tuple[str, ...] = ()) -> None:
-        """Write an entry, after any `heading`, unless it is known or one too many."""
-        entry = (*heading, kind, path, relative) if kind == READ else (*heading, kind, path)
-        if self._journal.has(*entry) or self.is_spent(kind, path):
+    def note(self, use: PathEvent, program: str | None = None) -> None:
+        """Write an event, unless it is known or one too many. The watcher of system calls says whose it is."""
+        kind, path = type(use), use.path
+        if self._journal.has(_as_seen(use, program)) or self.is_spent(kind, path):
             return
         # A search, such as the dynamic loader's, tries many. Only in the project does it matter that one is absent.
-        if kind == READ and not path.startswith(self._project) and not _test_for(path, os.F_OK):
+        if kind is Read and not path.startswith(self._project) and not _test_for(path, os.F_OK):
             return
-        self._journal.add(*entry)
+        self._journal.add(_as_seen(use, program))
         folder, limit = self._folder_of(path)
         self._counts[kind, folder] += 1
         self._total += 1
         if self._counts[kind, folder] > limit:
-            self._journal.add(*heading, MANY, folder, kind, "relative" if relative else "")
+            self._journal.add(_as_seen(TooMany(folder, use), program))
         if self._total > _MOST_IN_ALL:
-            self._journal.add(UNSEEN, f"the paths that a process used after its first {_MOST_IN_ALL:,}")
+            self._journal.add(Unseen(f"the paths that a process used after its first {_MOST_IN_ALL:,}"))
 
     def _folder_of(self, path: str) -> tuple[str, int]:
         """Return the folder that a path is counted under, and its limit."""
@@ -94,6 +95,10 @@ class Budget:
         if zone.top in self._project and (not folders or path.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)):
             return os.path.dirname(path), _MOST_SOURCES
         return (zone.top + os.sep.join(folders[: zone.depth])).rstrip(os.sep), zone.limit
+
+
+def _as_seen(use: PathEvent, program: str | None) -> Event:
+    return use if program is None else Native(program, use)
 
 
 def is_writing(flags: int, path: str) -> bool:

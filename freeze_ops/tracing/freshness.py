@@ -6,12 +6,13 @@ import os
 import sys
 from pathlib import Path
 
-from ..bundling import Locator, changed_distributions, some_of
+from ..bundling import Locator, changed_distributions
 from ..cache import key_of
 from ..config import TRACE_RECORD, Settings, current_record
 from ..errors import BuildError
 from ..installed import pinned_versions
 from ..pack import digests, is_inside
+from ..phrases import some_of
 from ..record import (
     FROM_WORKING_FOLDER,
     OLDER_FORMAT,
@@ -25,7 +26,7 @@ from ..record import (
 from ..runs import ResolvedRun, machine_kind, resolve_run, stale_outputs
 from ..runtime import commands
 from ..toolchain import this_platform
-from .journal import COMMAND, LISTED, NOT_FOUND, READ, SEARCHED, TESTED
+from .events import ChildPython, Listed, NotFound, Read, Searched, Tested
 from .observe import Observation
 
 # A larger file is data, which does not choose what the app does, and only its size counts.
@@ -84,14 +85,11 @@ def _why_changed(resolved: ResolvedRun, recorded: RecordedRun, root: Path) -> st
 def dependencies_of(resolved: ResolvedRun, observation: Observation, root: Path) -> Dependencies:
     """Return what of the project decided what a run used."""
     assert resolved.program is not None
-    layout, entries, used = observation.layout, observation.entries, observation.evidence.used
+    layout, events, used = observation.layout, observation.events, observation.evidence.used
     read = {*layout.module_files, *layout.zip_files, *filter(None, [resolved.program.script])}
-    read.update(Path(path) for kind, path in entries[COMMAND] if kind == commands.SCRIPT)
+    read.update(Path(child.target) for child in events[ChildPython] if child.kind == commands.SCRIPT)
     places_read = set(used.read)
-    for file, _ in entries[READ]:
-        placed = layout.place_of(Path(file))
-        if placed is not None and placed.place in places_read:
-            read.add(Path(file))
+    read.update(path for path in events.paths(Read) if layout.place_among_code(path) in places_read)
     for name in used.not_bundled:
         read.add(root / name.removeprefix(FROM_WORKING_FOLDER))
     # An edit to an op's source needs only a compile.
@@ -99,13 +97,12 @@ def dependencies_of(resolved: ResolvedRun, observation: Observation, root: Path)
     read.update(filter(Path.is_file, observation.builds.depends_on))
 
     def names_of(paths: set[Path]) -> tuple[str, ...]:
-        names = [path.relative_to(root).as_posix() for path in paths if layout.is_in_project(path)]
+        names = [path.relative_to(root).as_posix() for path in paths if layout.owners.of(path).is_in_project]
         return tuple(sorted(name for name in names if name == "." or is_inside(name)))
 
-    looked_for = {Path(path) for path, *_ in entries[READ] | entries[TESTED]} - read - {root}
-    looked_for = {path for path in looked_for if not observation.files.was_written(path)}
-    listed = {Path(path) for (path,) in entries[LISTED] | entries[SEARCHED] if os.path.isdir(path)}
-    missing = {name for (name,) in entries[NOT_FOUND] if is_module_name(name)} - set(used.found_modules)
+    looked_for = events.paths(Read, Tested) - read - layout.written - {root}
+    listed = set(filter(os.path.isdir, events.paths(Listed, Searched)))
+    missing = {event.name for event in events[NotFound] if is_module_name(event.name)} - set(used.found_modules)
     missing = {name for name in missing if name.partition(".")[0] not in sys.stdlib_module_names}
     return Dependencies(names_of(read), names_of(looked_for), names_of(listed), tuple(sorted(missing)))
 

@@ -7,7 +7,6 @@ import copy
 import json
 import os
 import sys
-from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
@@ -16,7 +15,8 @@ from ..models import MODEL_CACHES
 from ..prebuild import BuildContext
 from ..reporter import Reporter
 from ..runs import Ending, Job, ResolvedRun, Shelter, run_job
-from .journal import Entries, read_journals
+from .events import Events
+from .journal import read_journals
 from .observe import Observation, observe, script_folder_of
 from .suite import Suite
 from .system_calls import WATCHER_NAME, launcher_command, privileged
@@ -74,19 +74,19 @@ class TracedRun:
     ) -> Observation:
         """Read what the run left, and what a `repeat` of it without those binaries did. Shelters must still be open."""
         runs = [self] if repeat is None else [self, repeat]
-        entries: Entries = defaultdict(set)
+        events = Events()
         written: dict[Path, Path] = {}
         for run in runs:
             written |= run._shelter.written()
-            for kind, found in read_journals(run._spool).items():
-                entries[kind].update(tuple(map(run._as_outside, entry)) for entry in found)
+            for event in read_journals(run._spool, run._as_outside):
+                events.add(event)
 
-        def sort(entries: Entries, not_the_apps: Collection[str] = ()) -> Observation:
+        def sort(events: Events, not_the_apps: Collection[str] = ()) -> Observation:
             return observe(
                 self._resolved,
                 self._root,
                 self._task,
-                entries,
+                events,
                 written,
                 not_the_apps,
                 has_succeeded=ending.has_succeeded,
@@ -95,13 +95,13 @@ class TracedRun:
             )
 
         if self._suite is None:
-            return sort(entries)
-        with_tests = sort(copy.deepcopy(entries))
-        packages_left_out = Suite(self._resolved, self._root).keep_apps_part(entries)
-        return sort(entries, packages_left_out)._replace(with_tests=with_tests)
+            return sort(events)
+        with_tests = sort(copy.deepcopy(events))
+        packages_left_out = Suite(self._resolved, self._root).keep_apps_part(events)
+        return sort(events, packages_left_out)._replace(with_tests=with_tests)
 
     def _as_outside(self, text: str) -> str:
-        """Return a part of a journal's entry with its paths as they are outside the shelter."""
+        """Return a part of an event with its paths as they are outside the shelter."""
         if self._shelter.prefix and text.startswith("{"):  # JSON
             return text.replace(json.dumps(self._shelter.prefix)[1:-1] + "/", "/")
         return self._shelter.real_path(text)

@@ -1,32 +1,23 @@
-"""Where a traced run's code came from, and so what each path that it used is part of."""
+"""Where a traced run's code came from, and which paths were its inputs and its outputs."""
 
 from __future__ import annotations
 
 import os
 import sys
 import tempfile
+import time
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from ..installed import environment_prefixes, import_root, own_folder, package_folders, site_folders
+from ..installed import Owner, Owners, import_root, package_folders
 from ..record import is_module_name
-from .journal import ENTRY_POINT, MODULE, PROBED, Entries
-
-
-class Placed(NamedTuple):
-    """A path inside a package."""
-
-    # Where a bundle would have it.
-    place: str
-    # The folder that the place is relative to.
-    root: Path
-    is_installed: bool
+from .events import EntryPointSelected, Events, Mapped, OpenedBinary, Read, Tested, Wrote
 
 
 class Layout:
-    """Sorts a run's modules by where they were found."""
+    """Sorts a run's modules by where they were found, and tells its Owners what it learns."""
 
-    def __init__(self, project: Path, script_folder: Path, entries: Entries) -> None:
+    def __init__(self, project: Path, script_folder: Path, events: Events) -> None:
         self.project = project
         self.script_folder = script_folder
         # The names to import in a bundle, and the top-level packages among them that are installed.
@@ -42,60 +33,39 @@ class Layout:
         # The folders that the app's own code was imported from.
         self.own_roots = {self.script_folder}
 
-        self._sites = site_folders()
-        self._prefixes = environment_prefixes(project)
-        # The name of each, by its folder.
-        self._own_packages: dict[Path, str] = {}
-        self._ours = own_folder()
-        found = [
-            (name, Path(os.path.abspath(location))) for name, location in sorted(entries[MODULE] | entries[PROBED])
-        ]
+        # What the run is known to have written or made, even if that is gone again.
+        self.written: set[Path] = set()
+        self.owners = Owners(project)
+        self.owners.add_code_root(script_folder)
+
+        found = sorted((module.name, Path(os.path.abspath(module.path))) for module in events.modules())
         # Outer folders first, so that a package is known before any folder inside it that is on sys.path.
         for name, path in sorted(found, key=lambda module: len(module[1].parts) - module[0].count(".")):
             if is_module_name(name) and name.partition(".")[0] != "freeze_ops":
                 self._add_module(name, path)
-        for (name,) in entries[ENTRY_POINT]:
-            if is_module_name(name):
-                self.modules.add(_module_of_entry_point(name))
+        for entry_point in events[EntryPointSelected]:
+            if is_module_name(entry_point.name):
+                self.modules.add(_module_of_entry_point(entry_point.name))
+        self.owners.add_code(self.module_files)
 
-    def place_of(self, path: Path) -> Placed | None:
-        """Return where a path is, if that is inside an installed package or one of the app's own."""
-        if path.is_relative_to(self._ours):
-            return None
-        for folder in (path, *path.parents):
-            if folder in self._own_packages:
-                place = self._own_packages[folder] / path.relative_to(folder)
-                return Placed(place.as_posix(), folder.parent, is_installed=False)
-            if folder in self._sites and folder != path:
-                return Placed(path.relative_to(folder).as_posix(), folder, is_installed=True)
-        return None
+    def add_outputs(self, events: Events, in_shelter: Iterable[Path], started_ns: int) -> None:
+        """Learn which files the run wrote, from Python or not. A run in place is judged by its files' dates."""
+        self.written = events.paths(Wrote).union(in_shelter)
+        outputs = list(filter(os.path.isfile, self.written))
+        used = events.paths(Read, Tested, Mapped, OpenedBinary) | self.zip_files | self.loaded_by_path | self.strays
+        for path in filter(os.path.isfile, used):
+            if started_ns <= path.stat().st_mtime_ns <= time.time_ns():
+                outputs.append(path)
+        self.owners.declare(Owner.OUTPUT, outputs)
 
-    def place_beside_code(self, path: Path) -> str:
-        """Return the place of a path outside packages, if it is under a folder of the app's own code, or ""."""
-        if self.is_in_environment(path):
-            return ""
-        for folder in path.parents:
-            if folder in self.own_roots:
-                return path.relative_to(folder).as_posix()
-        return ""
+    def has_made(self, folder: Path) -> bool:
+        """Return whether the run made a folder, or made sure that it exists. It may hold earlier runs' outputs."""
+        return folder in self.written and folder.is_dir()
 
-    def is_in_project(self, path: Path) -> bool:
-        """Return whether a path is the project's, and not that of a venv inside it."""
-        return path.is_relative_to(self.project) and not self.is_in_environment(path)
-
-    def is_in_environment(self, path: Path) -> bool:
-        """Return whether a path belongs to this Python or its packages."""
-        for prefix in map(Path, (sys.prefix, sys.base_prefix)):
-            if path.is_relative_to(prefix) and not self.project.is_relative_to(prefix):
-                return True
-        return any(map(path.is_relative_to, self._sites))
-
-    def place_in_environment(self, path: Path) -> str:
-        """Return a path relative to the prefix of the environment that it is in, or ""."""
-        for prefix in self._prefixes:
-            if prefix in path.parents:
-                return path.relative_to(prefix).as_posix()
-        return ""
+    def place_among_code(self, path: Path) -> str:
+        """Return the place of a path in a package or under a folder of the app's own code, or else ""."""
+        ownership = self.owners.of(path)
+        return ownership.place if ownership.is_in_package or not ownership.is_installed else ""
 
     def search_path(self) -> list[str]:
         """Return the folders of the app's own code that a freezer may not know, relative to the project."""
@@ -104,16 +74,15 @@ class Layout:
 
     def _add_module(self, name: str, path: Path) -> None:
         package = name.partition(".")[0]
-        placed = self.place_of(path)
-        is_standard = package in sys.stdlib_module_names and placed is None and not self.is_in_project(path)
-        if is_standard:
+        ownership = self.owners.of(path)
+        if package in sys.stdlib_module_names and not ownership.is_in_package and not ownership.is_in_project:
             if package not in ("site", "sitecustomize"):
                 self.modules.add(name)
             return
         # A namespace package may be any folder that a probe such as find_spec("datasets") came across.
         # It counts only by the modules under it.
         if path.is_dir():
-            if placed is not None and placed.is_installed and placed.place == name.replace(".", "/"):
+            if ownership.owner is Owner.DISTRIBUTION and ownership.place == name.replace(".", "/"):
                 self.modules.add(name)
             return
 
@@ -123,22 +92,23 @@ class Layout:
 
         self.module_files.add(path)
         root = _root_of(name, path)
-        if root is None and placed is None and package == name and path.parent in package_folders(package):
-            self._own_packages[path.parent] = package  # an editable install gives its folder another name
-            placed = self.place_of(path)
-        if root is None and placed is not None and _is_place_of(name, placed.place):
+        if root is None and not ownership.is_in_package and package == name and path.parent in package_folders(package):
+            self.owners.add_package(package, path.parent)  # an editable install gives its folder another name
+            ownership = self.owners.of(path)
+        if root is None and ownership.is_in_package and _is_place_of(name, ownership.place):
             self.modules.add(name)
             return
-        if root in self._sites:
+        if ownership.owner is Owner.DISTRIBUTION and ownership.root == root:
             self.modules.add(name)
             self.installed_packages.add(package)
-        elif root is None or (placed is not None and placed.root != root):  # under an alias, or vendored
+        elif root is None or (ownership.is_in_package and ownership.root != root):  # under an alias, or vendored
             self.loaded_by_path.add(path)
-        elif not self.is_in_environment(root) and self._can_be_found_again(package, root):
+        elif not ownership.is_installed and self._can_be_found_again(package, root):
             self.modules.add(name)
             self.own_roots.add(root)
+            self.owners.add_code_root(root)
             if path.parent != root:
-                self._own_packages[root / package] = package
+                self.owners.add_package(package, root / package)
         else:
             self.strays.add(path)
 

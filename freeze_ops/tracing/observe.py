@@ -11,28 +11,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..installed import distributions_of, pinned_versions
+from ..installed import Owner, distributions_of, pinned_versions
 from ..record import CALLS, Evidence, Usage, distribution_entries, merge, read_record
 from ..runs import ResolvedRun
 from .builds import UsedBuilds, forget_files
-from .journal import (
-    CALLED,
-    DISTRIBUTION,
-    KEPT,
-    LISTED,
-    LOADED,
-    MODULE,
-    PROBED,
-    PROBLEM,
-    REWRITTEN,
-    UNSEEN,
-    WATCHING,
-    Entries,
+from .events import (
+    Called,
+    Events,
+    Imported,
+    Kept,
+    Listed,
+    Loaded,
+    MetadataRead,
+    Probed,
+    Problem,
+    Rewritten,
+    Unseen,
+    Watching,
 )
 from .layout import Layout
 from .native_uses import add_native_uses
 from .task import Task
-from .used_files import RunFiles, UsedFiles
+from .used_files import UsedFiles
 from .used_hosts import used_hosts
 from .used_libraries import places_of_libraries, used_libraries
 from .used_machine import UsedMachine
@@ -51,8 +51,7 @@ class Observation(NamedTuple):
     # Loads that freeze-ops itself could not handle.
     problems: list[str]
     layout: Layout
-    files: RunFiles
-    entries: Entries
+    events: Events
     # What libraries generated, by name in the archive beside the record.
     kept: dict[str, bytes]
     # Files that it read, and that only this machine has.
@@ -63,9 +62,9 @@ class Observation(NamedTuple):
 
     @property
     def watched(self) -> tuple[str, ...]:
-        if not self.entries[WATCHING]:
+        if not self.events[Watching]:
             return _WATCHED
-        if self.entries[UNSEEN] or platform.machine() != "x86_64":
+        if self.events[Unseen] or platform.machine() != "x86_64":
             return (*_WATCHED, *_WATCHED_BELOW_PYTHON)
         return (*_WATCHED, *_WATCHED_BELOW_PYTHON, CALLS)
 
@@ -74,7 +73,7 @@ def observe(
     resolved: ResolvedRun,
     root: Path,
     task: Task,
-    entries: Entries,
+    events: Events,
     written: Mapping[Path, Path],
     not_the_apps: Collection[str],
     *,
@@ -88,41 +87,43 @@ def observe(
     `left_earlier`, by a build that the run has now been seen to do.
     """
     written = {path: copy for path, copy in written.items() if not _is_unchanged(path, copy)}
-    layout = Layout(root, script_folder_of(resolved, root), entries)
-    module_count = len(entries[MODULE]) + len(entries[PROBED])
-    builds = UsedBuilds(layout, entries)
-    builds.settle(entries)
-    forget_files(entries, set(map(str, left_earlier)))
-    for kind in (MODULE, PROBED):  # code that the run made for itself is gone again
-        entries[kind] = {
-            (name, file) for name, file in entries[kind] if Path(file) not in written or os.path.exists(file)
-        }
-    if len(entries[MODULE]) + len(entries[PROBED]) != module_count:
-        layout = Layout(root, script_folder_of(resolved, root), entries)
-    read_by_programs = add_native_uses(entries, layout)
-    files = RunFiles(entries, layout, _inputs(resolved, layout), written, task.started_ns)
-    models = UsedModels({**os.environ, **dict(resolved.run.env)}, written).take_from(
-        entries, is_something_else=lambda path: files.is_input(path) or layout.place_of(path) is not None
-    )
+    script_folder = script_folder_of(resolved, root)
+    builds = UsedBuilds(Layout(root, script_folder, events), events)
+    builds.settle(events)
+    forget_files(events, set(map(str, left_earlier)))
+    for kind in (Imported, Probed):  # code that the run made for itself is gone again
+        events.remove_if(kind, lambda module: Path(module.path) in written and not os.path.exists(module.path))
+
+    layout = Layout(root, script_folder, events)
+    read_by_programs = add_native_uses(events, layout.owners)
+    inputs = _inputs(resolved, layout)
+    layout.owners.declare(Owner.INPUT, inputs)
+
+    def is_no_model(path: Path) -> bool:
+        ownership = layout.owners.of(path)
+        return ownership.owner is Owner.INPUT or ownership.is_in_package
+
+    models = UsedModels({**os.environ, **dict(resolved.run.env)}, written).take_from(events, is_no_model)
     if models:  # without their code
-        layout = Layout(root, script_folder_of(resolved, root), entries)
-        files = RunFiles(entries, layout, _inputs(resolved, layout), written, task.started_ns)
-    machine = UsedMachine(layout, files, Path(task.spool).parent)
+        layout = Layout(root, script_folder, events)
+        layout.owners.declare(Owner.INPUT, inputs)
+    layout.add_outputs(events, written, task.started_ns)
+    machine = UsedMachine(layout, Path(task.spool).parent)
 
     kept = {}
-    for name, file in sorted(entries[KEPT]):
-        path = written.get(Path(file), Path(file))
+    for each in sorted(events[Kept], key=lambda each: (each.name, each.path)):
+        path = written.get(Path(each.path), Path(each.path))
         if path.is_file():
-            kept[name] = path.read_bytes()
+            kept[each.name] = path.read_bytes()
 
-    problems = sorted(message for (message,) in entries[PROBLEM])
+    problems = sorted(problem.text for problem in events[Problem])
     parts = [read_record(path).evidence() for spool in spools for path in sorted(spool.glob("*.record"))]
     parts.append(builds.evidence)
     parts = [part for part in parts if not any(load.package in not_the_apps for load in part.loads)]
     evidence = builds.without_answers_of_builds(_trustworthy_part(parts, has_succeeded, problems))
-    used = _usage(layout, files, entries, evidence, machine, read_by_programs)
+    used = _usage(layout, events, evidence, machine, read_by_programs)
     evidence = replace(evidence, archive=tuple(kept), used=used, models=merge([Evidence(models=models)]).models)
-    return Observation(evidence, problems, layout, files, entries, kept, machine.only_here, builds)
+    return Observation(evidence, problems, layout, events, kept, machine.only_here, builds)
 
 
 def _is_unchanged(path: Path, copy: Path) -> bool:
@@ -162,21 +163,20 @@ def _inputs(resolved: ResolvedRun, layout: Layout) -> list[Path]:
 
 def _usage(
     layout: Layout,
-    run: RunFiles,
-    entries: Entries,
+    events: Events,
     seen: Evidence,
     machine: UsedMachine,
     read_by_programs: set[tuple[str, Path]],
 ) -> Usage:
-    programs = UsedPrograms(layout, entries)
-    files = UsedFiles(layout, run, entries)
-    libraries, other_libraries = used_libraries(layout, run, entries)
+    programs = UsedPrograms(layout.owners, events)
+    files = UsedFiles(layout, events)
+    libraries, other_libraries = used_libraries(layout, events)
     for path in files.outside:
         machine.add_file(path)
-    for (folder,) in entries[LISTED]:
-        machine.add_listed(Path(folder))
+    for folder in events.paths(Listed):
+        machine.add_listed(folder)
     for path in other_libraries:
-        if layout.is_in_project(path):
+        if layout.owners.of(path).is_in_project:
             files.not_bundled.add(path.relative_to(layout.project).as_posix())
         else:
             machine.add_library(path)
@@ -184,12 +184,12 @@ def _usage(
         if program in programs.names:
             machine.add_programs_file(programs.names[program], path)
 
-    asked_for = {name for (name,) in entries[DISTRIBUTION]}
+    asked_for = {event.name for event in events[MetadataRead]}
     distributions = distributions_of(layout.installed_packages) | asked_for
-    called = places_of_libraries(layout, entries[CALLED])
+    called = places_of_libraries(layout, events.paths(Called))
     # What a package reads on its way to the loader is bundled with its op.
     with_ops = {file.source.removeprefix("{project}/") for file in seen.files if file.is_read}
-    only_probed = {name for name, _ in entries[PROBED]} - {name for name, _ in entries[MODULE]}
+    only_probed = {module.name for module in events[Probed]} - {module.name for module in events[Imported]}
     return Usage(
         search_path=tuple(layout.search_path()),
         distributions=distribution_entries(pinned_versions(distributions)),
@@ -201,18 +201,18 @@ def _usage(
         written=tuple(sorted(files.written)),
         libraries=tuple(sorted(libraries)),
         called=tuple(sorted(called)),
-        idle=tuple(sorted(places_of_libraries(layout, entries[LOADED]) - called)),
+        idle=tuple(sorted(places_of_libraries(layout, events.paths(Loaded)) - called)),
         not_bundled=tuple(sorted(files.not_bundled - with_ops)),
         modules=tuple(sorted(layout.modules - only_probed)),
         probed=tuple(sorted(layout.modules & only_probed)),
-        rewritten=tuple(sorted(layout.modules.intersection(name for (name,) in entries[REWRITTEN]))),
+        rewritten=tuple(sorted(layout.modules.intersection(event.name for event in events[Rewritten]))),
         zip_files=tuple(sorted(files.zip_files)),
         commands=tuple(sorted(programs.commands)),
         environment=tuple(sorted(machine.environment | programs.environment)),
         system_libraries=tuple(sorted(machine.system_libraries)),
         programs=tuple(sorted(programs.programs)),
         machine_files=tuple(sorted(machine.machine_files)),
-        hosts=tuple(sorted(used_hosts(entries))),
+        hosts=tuple(sorted(used_hosts(events))),
     )
 
 

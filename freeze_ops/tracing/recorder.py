@@ -12,11 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..bundling import some_of
 from ..cache import Cache, key_of
 from ..config import TRACE_RECORD, Run, Settings, current_record, find_root, load_settings
 from ..errors import BuildError, PackError
 from ..integrations import open_context
+from ..phrases import some_of
 from ..prebuild import build_pack
 from ..record import (
     COMMAND_LINE,
@@ -46,8 +46,8 @@ from ..runs import (
     unfrozen_shelter,
 )
 from .builds import PackageWarning, find_leftovers, name_of_package
+from .events import Warned
 from .freshness import dependencies_of, fingerprint_of
-from .journal import WARNING
 from .launch import TracedRun
 from .observe import Observation
 from .warnings import binary_warnings, cpu_flag_warnings, only_here_warnings, unseen_notes
@@ -142,10 +142,10 @@ class _Recorder:
         warnings = list(cpu_flag_warnings(self._context, evidence, read_record(self._path).evidence()))
         for _, observation in self._traced:
             warnings += observation.builds.warnings
-            warnings += binary_warnings(observation.layout, observation.files, observation.entries)
-            for (message,) in sorted(observation.entries[WARNING]):
-                self._reporter.warn(message)
-            for message in unseen_notes(observation.entries):
+            warnings += binary_warnings(observation.layout, observation.events)
+            for warned in sorted(observation.events[Warned]):
+                self._reporter.warn(warned.text)
+            for message in unseen_notes(observation.events):
                 self._reporter.note(message)
             for message in only_here_warnings(observation.only_here, self._settings):
                 self._reporter.warn(message)
@@ -159,9 +159,7 @@ class _Recorder:
             started = time.monotonic()
             ending, traced = self._run(resolved, stack)
             observation = traced.observe(ending)
-            leftovers = find_leftovers(
-                observation.layout, observation.files, observation.entries, observation.builds.binaries
-            )
+            leftovers = find_leftovers(observation.layout, observation.events, observation.builds.binaries)
             time_limit = 2 * (time.monotonic() - started) + _SECONDS_TO_COMPILE
             for binaries in leftovers.attempts() if ending.has_succeeded and sys.platform == "linux" else ():
                 self._reporter.note(

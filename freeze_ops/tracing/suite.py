@@ -5,7 +5,6 @@ The app's code is the project's, other than its tests, and then whatever that im
 
 from __future__ import annotations
 
-import itertools
 import os
 import re
 import sys
@@ -13,27 +12,51 @@ from collections import defaultdict
 from pathlib import Path
 
 from ..config import console_scripts, load_settings
-from ..installed import environment_prefixes, site_folders
+from ..installed import Owners
 from ..runs import ResolvedRun
-from . import journal
-from .journal import BY, EXPLAINED, IMPORTED, MODULE, NATIVE, PROBED, RUNNER, SPAWNED, Entries, word_for_command
+from .events import (
+    RUNNER,
+    ChildPython,
+    Compiled,
+    Connected,
+    DoneBy,
+    EntryPointSelected,
+    Event,
+    Events,
+    Explained,
+    Imported,
+    ImportedAgain,
+    Listed,
+    LookedUp,
+    Made,
+    Mapped,
+    MetadataRead,
+    ModuleFound,
+    Native,
+    OpenedBinary,
+    PathEvent,
+    Read,
+    Searched,
+    Spawned,
+    Started,
+    Tested,
+    TooMany,
+    Wrote,
+)
+from .journal import word_for_command
 
 _TEST_FILE = re.compile(r"(test_.*|.*_test|tests?|conftest)\.py")
 _TEST_FOLDERS = {"test", "tests", "testing"}
-# The kinds of entry that start with a path, and the others that count only if they are the app's doing.
-_ABOUT_PATHS = (
-    *(journal.READ, journal.TESTED, journal.LISTED, journal.SEARCHED, journal.MANY),
-    *(journal.OPENED_BINARY, journal.MAPPED, journal.COMPILED),
-)
-_ABOUT_NAMES = (journal.DISTRIBUTION, journal.ENTRY_POINT, journal.HOST)
+# The kinds of event that count only if they are the app's doing.
+_ABOUT_PATHS = (Read, Tested, Listed, Searched, TooMany, OpenedBinary, Mapped, Compiled)
+_ABOUT_PACKAGES = (MetadataRead, EntryPointSelected)
 
 
 class Suite:
     def __init__(self, resolved: ResolvedRun, root: Path) -> None:
         self.app_packages = sorted({re.split(r"[.:\s]", target)[0] for target in console_scripts(root).values()})
         self._root = root
-        self._sites = site_folders()
-        self._environment = [*self._sites, *environment_prefixes(root)]
+        self._owners = Owners(root)
         named = [Path(os.path.abspath(resolved.folder / word.partition("::")[0])) for word in resolved.arguments]
         self._named_tests = set(filter(self._holds_only_tests, named))
         # Where all the app's programs are console scripts, a module outside their packages may be the tests' helper.
@@ -46,45 +69,47 @@ class Suite:
         # The top-level packages of which the app uses nothing.
         self._left_out: set[str] = set()
 
-    def keep_apps_part(self, entries: Entries) -> set[str]:
-        """Take the rest out of `entries`. Return the top-level packages that only the tests or the runner use."""
-        self._follow_imports(entries, [""])  # a thread with only the standard library on its stack is the app's
-        _drop_programs(entries, self._words_of_others_commands(entries))
-        children = [(target, word_for_command(kind, target)) for kind, target in entries[journal.COMMAND]]
-        self._follow_imports(entries, list(itertools.chain(*children)))
-        packages = {name.partition(".")[0] for name, _ in entries[MODULE]}
-        self._left_out = packages - self._reached_names - set(self.app_packages)
-        for kind in (MODULE, PROBED):
-            for name, file in list(entries[kind]):
-                if name not in self._reached_names or self._is_test(Path(file)):
-                    _drop(entries, kind, (name, file), file)
+    def keep_apps_part(self, events: Events) -> set[str]:
+        """Take the rest out of `events`. Return the top-level packages that only the tests or the runner use."""
+        self._follow_imports(events, [""])  # a thread with only the standard library on its stack is the app's
+        _drop_programs(events, self._words_of_others_commands(events))
+        children = []
+        for child in events[ChildPython]:
+            children += [child.target, word_for_command(child.kind, child.target)]
+        self._follow_imports(events, children)
 
-        hosts = set(entries[journal.HOST])
-        self._drop_others_doing(entries)
-        _drop_connections(entries, hosts - entries[journal.HOST])
-        for entry in list(entries[NATIVE]):
-            _, kind, path, *_ = entry
-            if kind not in (journal.WROTE, journal.MADE) and self._is_not_the_apps(Path(path)):
-                entries[EXPLAINED].add((path,))
+        packages = {module.name.partition(".")[0] for module in events[Imported]}
+        self._left_out = packages - self._reached_names - set(self.app_packages)
+        for module in events.modules():
+            if module.name not in self._reached_names or self._is_test(Path(module.path)):
+                events.explain(module)
+        hosts = set(events[LookedUp])
+        self._drop_others_doing(events)
+        _drop_connections(events, hosts - events[LookedUp])
+        for native in list(events[Native]):
+            path = native.use.path
+            if not isinstance(native.use, Wrote | Made) and self._is_not_the_apps(Path(path)):
+                events.add(Explained(path))
                 # A library stays, since what it is linked to would otherwise seem to have been opened.
-                entries[NATIVE].difference_update([] if ".so" in path else [entry])
+                if ".so" not in path:
+                    events.discard(native)
         return self._left_out
 
     # Modules.
 
-    def _follow_imports(self, entries: Entries, starts: list[str]) -> None:
+    def _follow_imports(self, events: Events, starts: list[str]) -> None:
         """Reach the app's own code and these other starts, and all that they import."""
         files_by_name: dict[str, set[str]] = defaultdict(set)
-        for name, file in entries[MODULE] | entries[PROBED]:
-            files_by_name[name].add(file)
+        for module in events.modules():
+            files_by_name[module.name].add(module.path)
         imports_by_file: dict[str, set[str]] = defaultdict(set)
-        for nearest, acts_for, kind, *rest in entries[BY]:
-            if kind in (MODULE, PROBED, IMPORTED) and acts_for != RUNNER:
-                imports_by_file[nearest].update(_with_parents(rest[0]))
+        files = set()  # a script has no name, and is known only by what it does
+        for done in events[DoneBy]:
+            files.update([done.nearest, done.acts_for])
+            if isinstance(done.deed, ModuleFound | ImportedAgain) and done.acts_for != RUNNER:
+                imports_by_file[done.nearest].update(_with_parents(done.deed.name))
 
-        unread = [name for name, file in entries[MODULE] if self._is_apps_own(Path(file))]
-        # A script has no name, and is known only by what it does.
-        files = {file for entry in entries[BY] for file in entry[:2]}
+        unread = [module.name for module in events[Imported] if self._is_apps_own(Path(module.path))]
         for file in (*starts, *(file for file in files if self._is_apps_own(Path(file)))):
             self._reached_files.add(file)
             unread += imports_by_file[file]
@@ -107,27 +132,29 @@ class Suite:
 
     # Everything else.
 
-    def _words_of_others_commands(self, entries: Entries) -> set[str]:
+    def _words_of_others_commands(self, events: Events) -> set[str]:
         """Return the words that only the commands of the tests and the runner have."""
         apps, others = set(), set()
-        for _, acts_for, kind, *rest in entries[BY]:
-            if kind == SPAWNED and acts_for in self._reached_files:
-                apps.update(rest)
-            elif kind == SPAWNED:
-                others.update(rest)
+        for done in events[DoneBy]:
+            if isinstance(done.deed, Spawned) and done.acts_for in self._reached_files:
+                apps.add(done.deed.name)
+            elif isinstance(done.deed, Spawned):
+                others.add(done.deed.name)
         return others - apps
 
-    def _drop_others_doing(self, entries: Entries) -> None:
-        verdicts: dict[tuple[str, ...], bool] = defaultdict(bool)
-        for nearest, acts_for, *entry in entries[BY]:
-            if entry[0] in (*_ABOUT_PATHS, *_ABOUT_NAMES):
-                verdicts[tuple(entry)] |= self._counts(nearest, acts_for, entry[0], entry[1])
-        for (kind, *rest), counts in verdicts.items():
-            if not counts:
-                _drop(entries, kind, tuple(rest), rest[0])
+    def _drop_others_doing(self, events: Events) -> None:
+        verdicts: dict[Event, bool] = defaultdict(bool)
+        for done in events[DoneBy]:
+            if isinstance(done.deed, (*_ABOUT_PATHS, *_ABOUT_PACKAGES, LookedUp)):
+                verdicts[done.deed] |= self._counts(done.nearest, done.acts_for, done.deed)
+        for deed, counts in verdicts.items():
+            if not counts and isinstance(deed, PathEvent):
+                events.explain(deed)
+            elif not counts:
+                events.discard(deed)
 
-    def _counts(self, nearest: str, acts_for: str, kind: str, subject: str) -> bool:
-        if kind in _ABOUT_PATHS and self._is_not_the_apps(Path(subject)):
+    def _counts(self, nearest: str, acts_for: str, deed: Event) -> bool:
+        if isinstance(deed, PathEvent) and self._is_not_the_apps(Path(deed.path)):
             return False
         if acts_for in self._reached_files:
             return True
@@ -135,9 +162,9 @@ class Suite:
             return False
         # A test has called one of the app's libraries. That may keep what it learns of packages for the app's own call,
         # or may be serving the app's files.
-        if kind in _ABOUT_PATHS:
-            return self._is_in_package(Path(subject))
-        return kind in (journal.DISTRIBUTION, journal.ENTRY_POINT)
+        if isinstance(deed, PathEvent):
+            return self._is_in_package(Path(deed.path))
+        return isinstance(deed, _ABOUT_PACKAGES)
 
     # Paths.
 
@@ -172,15 +199,13 @@ class Suite:
         installed_name = self._name_in_site(path)
         if re.split(r"[./]", installed_name)[0] in self.app_packages:
             return Path(installed_name)
-        if path.is_relative_to(self._root) and not any(map(path.is_relative_to, self._environment)):
+        if self._owners.of(path).is_in_project:
             return path.relative_to(self._root)
         return None
 
     def _name_in_site(self, path: Path) -> str:
-        for site in self._sites:
-            if site in path.parents:
-                return path.relative_to(site).as_posix()
-        return ""
+        ownership = self._owners.of(path)
+        return ownership.place if ownership.is_in_package else ""
 
 
 def _with_parents(name: str) -> list[str]:
@@ -188,25 +213,15 @@ def _with_parents(name: str) -> list[str]:
     return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
 
 
-def _drop(entries: Entries, kind: str, entry: tuple[str, ...], path: str) -> None:
-    """The system calls show the same again, and must not bring it back."""
-    entries[kind].discard(entry)
-    entries[EXPLAINED].add((path,))
-
-
-def _drop_programs(entries: Entries, tests_words: set[str]) -> None:
+def _drop_programs(events: Events, tests_words: set[str]) -> None:
     """Drop the programs and child Pythons that are named by a word which only the tests' commands have."""
-    for entry in list(entries[journal.STARTED]):
-        if os.path.basename(entry[1]) in tests_words:
-            entries[journal.STARTED].remove(entry)
-    for kind, target in list(entries[journal.COMMAND]):
-        if word_for_command(kind, target) in tests_words:
-            entries[journal.COMMAND].remove((kind, target))
+    events.remove_if(Started, lambda started: os.path.basename(started.path) in tests_words)
+    events.remove_if(ChildPython, lambda child: word_for_command(child.kind, child.target) in tests_words)
 
 
-def _drop_connections(entries: Entries, tests_hosts: set[tuple[str, ...]]) -> None:
+def _drop_connections(events: Events, tests_hosts: set[LookedUp]) -> None:
     """Drop what the system calls showed of the hosts that only the tests asked for."""
-    names = {name for name, _ in tests_hosts} - {name for name, port in entries[journal.HOST] if port}
-    ports = {port for _, port in tests_hosts}
-    entries[journal.HOST] = {host for host in entries[journal.HOST] if host[0] not in names}
-    entries[journal.CONNECTED] = {address for address in entries[journal.CONNECTED] if address[1] not in ports}
+    names = {host.name for host in tests_hosts} - {host.name for host in events[LookedUp] if host.port}
+    ports = {host.port for host in tests_hosts}
+    events.remove_if(LookedUp, lambda host: host.name in names)
+    events.remove_if(Connected, lambda address: address.port in ports)

@@ -12,23 +12,23 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from .journal import CONNECTED, HOST, Entries
+from .events import Connected, Events, LookedUp
 
 _A_PROXY = "a proxy"
 _MOST_HOSTS = 50
 
 
-def used_hosts(entries: Entries) -> set[str]:
+def used_hosts(events: Events) -> set[str]:
     """Return each as "name:port". An address stands only where no name was seen for its port."""
-    hosts = {(_without_local_domain(name.lower().rstrip(".")), port) for name, port in entries[HOST]}
+    hosts = {(_without_local_domain(host.name.lower().rstrip(".")), host.port) for host in events[LookedUp]}
     ports = {port for _, port in hosts}
     with_port = {name for name, port in hosts if port}
     # Native code looks a name up, and then connects to an address.
     without_port = {name for name, _ in hosts if name not in with_port}
-    own = _own_names() if hosts or entries[CONNECTED] else set()
-    for address, port in entries[CONNECTED]:
-        if port not in ports and not _is_this_machine(address, own):
-            hosts.update((name, port) for name in without_port - own or [address])
+    own = _own_names() if hosts or events[Connected] else set()
+    for address in events[Connected]:
+        if address.port not in ports and not _is_this_machine(address.name, own):
+            hosts.update((name, address.port) for name in without_port - own or [address.name])
 
     with_port = {name for name, port in hosts if port}
     proxies = _proxies()

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..binaries import read_needed
+from ..installed import Owner
 from ..pack import is_inside
 from ..toolchain import shared_libraries
-from .journal import COMPILED, EXPLAINED, MAPPED, OPENED_BINARY, STARTED, Entries
+from .events import Compiled, Events, Explained, Mapped, OpenedBinary, Started
 from .layout import Layout
-from .used_files import RunFiles
 
 
 class UsedLibraries(NamedTuple):
@@ -23,16 +23,16 @@ class UsedLibraries(NamedTuple):
     outside: set[Path]
 
 
-def used_libraries(layout: Layout, run: RunFiles, entries: Entries) -> UsedLibraries:
-    loaded = {Path(path) for path, *_ in entries[MAPPED] | entries[OPENED_BINARY] if os.path.isfile(path)}
-    near = {path for path in loaded if layout.place_of(path) or layout.place_beside_code(path)}
-    programs = {Path(program or sys.executable) for program, *_ in (*entries[STARTED], [""])}
+def used_libraries(layout: Layout, events: Events) -> UsedLibraries:
+    loaded = set(filter(Path.is_file, events.paths(Mapped, OpenedBinary)))
+    near = {path for path in loaded if layout.place_among_code(path)}
+    programs = {Path(sys.executable), *(Path(started.file) for started in events[Started] if started.file)}
     linked_near = _linked_names({path for path in near if not is_jit_product(path)})
     linked = linked_near | _linked_names((loaded - near) | programs | set(filter(is_jit_product, near)))
-    not_opened = {Path(path) for path, *_ in entries[COMPILED] | entries[EXPLAINED]} & loaded
+    not_opened = events.paths(Compiled, Explained) & loaded
     module_files = {path.resolve() for path in layout.module_files if path.suffix != ".py"}
 
-    opened_by_python = {path for path, _ in entries[OPENED_BINARY]}
+    opened_by_python = events.paths(OpenedBinary)
 
     used = UsedLibraries(set(), set())
     for path in loaded - not_opened:
@@ -42,28 +42,23 @@ def used_libraries(layout: Layout, run: RunFiles, entries: Entries) -> UsedLibra
         names = _names_of(path)
         if not known_names.isdisjoint(name.name for name in names):
             continue
-        if run.is_input(path) or run.is_output(path) or is_jit_product(path):
+        if layout.owners.of(path).owner in (Owner.INPUT, Owner.OUTPUT) or is_jit_product(path):
             continue
         if path in near and _place_of(path, layout):
             used.places.update(filter(None, (_place_of(name, layout) for name in names)))
-        elif str(path) not in opened_by_python or not is_in_a_cache(path, layout):  # which warnings.py speaks of
+        elif path not in opened_by_python or not is_in_a_cache(path, layout):  # which warnings.py speaks of
             used.outside.add(path)
     return used
 
 
-def places_of_libraries(layout: Layout, journals_entries: set[tuple[str, ...]]) -> set[str]:
+def places_of_libraries(layout: Layout, paths: set[Path]) -> set[str]:
     """Return where these libraries of the environment's are: in a package, or else under sys.prefix."""
-    places = set()
-    for (path,) in journals_entries:
-        placed = layout.place_of(Path(path))
-        places.add(placed.place if placed else layout.place_in_environment(Path(path)))
-    return set(filter(is_inside, places))
+    return set(filter(is_inside, (layout.owners.of(path).place for path in paths)))
 
 
 def _place_of(library: Path, layout: Layout) -> str:
-    placed = layout.place_of(library)
-    place = placed.place if placed else layout.place_beside_code(library)
-    is_private = not (placed and placed.is_installed) and "/." in f"/{place}"
+    place = layout.place_among_code(library)
+    is_private = not layout.owners.of(library).is_installed and "/." in f"/{place}"
     return place if is_inside(place) and not is_private else ""
 
 
@@ -77,7 +72,8 @@ def _linked_names(binaries: set[Path]) -> set[str]:
 
 def is_in_a_cache(path: Path, layout: Layout) -> bool:
     """Return whether a binary lies where a package would keep one that it has built."""
-    if layout.place_of(path) or layout.is_in_environment(path) or layout.is_in_project(path):
+    ownership = layout.owners.of(path)
+    if ownership.is_in_package or ownership.is_installed or ownership.is_in_project:
         return False
     caches = [Path.home(), tempfile.gettempdir(), os.environ.get("XDG_CACHE_HOME")]
     return any(path.is_relative_to(str(folder)) for folder in caches if folder)

@@ -12,12 +12,10 @@ from pathlib import Path
 
 from .. import private
 from ..cache import cache_folder
-from ..installed import own_folder
+from ..installed import Owner
 from ..integrations import integration_classes
-from ..runs import SYSTEM_FOLDERS
 from ..toolchain import shared_libraries
 from .layout import Layout
-from .used_files import RunFiles
 
 # These are on every machine, or describe the one that they are on, or whoever reads them does without.
 _ON_EVERY_MACHINE = re.compile(
@@ -40,15 +38,14 @@ _MOST_NAMED = 5
 class UsedMachine:
     """The fields of a Usage that are about the machine."""
 
-    def __init__(self, layout: Layout, run: RunFiles, scratch: Path) -> None:
+    def __init__(self, layout: Layout, scratch: Path) -> None:
         """`scratch` is the trace's own temporary folder."""
         self.environment: set[str] = set()
         self.system_libraries: set[str] = set()
         self._machine_files: set[str] = set()
         self._only_here: set[str] = set()
         self._layout = layout
-        self._run = run
-        self._provided_for = (f"{scratch}{os.sep}", f"{own_folder()}{os.sep}", *_compilers_caches())
+        self._provided_for = (f"{scratch}{os.sep}", *_compilers_caches())
         self._provided_for += ("/System/", os.environ.get("SYSTEMROOT", "/System/"))  # macOS and Windows themselves
         self._local_zones = _local_zones()
 
@@ -62,12 +59,12 @@ class UsedMachine:
         return _shortened(self._only_here)
 
     def add_file(self, path: Path) -> None:
-        place = self._layout.place_in_environment(path)
-        if self._needs_no_word(path):
+        ownership = self._layout.owners.of(path)
+        if self._needs_no_word(path) or ownership.owner in (Owner.FREEZE_OPS, Owner.STANDARD_LIBRARY):
             return
-        if place and self._layout.place_of(path) is None:
-            self.environment.update([] if _PYTHONS_OWN.fullmatch(place) else [place])
-        elif str(path).startswith(SYSTEM_FOLDERS):
+        if ownership.owner is Owner.ENVIRONMENT:
+            self.environment.update([] if _PYTHONS_OWN.fullmatch(ownership.place) else [ownership.place])
+        elif ownership.owner is Owner.SYSTEM:
             self._machine_files.add(str(path))
         elif Path.home() in path.parents:
             self._add_from_home(path)
@@ -75,8 +72,10 @@ class UsedMachine:
             self._only_here.add(str(path))
 
     def add_listed(self, folder: Path) -> None:
-        place = self._layout.place_in_environment(folder)
-        if "/" in place and not _PYTHONS_OWN.fullmatch(place) and folder.is_dir() and not self._needs_no_word(folder):
+        owner, place, *_ = self._layout.owners.of(folder)
+        if owner is not Owner.ENVIRONMENT or "/" not in place or _PYTHONS_OWN.fullmatch(place):
+            return
+        if folder.is_dir() and not self._needs_no_word(folder):
             self.environment.add(f"{place}/")
 
     def add_library(self, path: Path) -> None:
@@ -84,7 +83,7 @@ class UsedMachine:
             return
         found = shared_libraries.find_library(path.name)
         is_found_by_name = found is not None and found.samefile(path)
-        if self._layout.place_in_environment(path):
+        if self._layout.owners.of(path).is_installed:
             self.add_file(path)
         elif is_found_by_name and not shared_libraries.must_be_the_machines(path.name):
             self.system_libraries.add(path.name)
@@ -94,7 +93,7 @@ class UsedMachine:
     def add_programs_file(self, program: str, path: Path) -> None:
         """Note a file of the system's that one of its programs read. That matters if the program is bundled."""
         is_found_by_name = shared_libraries.find_library(path.name) is not None
-        if str(path).startswith(SYSTEM_FOLDERS) and os.path.isfile(path) and not is_found_by_name:
+        if self._layout.owners.of(path).owner is Owner.SYSTEM and os.path.isfile(path) and not is_found_by_name:
             self._machine_files.update([] if self._needs_no_word(path) else [f"{program}: {path}"])
 
     def _needs_no_word(self, path: Path) -> bool:
@@ -110,7 +109,7 @@ class UsedMachine:
     def _is_temporary_work(self, path: Path) -> bool:
         """Return whether a file is in a temporary folder that the run made or made sure of."""
         temporary = Path(tempfile.gettempdir())
-        return any(temporary in folder.parents and self._run.is_output_folder(folder) for folder in path.parents)
+        return any(temporary in folder.parents and self._layout.has_made(folder) for folder in path.parents)
 
 
 def _compilers_caches() -> list[str]:

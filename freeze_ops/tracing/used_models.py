@@ -10,19 +10,13 @@ from .. import private
 from ..models import MODEL_CACHES, Found, ModelCache, digest_of, remember_folder
 from ..pack import is_inside
 from ..record import Model, ModelFile
-from .journal import EXPLAINED, LISTED, MANY, MAPPED, MODULE, OPENED_BINARY, PROBED, READ, SEARCHED, TESTED, Entries
+from .events import Events, Imported, Listed, Mapped, OpenedBinary, Probed, Read, Searched, Tested, TooMany
 
-# Where each kind of entry has its path, and whether it means that the file's content was used.
-_PATHS = {
-    READ: (0, True),
-    MODULE: (1, True),
-    PROBED: (1, True),
-    MAPPED: (0, True),
-    OPENED_BINARY: (0, True),
-    TESTED: (0, False),
-    LISTED: (0, False),
-    SEARCHED: (0, False),
-}
+# The kinds of event that mean that a file's content was used, and those that mean less.
+_READING = (Read, Imported, Probed, Mapped, OpenedBinary)
+_LOOKING = (Tested, Listed, Searched)
+# A smaller file of a model counts as used, so that the bundle's folder lists and reads as the cache's does.
+_SMALL_BYTES = 1_000_000
 
 
 class UsedModels:
@@ -33,14 +27,13 @@ class UsedModels:
         # What was read of each model, by its cache, itself and its folder.
         self._read: dict[tuple[ModelCache, Model, Path], set[str]] = {}
 
-    def take_from(self, entries: Entries, is_something_else: Callable[[Path], bool]) -> tuple[Model, ...]:
-        """Remove all that concerns the caches from `entries`, and return the models."""
-        for kind, (position, is_read) in _PATHS.items():
-            for entry in list(entries[kind]):
-                if self._take(Path(entry[position]), is_read, is_something_else):
-                    entries[kind].remove(entry)
-                    entries[EXPLAINED].add((entry[position],))
-        too_many = [Path(folder) for folder, kind, _ in entries[MANY] if kind == READ]
+    def take_from(self, events: Events, is_something_else: Callable[[Path], bool]) -> tuple[Model, ...]:
+        """Remove all that concerns the caches from `events`, and return the models."""
+        for kind in (*_READING, *_LOOKING):
+            for event in list(events[kind]):
+                if self._take(Path(event.path), kind in _READING, is_something_else):
+                    events.explain(event)
+        too_many = [Path(event.path) for event in events[TooMany] if isinstance(event.last, Read)]
         return tuple(self._described(*key, too_many) for key in sorted(self._read, key=str))
 
     def _take(self, path: Path, is_read: bool, is_something_else: Callable[[Path], bool]) -> bool:
@@ -67,7 +60,9 @@ class UsedModels:
         for path, is_used in sorted(cache.files_in(model, now_in, read).items()):
             file = self._now_at(folder / path)
             if is_inside(path) and not private.is_hub_token(path, file):
-                files.append(ModelFile(path, file.stat().st_size, digest_of(file) if is_used or is_uncounted else ""))
+                size = file.stat().st_size
+                counts = is_used or is_uncounted or size < _SMALL_BYTES
+                files.append(ModelFile(path, size, digest_of(file) if counts else ""))
         model = replace(model, files=tuple(files))
         remember_folder(model, folder)
         return cache.describe(model, now_in, self._variables)

@@ -6,38 +6,39 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..bundling import advice_on_home_files, is_excluded, is_included_from_home, may_be_advised_from_home, some_of
+from ..bundling import advice_on_home_files, is_excluded, is_included_from_home, may_be_advised_from_home
 from ..cache import cache_folder
 from ..config import Settings
 from ..errors import BuildError
+from ..installed import Owner
 from ..pack import CPU_LEVELS, features_of, flags
+from ..phrases import some_of
 from ..prebuild import Context
 from ..record import Evidence, TracedLoad
 from ..toolchain import instruction_flags
 from .builds import PackageWarning, name_of_package
-from .journal import COMPILED, OPENED_BINARY, UNSEEN, WATCHING, Entries
+from .events import Compiled, Events, OpenedBinary, Unseen, Watching
 from .layout import Layout
-from .used_files import RunFiles
 from .used_libraries import is_in_a_cache, is_jit_product
 
 # What makes torch report each level, on a CPU that has at least that.
 _TORCH_CAPABILITY = {"x86-64-v2": "default", "x86-64-v3": "avx2", "x86-64-v4": "avx512"}
 
 
-def binary_warnings(layout: Layout, run: RunFiles, entries: Entries) -> Iterator[PackageWarning]:
+def binary_warnings(layout: Layout, events: Events) -> Iterator[PackageWarning]:
     """Yield a warning for each binary that the run opened, and that is no op and no customer's machine could have."""
-    compiled = {path: rest for path, *rest in entries[COMPILED]}
-    for file, package in sorted(entries[OPENED_BINARY]):
-        path = Path(file)
-        if file in compiled and not entries[WATCHING]:
-            package, *sources = compiled[file]
+    compiled = {event.path: event for event in events[Compiled]}
+    for opened in sorted(events[OpenedBinary]):
+        path, package = Path(opened.path), opened.package
+        if opened.path in compiled and not events[Watching]:
+            package, sources = compiled[opened.path].package, compiled[opened.path].sources
             yield PackageWarning(
                 package,
                 f"{name_of_package(package)} runs the compiler itself, on {', '.join(sources) or 'its own text'}, and "
                 f"opens the result, {path.name}. Only a trace that watches system calls can make an op of that. Build "
                 "that library beforehand and ship it inside the package.",
             )
-        elif package and _is_left_from_earlier(layout, run, path):
+        elif package and _is_left_from_earlier(layout, path):
             yield PackageWarning(
                 package,
                 f"{name_of_package(package)} opened {path}, which an earlier run left there, so the call that builds "
@@ -67,10 +68,10 @@ def cpu_flag_warnings(context: Context, seen: Evidence, whole: Evidence) -> Iter
         )
 
 
-def unseen_notes(entries: Entries) -> Iterator[str]:
-    for (what,) in sorted(entries[UNSEEN]):
-        yield f"the trace could not see {what}"
-    if not entries[WATCHING]:
+def unseen_notes(events: Events) -> Iterator[str]:
+    for unseen in sorted(events[Unseen]):
+        yield f"the trace could not see {unseen.text}"
+    if not events[Watching]:
         yield "system calls were not watched, so the record lacks the files that native code read, and all programs"
 
 
@@ -89,10 +90,10 @@ def only_here_warnings(names: set[str], settings: Settings) -> Iterator[str]:
         )
 
 
-def _is_left_from_earlier(layout: Layout, run: RunFiles, path: Path) -> bool:
+def _is_left_from_earlier(layout: Layout, path: Path) -> bool:
     if path.resolve().is_relative_to(cache_folder().resolve()) or not path.is_file():  # one of ours
         return False
-    if run.is_output(path) or run.is_input(path):
+    if layout.owners.of(path).owner in (Owner.INPUT, Owner.OUTPUT):
         return False
     return is_jit_product(path) or is_in_a_cache(path, layout)
 

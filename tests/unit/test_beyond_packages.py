@@ -9,12 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 from crowd import install
+from freeze_ops.bundling.cpu_siblings import add_builds_for_other_cpus
+from freeze_ops.bundling.environment import included_programs
 from support import Project, finished, linux_only, need
 
 from freeze_ops.binaries import read_elf, read_needed
 from freeze_ops.bundling import Entry, Inventory, Kind, Plan, check_bundle, data_folders, warn_of_modules_lacked
-from freeze_ops.bundling.cpu_siblings import add_builds_for_other_cpus
-from freeze_ops.bundling.environment import included_programs
 from freeze_ops.bundling.needs import needs_of
 from freeze_ops.config import load_settings
 from freeze_ops.errors import BuildError, SettingsError

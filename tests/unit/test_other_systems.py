@@ -5,10 +5,10 @@ import os
 import sys
 
 import pytest
+from freeze_ops.runtime.file_functions import watch_path_tests
 from packaging.tags import mac_platforms
 
 from freeze_ops.runtime.adapters.inductor.cpp_kernels import link_flags_for
-from freeze_ops.runtime.file_functions import watch_path_tests
 from freeze_ops.runtime.systems.windows import Windows
 from freeze_ops.toolchain import output_of
 from freeze_ops.toolchain.platforms.macos import MacOS

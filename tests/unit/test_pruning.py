@@ -10,12 +10,12 @@ import sys
 import pytest
 from altgraph.Graph import Graph
 from crowd import SETTINGS, compile_library, crowded_project, install
+from freeze_ops.bundling.pruning import pruned_imports, stubs
+from freeze_ops.bundling.pruning.families import families_with, family_of, is_helper
 from support import Project, finished, linux_only, read_evidence, results
 
 from freeze_ops.binaries import open_binary, read_elf
 from freeze_ops.bundling import Entry, Kind, Plan, choose, finish_inventory, plan_freeze
-from freeze_ops.bundling.pruning import pruned_imports, stubs
-from freeze_ops.bundling.pruning.families import families_with, family_of, is_helper
 from freeze_ops.config import declared_requirements, load_settings
 from freeze_ops.errors import BuildError, SettingsError
 from freeze_ops.freezers.pyinstaller import search

@@ -1,11 +1,11 @@
 from pathlib import Path
 
 import pytest
-
-from freeze_ops.bundling import Entry, Inventory, Kind, reachable_modules
 from freeze_ops.bundling.libraries import drop_driver
 from freeze_ops.bundling.pruning import drop_what_no_app_runs, is_unused
 from freeze_ops.bundling.scan import describe_app, scan_app
+
+from freeze_ops.bundling import Entry, Inventory, Kind, reachable_modules
 from freeze_ops.config import load_settings
 from freeze_ops.integrations import open_context
 from freeze_ops.integrations.deepspeed import scan as deepspeed_scan

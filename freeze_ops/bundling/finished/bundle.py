@@ -16,9 +16,7 @@ from ...pack import BUNDLED_PACK, MANIFEST, Manifest, Op, parse_manifest, read_m
 from ..listing import LISTING
 from .reasons import Listing, read_listing
 
-# In a folder that `build` has laid out: the libraries' Python code, the app's own, and the list of its programs.
-SHARED_CODE = "freeze_ops_code.pyz"
-OWN_CODE = "freeze_ops_own_code.pyz"
+# In a folder that `build` has laid out, the list of its programs.
 PROGRAMS_LIST = "freeze_ops_programs.txt"
 # Where PyInstaller, cx_Freeze and Nuitka keep packages; the * covers PyInstaller's contents_directory.
 _PACKAGES_FOLDERS = ("", "*/", "Contents/Frameworks/")

@@ -7,8 +7,8 @@ import os
 from typing import Any, NamedTuple
 
 from ...installed import CONDA, usual_name
+from ...phrases import some_of
 from ..components import Component
-from ..wording import some_of
 
 _NEEDS = ("programs", "files", "hosts", "models")
 _MOST_NAMES = 3

@@ -7,10 +7,10 @@ from collections import Counter
 from typing import Any
 
 from ...binaries import strippable_share
-from ..pruning import is_stripped, is_unused
-from .bundle import OWN_CODE, SHARED_CODE, Bundle
+from ..never_run import is_never_run, is_stripped
+from .bundle import Bundle
 
-_PROGRAM = "(the executable, with all Python code)"
+_PROGRAM = "(the executable)"
 _LOOSE = "(Python and loose libraries)"
 _METADATA = "(metadata)"
 
@@ -22,7 +22,7 @@ def describe_sizes(bundle: Bundle) -> dict[str, Any]:
     for file, size in bundle.sizes.items():
         place = file.removeprefix(bundle.packages_prefix)
         by_package[_package_of(place) if file.startswith(bundle.packages_prefix) else _PROGRAM] += size
-        if is_unused(place):
+        if is_never_run(place):
             prunable += size
         elif is_stripped(place):
             with bundle.files[file]() as binary:
@@ -33,10 +33,8 @@ def describe_sizes(bundle: Bundle) -> dict[str, Any]:
 
 
 def _package_of(place: str) -> str:
-    if place in (SHARED_CODE, OWN_CODE):
-        return _PROGRAM
     top, is_in_folder, _ = place.partition("/")
-    if not is_in_folder or re.fullmatch(r"lib-dynload|python3\.\d+", top):
+    if not is_in_folder or re.fullmatch(r"__pycache__|lib-dynload|python3\.\d+", top):
         return _LOOSE
     if top.endswith((".dist-info", ".egg-info")):
         return _METADATA

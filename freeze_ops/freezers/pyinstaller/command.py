@@ -75,7 +75,6 @@ def run_pyinstaller(freeze: Freeze, variables: Mapping[str, str], reporter: Repo
     names_by_script = {_script_for(program, folder): program.name for program in freeze.programs}
     task = {
         "programs": names_by_script,
-        "own_packages": [program.module.partition(".")[0] for program in freeze.programs],
         "is_laid_out_by_us": not _is_spec(freeze.programs[0]) and not _is_one_file(freeze.arguments),
         "destination": str(freeze.destination),
         "earlier": list(map(str, freeze.earlier)),

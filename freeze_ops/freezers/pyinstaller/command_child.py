@@ -17,8 +17,6 @@ from typing import Any
 # What PyInstaller is doing while it makes each kind of target.
 _STAGES = {
     "Analysis": "finding the app's modules and libraries",
-    "PYZ": "packing Python code",
-    "LibraryCode": "packing Python code",
     "COLLECT": "copying files",
 }
 _SECONDS_BETWEEN_REPORTS = 20
@@ -37,14 +35,14 @@ def main() -> None:
     REPORTER.channel = channel
     try:
         check_private_names()
-        from freeze_ops.freezers.pyinstaller.folder_layout import lay_out_folder
         from freeze_ops.freezers.pyinstaller.same_bytes import write_the_same_bytes
+        from freeze_ops.freezers.pyinstaller.several_programs import make_each_a_program
 
         progress = _Progress(REPORTER)
         _reuse_large_files(task)
         write_the_same_bytes()
         if task["is_laid_out_by_us"]:
-            lay_out_folder(task["programs"], task["own_packages"])
+            make_each_a_program(task["programs"])
         run(sys.argv[1:])
     except FreezeEnded as error:
         REPORTER.send("error", error.message)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import threading
+from collections.abc import Iterator
 from typing import TextIO
 
 from PyInstaller import log
 
+from ...errors import FreezeOpsError
 from ...reporter import Reporter
 
 
@@ -17,6 +20,14 @@ class FreezeEnded(SystemExit):
     def __init__(self, message: str) -> None:
         super().__init__(f"ERROR: freeze-ops: {message}")
         self.message = message
+
+
+@contextlib.contextmanager
+def errors_end_the_build() -> Iterator[None]:
+    try:
+        yield
+    except (FreezeOpsError, OSError) as error:
+        raise FreezeEnded(str(error)) from None
 
 
 class _FreezeReporter(Reporter):

@@ -17,21 +17,21 @@ _NAMES = (
     "PyInstaller.building.build_main:Analysis.assemble",
     "PyInstaller.building.build_main:EXE",
     "PyInstaller.building.build_main:PYZ",
-    "PyInstaller.building.build_main:create_base_library_zip",
+    "PyInstaller.building.build_main:find_binary_dependencies",
+    "PyInstaller.depend.bindepend:binary_dependency_analysis(binaries, search_paths)",
+    "PyInstaller.compat:PY3_BASE_MODULES",
     "PyInstaller.archive.writers:marshal",
     "PyInstaller.building.utils:marshal",
     "PyInstaller.building.build_main:COLLECT.assemble",
     "PyInstaller.building.datastruct:Target.__postinit__",
     "PyInstaller.depend.analysis:PyiModuleGraph._safe_import_module",
-    "PyInstaller.depend.analysis:PyiModuleGraph._find_module_path(self, fullname, module_name, search_dirs)",
     "PyInstaller.depend.analysis:PyiModuleGraph._load_module(self, fqname, pathname, loader)",
     "PyInstaller.depend.analysis:PyiModuleGraph.iter_graph",
     "PyInstaller.depend.analysis:_cached_module_graph_",
-    "PyInstaller.depend.imphookapi:PostGraphAPI.set_module_collection_mode(name, mode)",
 )
-# What runtime/filenames.py and folder_layout.py patch in the loader, whose file can be imported only in a bundle.
+# What runtime/filenames.py patches in the loader, whose file can be imported only in a bundle.
 _LOADER_FILE = "loader/pyimod02_importers.py"
-_IN_LOADER = ("class PyiFrozenLoader", "sys._pyinstaller_pyz", "pyimod01_archive.ZlibArchiveReader(")
+_IN_LOADER = ("class PyiFrozenLoader",)
 
 
 @functools.cache

@@ -19,45 +19,43 @@ from typing import Any
 from PyInstaller import __version__ as pyinstaller_version
 from PyInstaller.building.build_main import Analysis
 
-from ...bundling import Kind, Plan
+from ...bundling import Plan, modules_to_follow
 from ...cache import key_of
 from ...files import file_digest, write_atomically
 from ...pack import digests
 from ...reporter import Reporter
-from . import staleness, surroundings
-from .analysis import Item, errors_end_the_build, finish_analysis, plan_for
+from . import analysis_key, staleness
+from .analysis_inputs import Item, is_authors
 from .code_shape import shape_of
-from .messages import REPORTER
+from .messages import REPORTER, errors_end_the_build
+from .writer import forget_targets, plan_for, write_analysis
 
 _TOC = "# Written by freeze-ops.\n__import__({module!r}, fromlist=['resume']).resume({state!a},\n{data!a})\n"
 _FILE_LISTS = ("scripts", "pure", "binaries", "datas")
-# What PyInstaller makes from an analysis. Each decides by dates whether it must be made again.
+# What PyInstaller makes from the code that an analysis found.
 _FROM_CODE = ("PYZ", "PKG", "EXE")
-_FROM_FILES = ("PKG", "EXE")
-_FROM_LIBRARIES = "LibraryCode"
 
 State = dict[str, Any]
 
 
-def save(analysis: Any, plan: Plan, modules: Mapping[str, Path]) -> None:
-    """Save a new analysis, with all that tells whether it still holds."""
+def save(analysis: Any, plan: Plan, followed: list[str]) -> None:
+    """Save a new analysis, which has followed these modules for us, with all that tells whether it still holds."""
     own_code = _own_code(analysis, plan)
     own_files = _own_files(analysis, own_code)
-    watched = surroundings.paths_to_watch(analysis, own_files)
+    watched = analysis_key.paths_to_watch(analysis, own_files)
     state: State = {
         "release": [staleness.own_code_digest(), pyinstaller_version],
-        "modules": {name: str(path) for name, path in modules.items()},
+        "modules": {name: str(path) for name, path in plan.request.modules.items()},
         "shapes": {path: shape_of(Path(path)) for path in own_code},
         "watched": watched,
-        "surroundings": surroundings.states_of(analysis, watched),
-        "plan": _plan_digest(plan),
+        "surroundings": analysis_key.states_of(analysis, watched),
+        "plan": _plan_digest(plan, followed),
         "own_files": _digests_of(own_files),
-        "pack": _pack_digest(plan),
     }
     work = os.path.dirname(analysis.tocfilename)
     read = [path for path in (*own_files, *watched["files"], *watched["hooked"]) if not path.startswith(work)]
-    state["is_in_doubt"] = surroundings.changed_since_start(read)
-    _forget(analysis, (*_FROM_CODE, _FROM_LIBRARIES))
+    state["is_in_doubt"] = analysis_key.changed_since_start(read)
+    forget_targets(analysis, _FROM_CODE)
     _write(analysis, state)
 
 
@@ -91,7 +89,7 @@ def _try_rebuild(analysis: Any, state: State, data: dict[str, Any], is_outdated:
     for path in edited:
         if not _is_harmless_edit(path, state, data):
             return f"{path} has changed"
-    for what, digest in surroundings.states_of(analysis, state["watched"]).items():
+    for what, digest in analysis_key.states_of(analysis, state["watched"]).items():
         if digest != state["surroundings"][what]:
             return f"{what} has changed"
     if _outdated_apart_from(analysis, data, now, is_outdated):
@@ -99,17 +97,15 @@ def _try_rebuild(analysis: Any, state: State, data: dict[str, Any], is_outdated:
 
     messages = _HeldMessages()
     plan = plan_for(analysis, {name: Path(path) for name, path in state["modules"].items()}, messages)
-    if plan.pack is None or _plan_digest(plan) != state["plan"]:
-        return "the bundle needs other files or modules"
+    if plan.pack is None or _plan_digest(plan, sorted(modules_to_follow(plan).modules)) != state["plan"]:
+        return "the bundle needs other modules"
     messages.release()
 
     # Before the state says that these are dealt with.
-    if edited:
-        _forget(analysis, _FROM_CODE if set(edited) & set(state["shapes"]) else _FROM_FILES)
-    if _pack_digest(plan) != state["pack"]:
-        _forget(analysis, _FROM_FILES)
-    _write(analysis, {**state, "own_files": now, "pack": _pack_digest(plan)})
-    finish_analysis(analysis, plan)
+    if set(edited) & set(state["shapes"]):
+        forget_targets(analysis, _FROM_CODE)
+    _write(analysis, {**state, "own_files": now})
+    write_analysis(analysis, plan)
     REPORTER.note("the last analysis still holds")
     return ""
 
@@ -166,15 +162,19 @@ class _HeldMessages(Reporter):
 
     def __init__(self) -> None:
         self._held: list[tuple[Callable[[str], None], str]] = []
+        self._is_released = False
 
     def note(self, message: str) -> None:
-        if message.startswith("compiling "):
+        if self._is_released or message.startswith("compiling "):
             REPORTER.note(message)
         else:
             self._held.append((REPORTER.note, message))
 
     def warn(self, message: str) -> None:
-        self._held.append((REPORTER.warn, message))
+        if self._is_released:
+            REPORTER.warn(message)
+        else:
+            self._held.append((REPORTER.warn, message))
 
     def progress(self, done: int, total: int, label: str) -> None:
         REPORTER.progress(done, total, label)
@@ -182,6 +182,7 @@ class _HeldMessages(Reporter):
     def release(self) -> None:
         for say, message in self._held:
             say(message)
+        self._is_released = True
 
 
 # The state.
@@ -192,17 +193,11 @@ def _write(analysis: Any, state: State) -> None:
     write_atomically(Path(analysis.tocfilename), _TOC.format(module=__name__, state=state, data=data).encode())
 
 
-def _forget(analysis: Any, kinds: Iterable[str]) -> None:
-    for kind in kinds:
-        for path in Path(analysis.tocfilename).parent.glob(f"{kind}-*.toc"):
-            path.unlink()
-
-
 def _own_code(analysis: Any, plan: Plan) -> list[str]:
     """Return the app's scripts, run-time hooks and modules."""
-    paths = {*map(str, plan.own_files), *analysis.inputs}
+    paths = {*map(str, plan.code.modules.values()), *analysis.inputs}
     for name, source, _ in analysis.scripts + analysis.pure:
-        if name.partition(".")[0] not in (*sys.stdlib_module_names, "freeze_ops") and surroundings.is_own(source):
+        if name.partition(".")[0] not in (*sys.stdlib_module_names, "freeze_ops") and is_authors(source):
             paths.add(source)
     return sorted(path for path in paths if path.endswith((".py", ".pyw")) or path in analysis.inputs)
 
@@ -212,7 +207,7 @@ def _own_files(analysis: Any, own_code: list[str]) -> list[str]:
     paths = set(own_code)
     for entry in analysis.datas:
         _, source, kind = entry
-        if kind == "DATA" and surroundings.is_own(source) and os.path.getsize(source) < 16 << 20:
+        if kind == "DATA" and is_authors(source) and os.path.getsize(source) < 16 << 20:
             paths.add(source)
     return sorted(paths)
 
@@ -221,18 +216,6 @@ def _digests_of(paths: Iterable[str]) -> dict[str, str]:
     return {path: file_digest(path) for path in paths}
 
 
-def _plan_digest(plan: Plan) -> str:
+def _plan_digest(plan: Plan, followed: list[str]) -> str:
     """Return a digest of all that a plan asks of an analysis."""
-    inventory = plan.inventory
-    files = [(entry.kind, entry.name, entry.path) for entry in inventory.on_disk() if entry.kind is not Kind.PACK]
-    code = [
-        sorted(inventory.modules),
-        sorted(inventory.sources),
-        sorted(plan.search_path),
-        sorted(inventory.modules_left_out()),
-    ]
-    return key_of(sorted(files), code, plan.settings.prune or False, plan.start_code(""))
-
-
-def _pack_digest(plan: Plan) -> str:
-    return key_of(plan.inventory.paths_of(Kind.PACK), plan.pack and plan.pack.manifest)
+    return key_of(followed, sorted(plan.code.roots), list(plan.request.excluded), plan.is_searched)

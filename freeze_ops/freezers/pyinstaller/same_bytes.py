@@ -8,17 +8,11 @@ import types
 from typing import IO, Any
 
 from PyInstaller.archive import writers
-from PyInstaller.building import build_main, utils
+from PyInstaller.building import utils
 
 
 def write_the_same_bytes() -> None:
     writers.marshal = utils.marshal = _SettledMarshal()
-    real_create = build_main.create_base_library_zip
-
-    def create_in_order(file: str, modules: list[Any], *args: Any, **kwargs: Any) -> None:
-        real_create(file, sorted(modules), *args, **kwargs)
-
-    build_main.create_base_library_zip = create_in_order
 
 
 class _SettledMarshal:

@@ -22,8 +22,11 @@ class BundledModel(NamedTuple):
     folder: str
     revision: str
     refs: Sequence[str]
-    # The size of each file that the bundle has, whole or in name only.
+    # The size and the SHA-256 of each file that the bundle has.
     sizes: Mapping[str, int]
+    digests: Mapping[str, str]
+    # The large files that lay in the cache, and that no run read.
+    unread: Sequence[str]
     files_on_hub: Sequence[str]
     # More that its hub says of it.
     facts: Mapping[str, Any]

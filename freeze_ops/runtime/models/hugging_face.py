@@ -45,7 +45,11 @@ def _model_for(given: Arguments) -> BundledModel | None:
 
 
 def _is_only_on_hub(model: BundledModel, path: str) -> bool:
-    return path in model.files_on_hub and path not in model.sizes
+    return path in _all_files(model) and path not in model.sizes
+
+
+def _all_files(model: BundledModel) -> list[str]:
+    return list(model.files_on_hub or sorted([*model.sizes, *model.unread]))
 
 
 def _hub(module: str) -> Any:
@@ -101,7 +105,8 @@ def _download_snapshot(given: Arguments) -> Any:
         return CALL_THE_LIBRARY
     patterns = {name: given.get(name) for name in ("allow_patterns", "ignore_patterns")}
     wanted = _hub("utils").filter_repo_objects(list(model.files_on_hub), **patterns)
-    if any(_is_only_on_hub(model, path) for path in wanted) and not given.get("local_files_only"):
+    lacked = [path for path in wanted if _is_only_on_hub(model, path) and path not in model.unread]
+    if lacked and not given.get("local_files_only"):
         given["revision"] = model.revision
         return CALL_THE_LIBRARY
     return model.whole_folder()
@@ -136,7 +141,7 @@ def _if_bundled(answer: Any, given: Arguments) -> Any:
 
 
 def _list_files(model: BundledModel, given: Arguments) -> list[str]:
-    return list(model.files_on_hub or model.sizes)
+    return _all_files(model)
 
 
 def _has_file(model: BundledModel, given: Arguments) -> bool:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from .. import home_files, imports
+from .. import callers, home_files, imports
 from . import CALL_THE_LIBRARY, BundledModel, answer_first
+
+_CHECKPOINTS = "checkpoints"
 
 _models: dict[str, BundledModel] = {}
 
@@ -17,16 +20,34 @@ _models: dict[str, BundledModel] = {}
 def serve(models: Sequence[BundledModel]) -> None:
     _models.update((model.name, model) for model in models)
     imports.after("torch.hub", _patch)
-    # timm and others look for weights in the cache themselves.
-    cache = os.environ.get("TORCH_HOME") or os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
-    for folder in {model.folder for model in models if model.name in model.sizes}:
-        for hub in {os.path.join(cache, "hub"), "~/.cache/torch/hub"}:
-            home_files.serve(os.path.expanduser(f"{hub}/checkpoints"), folder)
 
 
 def _patch(hub: Any) -> None:
+    real_get_dir = hub.get_dir
+
+    @functools.wraps(real_get_dir)
+    def get_dir() -> Any:
+        folder = real_get_dir()
+        return folder if callers.is_called_from(hub) else _with_bundled_weights(folder)
+
+    hub.get_dir = get_dir
     answer_first(hub, "load", _load_code)
-    answer_first(hub, "load_state_dict_from_url", _load_weights)
+    answer_first(hub, "load_state_dict_from_url", functools.partial(_load_weights, real_get_dir))
+
+
+def _with_bundled_weights(cache: str) -> str:
+    """Return a cache that has them, for timm and others that look in it themselves: the user's, or the bundle's."""
+    weights = [model for model in _models.values() if model.name in model.sizes]
+    for model in weights:
+        target = os.path.join(cache, _CHECKPOINTS, model.name)
+        if os.path.exists(target):
+            continue
+        try:
+            bundled = home_files.Bundled(model.file(model.name), model.digests[model.name])
+            home_files.place({target: bundled}, model.name)
+        except OSError:
+            return os.path.dirname(model.folder)
+    return cache
 
 
 def _load_code(given: dict[str, Any]) -> object:
@@ -40,8 +61,9 @@ def _load_code(given: dict[str, Any]) -> object:
     return CALL_THE_LIBRARY
 
 
-def _load_weights(given: dict[str, Any]) -> object:
+def _load_weights(get_dir: Any, given: dict[str, Any]) -> object:
     name = given.get("file_name") or os.path.basename(urlsplit(str(given.get("url"))).path)
-    if name in _models:
+    usual_folder = os.path.join(get_dir(), _CHECKPOINTS)
+    if name in _models and os.path.abspath(given.get("model_dir") or usual_folder) == os.path.abspath(usual_folder):
         given["model_dir"] = _models[name].whole_folder()
     return CALL_THE_LIBRARY

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
     from types import CodeType, FrameType
 
+    from ..commands import Command
+
     # What runs instead of the app's script. It is given the script's code, unless that is machine code.
     Takeover = Callable[[CodeType | None], None]
 
@@ -64,30 +66,34 @@ def _takeover_for(script: str, compiled: bool, traced: "Mapping[str, str] | None
     started_by_app = os.environ.get(PARENT_VARIABLE) == os.path.basename(sys.executable)
     if not started_by_app:
         return None
-    from . import children, launchers, workers
+    from .. import commands
+    from . import children
 
     takeover = children.recognise_console_script(traced or {})
-    if takeover is None and len(sys.argv) > 1:
-        # Nuitka has its own support for multiprocessing.
-        takeover = None if compiled else workers.recognise(sys.argv[1:])
-        takeover = takeover or _librarys_worker() or launchers.recognise_launcher(script)
-    if takeover is not None or launchers.prepare_if_rank(script):
-        return takeover
-    takeover = children.recognise(traced or {}, script)
-    if takeover is None:
-        launchers.refuse_if_rank(script)
+    command = commands.parse(sys.argv[1:]) if len(sys.argv) > 1 else None
+    if takeover is None and command is not None:
+        return _takeover_for_command(command, script, compiled, traced)
     if takeover is None and traced is not None and not compiled:
-        children.refuse_if_pythons(traced, script)
+        children.refuse_if_pythons(None, traced, script)
     return takeover
 
 
-def _librarys_worker() -> "Takeover | None":
-    from .. import adapters
+def _takeover_for_command(
+    command: "Command", script: str, compiled: bool, traced: "Mapping[str, str] | None"
+) -> "Takeover | None":
+    from . import children, launchers, workers
 
-    worker = adapters.worker_for(sys.argv[1], sys.argv[2:]) if sys.argv[1].endswith(".py") else None
-    if worker is None:
-        return None
-    return lambda _: worker()
+    # Nuitka has its own support for multiprocessing.
+    takeover = None if compiled else workers.recognise(command)
+    takeover = takeover or launchers.recognise(command, script)
+    if takeover is not None or launchers.prepare_if_rank(command, script):
+        return takeover
+    takeover = children.recognise(command, traced or {}, script)
+    if takeover is None:
+        launchers.refuse_if_rank(command, script)
+    if takeover is None and traced is not None and not compiled:
+        children.refuse_if_pythons(command, traced, script)
+    return takeover
 
 
 def _run_instead_of_script(script: str, takeover: "Takeover") -> None:

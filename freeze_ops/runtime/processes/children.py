@@ -27,11 +27,10 @@ def recognise_console_script(traced: Mapping[str, str]) -> Takeover | None:
     return lambda _: _call(target)
 
 
-def recognise(traced: Mapping[str, str], script: str) -> Takeover | None:
+def recognise(command: commands.Command, traced: Mapping[str, str], script: str) -> Takeover | None:
     """Return what runs instead of the script, if the arguments are Python's for something that was traced."""
-    command = commands.parse(sys.argv[1:])
-    run = command and _runner_for(command, traced, script)
-    if command is None or run is None:
+    run = _runner_for(command, traced, script)
+    if run is None:
         return None
 
     def take_over(code: CodeType | None) -> None:
@@ -43,19 +42,18 @@ def recognise(traced: Mapping[str, str], script: str) -> Takeover | None:
     return take_over
 
 
-def refuse_if_pythons(traced: Mapping[str, str], script: str) -> None:
+def refuse_if_pythons(command: commands.Command | None, traced: Mapping[str, str], script: str) -> None:
     """End a child whose arguments are plainly Python's. It would run the whole app again, and so start another."""
     name = os.path.basename(sys.argv[0])
     if f"{commands.PROGRAM} {name}" in traced and name != os.path.basename(sys.executable):
         _become_systems(name)
-    if sys.argv[1:] in (["-V"], ["--version"]) and f"{commands.SCRIPT} {script}" not in traced:
-        print("Python", sys.version.split()[0])
-        raise SystemExit(0)
-    if sys.argv[1:] == ["-"]:
-        _refuse("python on its input")
-    command = commands.parse(sys.argv[1:])
     if command is None:
         return
+    if command.kind == commands.VERSION and f"{commands.SCRIPT} {script}" not in traced:
+        print("Python", sys.version.split()[0])
+        raise SystemExit(0)
+    if command.kind == commands.STDIN:
+        _refuse("python on its input")
     is_code = command.kind == commands.TEXT and any(sign in command.target for sign in ("import ", "("))
     package = command.target.partition(".")[0]
     is_module = command.kind == commands.MODULE and package.isidentifier() and _may_be_module(package)
@@ -99,6 +97,8 @@ def _runner_for(command: commands.Command, traced: Mapping[str, str], script: st
         is_traced = f"{kind} {commands.digest_of(target, [_bundle()])}" in traced
         return functools.partial(_run_text, target) if is_traced else None
 
+    if kind != commands.SCRIPT:
+        return None
     console_script = traced.get(f"{commands.PROGRAM} {os.path.basename(target)}")
     if console_script and os.path.islink(target):
         return lambda _: _call(console_script)

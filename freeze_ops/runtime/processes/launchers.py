@@ -21,10 +21,13 @@ _RANK_VARIABLES = (
 )
 
 
-def recognise_launcher(script: str) -> Callable[[CodeType | None], None] | None:
-    """Return what runs instead of the script, if the arguments start a library's own launcher."""
-    command = _launchers_command()
-    if command is None:
+def recognise(command: commands.Command, script: str) -> Callable[[CodeType | None], None] | None:
+    """Return what runs instead of the script, if a command starts a library's own worker or launcher."""
+    if command.kind == commands.SCRIPT and command.target.endswith(".py"):
+        worker = adapters.worker_for(command.target, command.arguments)
+        if worker is not None:
+            return lambda _: worker()
+    if not _is_launchers(command):
         return None
     module = command.target if command.kind == commands.MODULE else _module_at(command.target)
     launcher = _librarys_launcher(module, command.arguments)
@@ -33,30 +36,26 @@ def recognise_launcher(script: str) -> Callable[[CodeType | None], None] | None:
     return lambda _: launcher(script)
 
 
-def prepare_if_rank(script: str) -> bool:
+def prepare_if_rank(command: commands.Command, script: str) -> bool:
     """Take Python's flags out of sys.argv and return True, if a launcher has started this app as a rank."""
-    command = _launchers_command()
-    if command is None or not any(name in os.environ for name in _RANK_VARIABLES):
-        return False
-    if not is_this_app(command.target, script, as_module=command.kind == commands.MODULE):
+    if not _starts_rank(command) or not is_this_app(command.target, script, as_module=command.kind == commands.MODULE):
         return False
     sys.argv[1:] = command.arguments
     unbuffer_output()
     return True
 
 
-def refuse_if_rank(script: str) -> None:
-    command = _launchers_command()
-    is_rank = any(name in os.environ for name in _RANK_VARIABLES)
-    if command is not None and is_rank and (command.kind == commands.MODULE or command.target.endswith(".py")):
+def refuse_if_rank(command: commands.Command, script: str) -> None:
+    if _starts_rank(command) and (command.kind == commands.MODULE or command.target.endswith(".py")):
         refuse(command.target, script)
 
 
-def _launchers_command() -> commands.Command | None:
-    command = commands.parse(sys.argv[1:])
-    if command is None or sys.argv[1] != "-u" or command.kind == commands.TEXT:
-        return None
-    return command
+def _is_launchers(command: commands.Command) -> bool:
+    return command.flags.startswith("u") and command.kind in (commands.MODULE, commands.SCRIPT)
+
+
+def _starts_rank(command: commands.Command) -> bool:
+    return _is_launchers(command) and any(name in os.environ for name in _RANK_VARIABLES)
 
 
 def is_this_app(target: str, script: str, *, as_module: bool) -> bool:

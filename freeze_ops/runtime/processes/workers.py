@@ -23,12 +23,11 @@ _FORKSERVER = re.compile(
 )
 
 
-def recognise(arguments: list[str]) -> Takeover | None:
-    """Return what runs instead of the script, if these are the arguments of a worker or one of its helpers."""
-    if arguments[0] == "--multiprocessing-fork":
-        return _recognise_worker(arguments[1:])
-    command = commands.parse(arguments)
-    if command is None or command.kind != commands.TEXT:
+def recognise(command: commands.Command) -> Takeover | None:
+    """Return what runs instead of the script, if this is the command of a worker or one of its helpers."""
+    if command.kind == commands.WORKER:
+        return _recognise_worker(command.arguments)
+    if command.kind != commands.TEXT:
         return None
     # The command is parsed, never run as code.
     tracker = _TRACKER.fullmatch(command.target)

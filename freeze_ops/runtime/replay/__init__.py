@@ -1,9 +1,8 @@
 """What traced packages do around a build, made to work with no toolchain and nowhere to write."""
 
-from ..file_functions import watch_path_tests
-from . import builds, wording
+from . import builds, redirects, wording
 from .build_places import TEMPORARY
-from .folders import HOME, is_build_file, real_path, redirect_unwritable_folders, serve_from_bundle
+from .folders import HOME, is_build_file, real_path, redirect_unwritable_folders
 from .questions import WHICH, Question, is_build_tool, is_compiler, question_of
 from .tools import popen_arguments, replay_answers, stand_in_tool, start_instead
 
@@ -18,17 +17,16 @@ __all__ = [
     "popen_arguments",
     "question_of",
     "real_path",
-    "serve_from_bundle",
     "stand_in_tool",
     "start",
     "start_instead",
-    "watch_path_tests",
     "wording",
 ]
 
 
 def start() -> None:
     """Patch what the pack's replays call for. It is called before each traced package is imported."""
-    redirect_unwritable_folders()
+    if redirect_unwritable_folders():
+        redirects.wrap_file_functions()
     builds.start()
     replay_answers()

@@ -8,23 +8,19 @@ else that the package keeps there is read and written where it is.
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import functools
-import importlib.machinery
-import io
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 from .. import scratch
 from ..calls import import_roots
-from ..file_functions import AnsweredCall, PathWrapper, change_paths_made, replace_open, replace_os_function
-from ..name_only import Scan, is_on_disk
+from ..patching import Function
 from ..state import holding
-from .folders import HOME, is_build_file
+from .folders import HOME, is_build_file, is_on_disk
 
 # How a place starts if it is in the temporary folder.
 TEMPORARY = "{temporary}/"
@@ -32,9 +28,6 @@ _IN_CACHE = f"{HOME}.cache/"
 # What a compiler or a linker makes, and so what a package takes for a warm cache.
 _LIBRARY = re.compile(r".*\.so(\.\d+)*")
 _PRODUCT = re.compile(r".*\.(so(\.\d+)*|o|d)|\.ninja_\w+")
-_WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-
-Function = Callable[..., Any]
 
 # True while we use the real paths ourselves.
 _is_off = ContextVar("is_off", default=False)
@@ -45,15 +38,15 @@ _in_bundle: tuple[str, ...] = ()
 _names: set[str] = set()
 
 
-def start(places: Iterable[str], names: Iterable[str]) -> None:
+def start(places: Iterable[str], names: Iterable[str]) -> bool:
+    """Learn of these places, and of the names of the files there. Return whether there are any."""
     global _places, _in_bundle
     _names.update(names)
     with holding(_is_off, True):
         _in_bundle = tuple(os.path.join(root, "") for root in import_roots())
         paths = {os.path.join(os.path.abspath(path), "") for place in places for path in _paths_at(place)}
     _places = tuple(paths.union(_places))
-    if _places:
-        _patch_file_functions()
+    return bool(_places)
 
 
 def as_given(path: str) -> str:
@@ -105,7 +98,7 @@ def _top() -> str:
 
 def _inside(path: Any, *, or_above: bool = False) -> str:
     """Return a path in full if it is one of the places or lies in one, and otherwise ""."""
-    if _is_off.get() or not isinstance(path, str | os.PathLike):
+    if not _places or _is_off.get() or not isinstance(path, str | os.PathLike):
         return ""
     with holding(_is_off, True), contextlib.suppress(OSError):  # the working folder may be gone
         given = os.path.abspath(os.fsdecode(path))
@@ -122,20 +115,10 @@ def _is_hidden(given: str) -> bool:
     return (bool(_PRODUCT.fullmatch(name)) or name in _names) and not is_shipped
 
 
-# The answers. Each is given the real function, and then the call's arguments.
+# These are given the real function, and then the call's arguments.
 
 
-def _reading(function: Function, path: Any, *args: Any, **kwargs: Any) -> Any:
-    return function(to_read(path), *args, **kwargs)
-
-
-def _open(function: Function, path: Any, *args: Any, **kwargs: Any) -> Any:
-    how = args[0] if args else kwargs.get("mode", kwargs.get("flags", "r"))
-    is_writing = how & _WRITES if isinstance(how, int) else not set(how) <= set("rbt")
-    return function(to_write(path) if is_writing else to_read(path), *args, **kwargs)
-
-
-def _make_folder(function: Function, path: Any, *args: Any, **kwargs: Any) -> None:
+def make_folder(function: Function, path: Any, *args: Any, **kwargs: Any) -> None:
     """Make it in the copy, and for real if that can be done."""
     given = _inside(path, or_above=True)
     if not given or is_on_disk(to_read(path)):
@@ -148,7 +131,7 @@ def _make_folder(function: Function, path: Any, *args: Any, **kwargs: Any) -> No
                 os.makedirs(given)
 
 
-def _remove_folder(function: Function, path: Any, **kwargs: Any) -> None:
+def remove_folder(function: Function, path: Any, **kwargs: Any) -> None:
     first = to_read(path)
     function(first, **kwargs)
     with contextlib.suppress(OSError):
@@ -156,19 +139,10 @@ def _remove_folder(function: Function, path: Any, **kwargs: Any) -> None:
             function(path)
 
 
-def _moving(function: Function, source: Any, target: Any, **kwargs: Any) -> None:
-    is_of_build = bool(_inside(target)) and os.path.isdir(source)
-    function(to_read(source), to_write(target, is_of_build=is_of_build), **kwargs)
-
-
-def _link(function: Function, source: Any, target: Any, *args: Any, **kwargs: Any) -> None:
-    function(to_read(source) if os.path.isabs(source) else source, to_write(target), *args, **kwargs)
-
-
-def _listing(function: Function, path: Any) -> Any:
+def list_folder(function: Function, path: Any) -> Any:
     """List what the folder and its copy hold between them."""
     given = _inside(path)
-    holds_a_place = not given and isinstance(path, str | os.PathLike) and _is_parent_of_place(path)
+    holds_a_place = not given and _is_parent_of_place(path)
     folder = os.path.abspath(path) if holds_a_place else given
     if not folder:
         return function(path)
@@ -180,15 +154,17 @@ def _listing(function: Function, path: Any) -> Any:
                 name = getattr(entry, "name", entry)
                 if each != folder or not (given and _is_hidden(os.path.join(folder, name))):
                     entries[name] = entry
-    return list(entries) if function.__name__ == "listdir" else Scan(iter(entries.values()))
+    return list(entries) if function.__name__ == "listdir" else _Scan(iter(entries.values()))
 
 
 def _is_parent_of_place(path: Any) -> bool:
+    if not _places or _is_off.get() or not isinstance(path, str | os.PathLike):
+        return False
     folder = os.path.abspath(path)
     return any(os.path.dirname(place.rstrip(os.sep)) == folder for place in _places) and is_on_disk(_top() + folder)
 
 
-def _for_native_code(path: str) -> str:
+def for_native_code(path: str) -> str:
     """Return a library's path as code that is not Python must be given it."""
     given = _inside(path) if ".so" in path and _LIBRARY.fullmatch(path) else ""
     if not given or not _is_hidden(given):
@@ -196,29 +172,20 @@ def _for_native_code(path: str) -> str:
     return str(to_write(given))
 
 
-@functools.cache
-def _patch_file_functions() -> None:
-    answers: dict[str, Function] = {"open": _open, "mkdir": _make_folder, "rmdir": _remove_folder, "symlink": _link}
-    answers |= dict.fromkeys(("stat", "lstat", "access", "remove", "unlink", "chmod", "utime", "chdir"), _reading)
-    answers |= dict.fromkeys(("readlink", "listxattr", "getxattr", "setxattr"), _reading)
-    answers |= dict.fromkeys(("rename", "replace", "link"), _moving)
-    answers |= dict.fromkeys(("listdir", "scandir"), _listing)
-    for name, answer in answers.items():
-        if hasattr(os, name):
-            replace_os_function(name, AnsweredCall(getattr(os, name), answer, _is_off))
-    replace_open(AnsweredCall(io.open, _open, _is_off))
-    change_paths_made(_for_native_code)
-    vars(ctypes)["_dlopen"] = PathWrapper(vars(ctypes)["_dlopen"], _library_to_open)
+class _Scan(contextlib.AbstractContextManager[Any]):
+    """What os.scandir returns."""
 
-    loader: Any = importlib.machinery.ExtensionFileLoader
-    real_create = loader.create_module
+    def __init__(self, entries: Iterator[Any]) -> None:
+        self._entries = entries
 
-    def create_module(self: Any, spec: Any) -> Any:
-        spec.origin = to_read(spec.origin)
-        return real_create(self, spec)
+    def __iter__(self) -> _Scan:
+        return self
 
-    loader.create_module = create_module
+    def __next__(self) -> Any:
+        return next(self._entries)
 
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
-def _library_to_open(name: Any) -> Any:
-    return to_read(name) if name is not None and os.sep in os.fsdecode(name) else name
+    def close(self) -> None:
+        self._entries = iter(())

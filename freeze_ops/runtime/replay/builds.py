@@ -16,7 +16,7 @@ from ...errors import OpUnavailableError
 from ...pack import Command
 from .. import current
 from ..choose import ASK_THE_AUTHOR
-from . import build_places, wording
+from . import build_places, redirects, wording
 from .comparing import Comparison
 
 _ADVICE = "Trace a run that makes this very build, and build the app again."
@@ -29,7 +29,9 @@ def start() -> None:
     replays = [replay for replay in session.manifest.replays if replay.commands]
     if replays and session.strict:  # where the real compiler may yet run, it must find the real files
         places = [place for replay in replays for place in replay.build_places]
-        build_places.start(places, [name for replay in replays for name in replay.files])
+        if build_places.start(places, [name for replay in replays for name in replay.files]):
+            redirects.wrap_file_functions()
+            redirects.redirect_built_libraries()
     if any(replay.modules for replay in replays) and _FINDER not in sys.meta_path:
         sys.meta_path.append(_FINDER)
 

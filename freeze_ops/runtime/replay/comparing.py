@@ -7,9 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...pack import Command, CommandFile, Manifest, Op, digests
-from .. import name_only
 from ..calls import import_roots, place_of
-from ..state import holding
 from . import build_places, wording
 
 # Where a frozen Python says that its own headers and libraries are.
@@ -140,8 +138,7 @@ class Comparison:
 
 
 def _text_at(path: str) -> str:
-    with holding(name_only.seeing_the_disk, True):
-        return digests.read_source(build_places.to_read(path))
+    return digests.read_source(build_places.to_read(path))
 
 
 def _shown(words: list[str]) -> str:

@@ -21,6 +21,7 @@ from typing import Any
 
 from ...pack import Answer, digests, schema
 from .. import callers, current, is_frozen, scratch
+from ..patching import patch_function
 from . import stand_in
 from .builds import Build
 from .folders import real_path
@@ -98,7 +99,8 @@ def _patch_ways_of_asking() -> None:
             build.refuse_if_like_one_recorded()
         real_start(*args, **kwargs)
 
-    shutil.which, os.system = which, system
+    shutil.which = which
+    patch_function(os, "system", system)
     subprocess.Popen.__init__ = start  # type: ignore[method-assign]
 
 

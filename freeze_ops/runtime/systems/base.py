@@ -69,6 +69,12 @@ class System:
             return False
         return True
 
+    def lock(self, descriptor: int) -> None:
+        """Wait until no other process has locked an open file, and lock it until it is closed."""
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+
     def is_private(self, folder: Path) -> bool:
         """Return whether only this user can have put files in a temporary folder."""
         status = folder.lstat()

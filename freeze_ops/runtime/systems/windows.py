@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 import re
 import sys
@@ -11,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ...pack import features_of
+from .. import imports
 from .base import System
 
 _COMMIT_AND_RESERVE, _READ_WRITE, _EXECUTE_READ = 0x3000, 0x04, 0x20
@@ -57,6 +59,16 @@ class Windows(System):
 
     def is_loaded(self, library: str) -> bool:
         return False
+
+    def lock(self, descriptor: int) -> None:
+        msvcrt = imports.by_name("msvcrt")
+        while True:
+            try:
+                msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
+                return
+            except OSError as error:
+                if error.errno != errno.EDEADLK:  # which it gives after ten seconds of waiting
+                    raise
 
     def is_private(self, folder: Path) -> bool:
         return True  # each user has a temporary folder of their own

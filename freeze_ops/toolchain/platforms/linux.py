@@ -5,14 +5,11 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import re
-import shutil
-import sysconfig
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...binaries import manylinux_tag, read_elf
-from ...errors import BuildError
-from ..programs import output_of
+from ..programs import find_patchelf, output_of
 from .base import Platform
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -47,7 +44,7 @@ class Linux(Platform):
             return
         relative = tuple(folder for folder in linked.rpaths if folder.startswith("$ORIGIN"))
         if relative != linked.rpaths:
-            output_of([_patchelf(), "--force-rpath", "--set-rpath", ":".join(relative), str(binary)])
+            output_of([find_patchelf(), "--force-rpath", "--set-rpath", ":".join(relative), str(binary)])
 
     def wheel_platform(self, binaries: Sequence[Path]) -> str:
         return manylinux_tag(filter(None, map(read_elf, binaries)), self.machine)
@@ -71,11 +68,3 @@ def _versioned_library(flag: str, folders: Sequence[Path]) -> Path | None:
         if libraries:
             return libraries[0]
     return None
-
-
-def _patchelf() -> str:
-    """Return the patchelf that pip installed with us, which is not on PATH unless the venv is active."""
-    program = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")
-    if program is None:
-        raise BuildError("patchelf is needed to make this op relocatable.\nRun `pip install patchelf`.")
-    return program

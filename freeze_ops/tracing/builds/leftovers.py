@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...cache import cache_folder
-from ...installed import UNLISTED, origins_of
+from ...installed import Owner
 from ...pack import digests
 from ...runtime import replay
-from ..journal import MAPPED, OPENED_BINARY, RAN, READ, TESTED, Entries
+from ..events import CommandRan, Events, Mapped, OpenedBinary, Read, Tested
 from ..layout import Layout
-from ..used_files import RunFiles
 from ..used_libraries import is_in_a_cache, is_jit_product
 
 # A larger file beside a cached binary is something else that the package keeps, such as a model.
@@ -45,26 +44,29 @@ class Leftovers(NamedTuple):
         return hidden
 
 
-def find_leftovers(layout: Layout, run: RunFiles, entries: Entries, built: Collection[str]) -> Leftovers:
+def find_leftovers(layout: Layout, events: Events, built: Collection[str]) -> Leftovers:
     """`built` are the binaries that this run compiled."""
-    loaded = {Path(path) for path, *_ in entries[MAPPED] | entries[OPENED_BINARY] if path not in built}
+    loaded = events.paths(Mapped, OpenedBinary) - set(map(Path, built))
     loaded.update(path for path in layout.module_files if path.suffix == ".so")
     ours = cache_folder().resolve()
     loaded = {path for path in loaded if path.is_file() and not path.resolve().is_relative_to(ours)}
-    loaded = {path for path in loaded if not run.is_output(path) and not run.is_input(path)}
-    of_adapters = {Path(path) for path, package in entries[OPENED_BINARY] if not package}
+    loaded = {path for path in loaded if layout.owners.of(path).owner not in (Owner.INPUT, Owner.OUTPUT)}
+    of_adapters = {Path(event.path) for event in events[OpenedBinary] if not event.package}
 
     cached = set()
     for path in loaded - of_adapters:
         if is_in_a_cache(path, layout) or is_jit_product(path) or path.parent.name == "__pycache__":
             cached.add(path)
     # A package that builds in place first looks whether it must, or leaves that to make.
-    looked_at = {Path(path) for path, *_ in entries[READ] | entries[TESTED]}
-    runs_make = any('"make"' in facts or '"ninja"' in facts for _, facts in entries[RAN])
-    among_code = [path for path in loaded - cached if layout.place_of(path) or layout.is_in_project(path)]
-    suspects = [path for path in among_code if (runs_make or path in looked_at) and _has_sources_nearby(path)]
-    origins = origins_of(suspects)
-    return Leftovers(cached, {path for path in suspects if origins.get(path, UNLISTED) == UNLISTED})
+    looked_at = events.paths(Read, Tested)
+    runs_make = any('"make"' in ran.facts or '"ninja"' in ran.facts for ran in events[CommandRan])
+    in_place = set()
+    for path in loaded - cached:
+        is_among_code = layout.owners.of(path).owner in (Owner.APP, Owner.DISTRIBUTION)
+        is_suspect = is_among_code and (runs_make or path in looked_at) and _has_sources_nearby(path)
+        if is_suspect and not layout.owners.contents.listers_of(path):
+            in_place.add(path)
+    return Leftovers(cached, in_place)
 
 
 def _has_sources_nearby(binary: Path) -> bool:

@@ -31,10 +31,12 @@ class BuildPaths:
 
     def place_of(self, path: str) -> str:
         """Return where a file or a folder of a package or of the app would be in a bundle, or ""."""
-        placed = self._layout.place_of(Path(path))
-        if placed is not None:
-            return placed.place
-        return "." if Path(path) in self._layout.own_roots else self._layout.place_beside_code(Path(path))
+        ownership = self._layout.owners.of(path)
+        if ownership.is_in_package:
+            return ownership.place
+        if Path(path) in self._layout.own_roots:
+            return "."
+        return "" if ownership.is_installed else ownership.place
 
     def root_of(self, path: str) -> Path:
         """Return the folder that a path's place is relative to."""
@@ -45,7 +47,8 @@ class BuildPaths:
         full = Path(path)
         if "__pycache__" in full.parts:
             return True
-        if self.place_of(path) or self._layout.is_in_project(full) or self._layout.is_in_environment(full):
+        ownership = self._layout.owners.of(path)
+        if self.place_of(path) or ownership.is_in_project or ownership.is_installed:
             return False
         is_hidden_at_home = Path.home() in full.parents and full.relative_to(Path.home()).parts[0].startswith(".")
         return is_hidden_at_home or full.is_relative_to(self._temporary) or full.is_relative_to(self._cache)
@@ -79,7 +82,7 @@ class BuildPaths:
             place = "/".join(parts[:count])
         elif self._cache in full.parents:
             place = f"{replay.HOME}.cache/{full.relative_to(self._cache).parts[0]}"
-        elif self._layout.is_in_project(full):
+        elif self._layout.owners.of(full).is_in_project:
             place = full.relative_to(self._layout.project).parts[0]
         elif Path.home() in full.parents:
             place = place_at_home(full)

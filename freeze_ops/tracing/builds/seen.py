@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...pack import digests
-from ..journal import ANSWERED, FINISHED, RAN, STEP, Entries
+from ..events import Answered, CommandFinished, CommandRan, CompilerRan, Events
 from .arguments import Invocation, read_arguments
 
 # Stands for the path of a source that came on standard input.
@@ -70,22 +70,24 @@ class SeenCommand:
         return os.path.normpath(os.path.join(self.folder, word))
 
 
-def seen_commands(entries: Entries) -> list[SeenCommand]:
+def seen_commands(events: Events) -> list[SeenCommand]:
     """Return the commands that ran a compiler, in order."""
-    finished = {command_id: json.loads(facts) for command_id, facts in entries[FINISHED]}
+    finished = {event.command_id: json.loads(event.facts) for event in events[CommandFinished]}
     commands = {}
-    for command_id, facts in sorted(entries[RAN]):
-        if command_id in finished:
-            command = commands[command_id] = SeenCommand(command_id, **json.loads(facts))
-            ending = finished[command_id]
+    for ran in sorted(events[CommandRan]):
+        if ran.command_id in finished:
+            command = commands[ran.command_id] = SeenCommand(ran.command_id, **json.loads(ran.facts))
+            ending = finished[ran.command_id]
             command.status, command.step_count, command.programs = ending["status"], ending["steps"], ending["programs"]
             command.read, command.left = _states(ending["read"]), _states(ending["left"])
-    for command_id, _, _, answer_file in entries[ANSWERED]:
-        if command_id in commands and os.path.isfile(f"{answer_file}.stdin"):
-            commands[command_id].stdin = FileState(True, is_text=True, copy=f"{answer_file}.stdin")
-    for command_id, facts in sorted(entries[STEP]):
-        if command_id in commands:
-            commands[command_id].steps.append(_step_of(commands[command_id], json.loads(facts)))
+    for answered in events[Answered]:
+        stdin = f"{answered.answer_file}.stdin"
+        if answered.command_id in commands and os.path.isfile(stdin):
+            commands[answered.command_id].stdin = FileState(True, is_text=True, copy=stdin)
+    for step in sorted(events[CompilerRan]):
+        if step.command_id in commands:
+            command = commands[step.command_id]
+            command.steps.append(_step_of(command, json.loads(step.facts)))
     return list(commands.values())
 
 

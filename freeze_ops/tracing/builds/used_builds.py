@@ -15,22 +15,28 @@ from ...integrations import MAIN
 from ...pack import Answer, Replay, digests, is_inside, schema
 from ...record import Evidence, NeededFile, TracedLoad, merge
 from ...runtime import replay
-from .. import journal
+from ..events import (
+    ASKED,
+    Answered,
+    BuiltAndLoaded,
+    BuiltAndRun,
+    Called,
+    Events,
+    Imported,
+    Loaded,
+    Made,
+    Mapped,
+    Native,
+    OpenedBinary,
+    Probed,
+    Read,
+    SourceNamed,
+    Started,
+    Tested,
+    Wrote,
+)
 from ..inside.describe import whole_answer
 from ..inside.private_texts import has_private_text
-from ..journal import (
-    ANSWERED,
-    ASKED,
-    BUILT_AND_LOADED,
-    BUILT_AND_RUN,
-    MODULE,
-    NAMED_SOURCE,
-    NATIVE,
-    READ,
-    STARTED,
-    WROTE,
-    Entries,
-)
 from ..layout import Layout
 from ..system_calls.compilers import MOST_STEPS
 from .commands import CommandWriter
@@ -42,8 +48,8 @@ from .seen import Inexpressible, Makers, SeenCommand, SeenStep, seen_commands
 _GENERATED_FROM = (*digests.SOURCE_AND_HEADER_SUFFIXES, ".pyx", ".pxd", ".pxi")
 # Python's build tools read these from whichever folder they are run in.
 _BUILD_TOOLS_SETTINGS = ("pyproject.toml", "setup.cfg")
-# The kinds of entry that start with the path of something that a bundle would then hold.
-_USES = (journal.READ, journal.TESTED, journal.MAPPED, journal.OPENED_BINARY, journal.LOADED, journal.CALLED)
+# The kinds of event whose path is that of something that a bundle would then hold.
+_USES = (Read, Tested, Mapped, OpenedBinary, Loaded, Called, Imported, Probed)
 
 
 class PackageWarning(NamedTuple):
@@ -66,16 +72,16 @@ def name_of_package(package: str) -> str:
 
 
 class UsedBuilds:
-    def __init__(self, layout: Layout, entries: Entries) -> None:
+    def __init__(self, layout: Layout, events: Events) -> None:
         self._layout = layout
-        self._entries = entries
+        self._events = events
         self._paths = BuildPaths(layout)
-        self._commands = seen_commands(entries)
+        self._commands = seen_commands(events)
         self._makers = Makers(self._commands)
         self.warnings: list[PackageWarning] = []
         self.evidence = Evidence()
         # Every path at which the run loaded what it had compiled, whether or not that became an op.
-        self.binaries = {path for _, path in entries[BUILT_AND_LOADED]}
+        self.binaries = {event.path for event in events[BuiltAndLoaded]}
         # The project's files after an edit to which a build is not what was recorded, such as a Makefile.
         self.depends_on: set[Path] = set()
         # The commands that are answered, and the files that they are made of.
@@ -86,38 +92,36 @@ class UsedBuilds:
         libraries = self._find_libraries()
         self._record_commands(libraries, self._find_failures())
 
-    def settle(self, entries: Entries) -> None:
+    def settle(self, events: Events) -> None:
         """Leave no sign that the run needs the tools or the files of a build that is answered."""
         ids = {command.id for command in self._recorded}
         # A bundle tells the other commands that name a source apart by its text.
-        entries[READ].update((path, "") for command_id, path in entries[NAMED_SOURCE] if command_id not in ids)
+        events[Read].update(Read(named.path) for named in events[SourceNamed] if named.command_id not in ids)
         products = self._generated | self.binaries
-        forget_files(entries, products)
-        entries[WROTE].update((path,) for path in products)
+        forget_files(events, products)
+        events[Wrote].update(map(Wrote, products))
         if self._recorded:  # an import hook gives its source as the origin of a module that it builds
-            entries[MODULE] = {entry for entry in entries[MODULE] if not entry[1].endswith(_GENERATED_FROM)}
-        if self._recorded and any(name.endswith("distutils.dist") for name, _ in entries[MODULE]):
+            events.remove_if(Imported, lambda module: module.path.endswith(_GENERATED_FROM))
+        if self._recorded and any(module.name.endswith("distutils.dist") for module in events[Imported]):
             settings = {str(self._layout.project / name) for name in _BUILD_TOOLS_SETTINGS}
-            forget_files(entries, settings)
+            forget_files(events, settings)
 
         programs = {program for command in self._recorded for program in command.programs}
-        files = {file for file, path, *_ in entries[STARTED] if path in programs} - {""}
-        entries[STARTED] = {entry for entry in entries[STARTED] if entry[0] not in files}
+        files = {started.file for started in events[Started] if started.path in programs} - {""}
+        events.remove_if(Started, lambda started: started.file in files)
         named: set[str] = set()
         for command in self._recorded:
             named.update(command.read, map(command.path_of, command.words), *(step.read for step in command.steps))
-        for entry in list(entries[NATIVE]):
-            program, kind, path, *_ = entry
-            is_the_builds = program in files or (
-                program == ASKED and not named.isdisjoint([path, os.path.dirname(path)])
-            )
-            if is_the_builds and kind not in (WROTE, journal.MADE):
-                entries[NATIVE].remove(entry)
+        for native in list(events[Native]):
+            is_named = not named.isdisjoint([native.use.path, os.path.dirname(native.use.path)])
+            is_the_builds = native.program in files or (native.program == ASKED and is_named)
+            if is_the_builds and not isinstance(native.use, Wrote | Made):
+                events.discard(native)
 
     def without_answers_of_builds(self, evidence: Evidence) -> Evidence:
         """Take out what was heard from a build's own commands and from those of a test program."""
         ids = {command.id for command in (*self._recorded, *self._test_programs)}
-        asked = [_answer_in(question) for command_id, _, question, _ in self._entries[ANSWERED] if command_id in ids]
+        asked = [_answer_in(each.facts) for each in self._events[Answered] if each.command_id in ids]
         unwanted = set(map(_what_is_asked, asked))
         replays = []
         for each in evidence.replays:
@@ -129,7 +133,7 @@ class UsedBuilds:
 
     def _find_test_programs(self) -> list[SeenCommand]:
         commands = []
-        for digest, _ in sorted(self._entries[BUILT_AND_RUN]):
+        for digest in sorted({event.digest for event in self._events[BuiltAndRun]}):
             for step in self._makers.of_any(digest):
                 commands.append(step.command)
                 self._warn(
@@ -141,14 +145,15 @@ class UsedBuilds:
 
     def _find_libraries(self) -> list[_Library]:
         libraries = []
-        paths_by_digest = {entry[0]: entry[1] for entry in sorted(self._entries[BUILT_AND_LOADED], reverse=True)}
+        loaded = sorted((event.digest, event.path) for event in self._events[BuiltAndLoaded])
+        paths_by_digest = dict(reversed(loaded))
         for digest, path in paths_by_digest.items():
             for link in self._makers.of_any(digest):
                 try:
                     libraries.append(self._library_of(link, digest, path))
                 except Inexpressible as why:
                     self._warn_of_no_op(link.command, os.path.basename(path), why)
-        for digest, path in sorted(self._entries[BUILT_AND_LOADED]):
+        for digest, path in loaded:
             makers = [command for command in self._commands if path in command.left]
             if makers and not self._makers.of_any(digest):
                 changed = Inexpressible("another program changes it after it is linked")
@@ -180,9 +185,8 @@ class UsedBuilds:
         for name, value in private.secret_variables(os.environ).items():
             if json.dumps(value)[1:-1] in recorded:
                 raise Inexpressible(f"it holds the value of {name}, and the record is committed")
-        read = {Path(path) for path, _ in self._entries[READ]}
-        for file in sorted(filter(self._layout.is_in_project, read)):
-            if file.is_file() and has_private_text(file, recorded):
+        for file in sorted(self._events.paths(Read)):
+            if self._layout.owners.of(file).is_in_project and file.is_file() and has_private_text(file, recorded):
                 raise Inexpressible(f"it holds text from {file.name}, and the record is committed")
 
     def _find_failures(self) -> list[SeenCommand]:
@@ -225,14 +229,14 @@ class UsedBuilds:
         packages = {package for command in self._recorded for package in self._packages_to_wake(command)}
         yield Evidence(replays=tuple(map(Replay, sorted(packages))))
         on_the_way = {package for command in self._recorded for package in command.packages}
-        for _, package, question, answer_file in sorted(self._entries[ANSWERED]):
-            answer = whole_answer(_answer_in(question), answer_file, self._layout.project)
-            if answer is not None and package in on_the_way:
-                yield Evidence(replays=(Replay(package, answers=(answer,)),))
+        for answered in sorted(self._events[Answered]):
+            answer = whole_answer(_answer_in(answered.facts), answered.answer_file, self._layout.project)
+            if answer is not None and answered.package in on_the_way:
+                yield Evidence(replays=(Replay(answered.package, answers=(answer,)),))
 
-        loaded = {path for digest, path in self._entries[BUILT_AND_LOADED] if digest in digests_of_ops}
+        loaded = {event.path for event in self._events[BuiltAndLoaded] if event.digest in digests_of_ops}
         products = self._generated | loaded
-        products |= {path for (path,) in self._entries[WROTE] if _goes_with_any(path, products)}
+        products |= {event.path for event in self._events[Wrote] if _goes_with_any(event.path, products)}
         self._generated |= products
         places = set(filter(None, map(self._paths.build_place_of, products)))
         names = {os.path.basename(path) for path in products if self._paths.build_place_of(path)}
@@ -240,7 +244,7 @@ class UsedBuilds:
             package=self._package_of(self._recorded[0]),
             files=tuple(sorted(name for name in names if not replay.is_build_file(name))),
             build_places=tuple(sorted(places)),
-            modules=tuple(sorted(name for name, file in self._entries[MODULE] if file in loaded)),
+            modules=tuple(sorted(module.name for module in self._events[Imported] if module.path in loaded)),
         )
         yield Evidence(replays=(own,), files=tuple(self._sources_looked_at(products)))
 
@@ -248,13 +252,13 @@ class UsedBuilds:
         """Yield the app's own sources that a package reads or tests for on its way to the compiler."""
         steps = [step for command in self._recorded for step in command.steps]
         compiled = {source.path for step in steps for source in step.invocation.sources}
-        read = {path for path, _ in self._entries[READ] if path.endswith(_GENERATED_FROM)}
+        read = {event.path for event in self._events[Read] if event.path.endswith(_GENERATED_FROM)}
         for command in self._recorded:
             self.depends_on.update(map(Path, command.read.keys() - products))
         self.depends_on.update(map(Path, read - compiled - products))
         for path in sorted((read | compiled) - products):
             place = self._paths.place_of(path)
-            if is_inside(place) and os.path.isfile(path) and self._layout.is_in_project(Path(path)):
+            if is_inside(place) and os.path.isfile(path) and self._layout.owners.of(path).is_in_project:
                 yield NeededFile(self._paths.portable.shorten(path), place, is_read=path in read)
 
     def _packages_to_wake(self, command: SeenCommand) -> list[str]:
@@ -288,13 +292,11 @@ class UsedBuilds:
         return f", from {', '.join(names[:3])}," if names else ""
 
 
-def forget_files(entries: Entries, paths: set[str]) -> None:
+def forget_files(events: Events, paths: set[str]) -> None:
     """Take out every use of these files, so that no bundle gets them."""
     for kind in _USES:
-        entries[kind] = {entry for entry in entries[kind] if entry[0] not in paths}
-    for kind in (MODULE, journal.PROBED):
-        entries[kind] = {entry for entry in entries[kind] if entry[1] not in paths}
-    entries[NATIVE] = {entry for entry in entries[NATIVE] if entry[2] not in paths}
+        events.remove_if(kind, lambda event: event.path in paths)
+    events.remove_if(Native, lambda native: native.use.path in paths)
 
 
 def _answer_in(question: str) -> Answer:

@@ -8,21 +8,22 @@ import re
 import sys
 
 from ...runtime import commands
-from ..journal import COMMAND, EXPLAINED, UNSEEN, Journal
+from ..events import ChildPython, Explained, Unseen
+from ..journal import Journal
 from ..task import TASK_VARIABLE, Task
 
 
 def note_own_command(task: Task, journal: Journal) -> None:
     os.environ[TASK_VARIABLE] = json.dumps(task._replace(is_child=True))
     command = commands.parse(sys.orig_argv[1:])
-    if command is None:
-        if task.is_child and sys.orig_argv[1:] in ([], ["-"]):
-            journal.add(UNSEEN, "the code that a child Python read from its input, which a bundle will not run")
+    if task.is_child and command is not None and command.kind == commands.STDIN:
+        journal.add(Unseen("the code that a child Python read from its input, which a bundle will not run"))
+    if command is None or not command.target:
         return
     target = command.target
     if command.kind == commands.SCRIPT:
         target = os.path.abspath(target)
-        journal.add(EXPLAINED, target)
+        journal.add(Explained(target))
     elif command.kind == commands.TEXT:
         if re.search(
             r"from multiprocessing\.(spawn|resource_tracker|forkserver) import", target
@@ -30,4 +31,4 @@ def note_own_command(task: Task, journal: Journal) -> None:
             return
         target = commands.digest_of(target, [task.script_folder, *sys.path])
     if task.is_child:
-        journal.add(COMMAND, command.kind, target)
+        journal.add(ChildPython(command.kind, target))

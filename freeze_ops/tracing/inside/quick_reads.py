@@ -10,45 +10,37 @@ import io
 import os
 from typing import Any
 
-from ...runtime import replace_open
+from ...runtime import wrap_file_function
 from ..budget import Budget
-from ..journal import READ, UNWATCHED_FLAG
+from ..events import Read
+from ..journal import UNWATCHED_FLAG
 from .activity import is_own_work
 
 
+@functools.cache
 def start_quick_reads(budget: Budget) -> None:
-    if UNWATCHED_FLAG and not isinstance(io.open, _Open):
-        replace_open(_Open(io.open, budget))
+    if UNWATCHED_FLAG:
+        wrap_file_function(io, "open", functools.partial(_open, budget))
 
 
-class _Open:
-    """An object and not a function, because libraries keep `open` as a class attribute."""
+def _open(budget: Budget, real_open: Any, *args: Any, **kwargs: Any) -> Any:
+    mode = args[1] if len(args) > 1 else kwargs.get("mode", "r")
+    is_plain_read = mode in ("r", "rb", "rt") and len(args) < 8 and kwargs.get("opener") is None
+    if not is_plain_read or not _is_spent(budget, args[0]):
+        return real_open(*args, **kwargs)
+    token = is_own_work.set(True)  # nor need the watcher in this process look at it
+    try:
+        return real_open(*args, **{**kwargs, "opener": _open_unwatched})
+    finally:
+        is_own_work.reset(token)
 
-    def __init__(self, function: Any, budget: Budget) -> None:
-        functools.update_wrapper(self, function)
-        self._function = function
-        self._budget = budget
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        mode = args[1] if len(args) > 1 else kwargs.get("mode", "r")
-        is_plain_read = mode in ("r", "rb", "rt") and 0 < len(args) < 8 and kwargs.get("opener") is None
-        path = os.fspath(args[0]) if is_plain_read and isinstance(args[0], str | os.PathLike) else None
-        if not isinstance(path, str) or not self._is_spent(path):
-            return self._function(*args, **kwargs)
-        token = is_own_work.set(True)  # nor need the watcher in this process look at it
-        try:
-            return self._function(*args, **{**kwargs, "opener": _open_unwatched})
-        finally:
-            is_own_work.reset(token)
-
-    def __reduce__(self) -> str:
-        return "open"
-
-    def _is_spent(self, path: str) -> bool:
-        try:
-            return self._budget.is_spent(READ, os.path.abspath(path))
-        except OSError:  # the working folder is gone
-            return False
+def _is_spent(budget: Budget, file: Any) -> bool:
+    path = os.fspath(file) if isinstance(file, os.PathLike) else file
+    try:
+        return isinstance(path, str) and budget.is_spent(Read, os.path.abspath(path))
+    except OSError:  # the working folder is gone
+        return False
 
 
 def _open_unwatched(path: str, flags: int) -> int:

@@ -13,8 +13,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ...runtime import callers
-from ..journal import MODULE, Journal
+from ...runtime import callers, patch_function
+from ..events import Imported, PathEvent
+from ..journal import Journal
 
 
 def hold_back_start_up(journal: Journal) -> None:
@@ -33,7 +34,7 @@ def hold_back_start_up(journal: Journal) -> None:
 
 
 def _release_what_may_be_the_apps(journal: Journal) -> None:
-    packages = {entry[1].partition(".")[0] for entry in journal.held if entry[0] == MODULE}
+    packages = {event.name.partition(".")[0] for event in journal.held if isinstance(event, Imported)}
     for package in packages & sys.stdlib_module_names:
         _release(journal, package)
     not_the_apps = packages - sys.stdlib_module_names
@@ -54,14 +55,18 @@ def _release_what_may_be_the_apps(journal: Journal) -> None:
 
         return import_and_note
 
-    builtins.__import__ = watched(builtins.__import__)
-    importlib.import_module = watched(importlib.import_module)
+    patch_function(builtins, "__import__", watched(builtins.__import__))
+    patch_function(importlib, "import_module", watched(importlib.import_module))
 
 
 def _release(journal: Journal, package: str) -> None:
     """Write down a package's modules, and what was done with the files in its folder."""
-    modules = [entry for entry in journal.held if entry[0] == MODULE and entry[1].partition(".")[0] == package]
-    folders = tuple(os.path.dirname(file) + os.sep for _, _, file in modules if file.endswith("__init__.py"))
-    for entry in list(journal.held):
-        if entry in modules or entry[1].startswith(folders):
-            journal.add(*entry)
+    folders = []
+    for event in list(journal.held):
+        if isinstance(event, Imported) and event.name.partition(".")[0] == package:
+            journal.add(event)
+            if event.path.endswith("__init__.py"):
+                folders.append(os.path.dirname(event.path) + os.sep)
+    for event in list(journal.held):
+        if isinstance(event, PathEvent) and event.path.startswith(tuple(folders)):
+            journal.add(event)

@@ -41,11 +41,17 @@ def build_files(site: CallSite, generated_folders: set[str]) -> tuple[str, ...]:
         folders.add(os.path.abspath(site.call.build_directory))
     names = set()
     for path in map(Path, site.activity.written):
-        is_of_build = site.is_installed or str(path.parent) in folders
+        is_of_build = site.is_installed or str(path.parent) in folders or _is_lock_above(path, folders)
         is_source = path.name.endswith(digests.SOURCE_AND_HEADER_SUFFIXES)
         if is_of_build and not is_source and not path.is_dir() and _place_of_build_folder(site, path):
             names.add(path.name)
     return tuple(sorted(names))
+
+
+def _is_lock_above(path: Path, folders: set[str]) -> bool:
+    """Return whether a file is empty and lies above a build folder. Nothing is lost if such a file does not last."""
+    is_above = any(path.parent in Path(folder).parents for folder in folders)
+    return is_above and path.is_file() and path.stat().st_size == 0
 
 
 def needed_files(site: CallSite, folders: tuple[str, ...], kept: list[Path]) -> tuple[NeededFile, ...]:

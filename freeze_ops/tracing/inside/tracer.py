@@ -17,7 +17,8 @@ from ...files import write_atomically
 from ...pack import Archive, Failure, Replay
 from ...record import Evidence, Record, RecordedRun, read_generated, write_record
 from ...runtime import Call, Session, visible_gpu
-from ..journal import KEPT, PROBLEM, WARNING, Journal
+from ..events import Kept, Problem, Warned
+from ..journal import Journal
 from ..task import Task
 from .activity import Activities, doing_own_work
 from .build_request import BuildFailed, BuildRequest, BuildResult, run_build, warn
@@ -50,23 +51,26 @@ class ProcessTracer:
 
     def keep(self, name: str, content: bytes) -> None:
         path = Path(self._task.spool, f"{hashlib.sha256(content).hexdigest()}.kept")
-        if self.is_recording and not self._journal.has(KEPT, name, str(path)):
+        if self.is_recording and not self._journal.has(Kept(str(path), name)):
             with doing_own_work():
                 write_atomically(path, content)
             self.keep_file(name, str(path))
 
     def keep_file(self, name: str, path: str) -> None:
-        self._journal.add(KEPT, name, path)
+        self._journal.add(Kept(path, name))
 
     def warn(self, message: str) -> None:
-        self._journal.add(WARNING, message)
+        self._journal.add(Warned(message))
+
+    def _note_problem(self, message: str) -> None:
+        self._journal.add(Problem(message))
 
     def load_op(self, full_name: str, accelerator: str | None = None) -> Any:
         if (full_name, accelerator) not in self._loaded:
             try:
                 module, _ = self._build_and_load(BuildRequest(self._task.root, full_name), accelerator)
             except FreezeOpsError as error:
-                self._journal.add(PROBLEM, str(error))
+                self._note_problem(str(error))
                 raise
             self._loaded[full_name, accelerator] = module
             self.note(ops=(full_name,))
@@ -102,18 +106,17 @@ class ProcessTracer:
                 evidence = describe_call(site)
                 shell_flag = flag_only_a_shell_knows(call)
         except ValueError as error:
-            self._journal.add(PROBLEM, f"a call to torch's loader cannot be recorded: {error}.")
+            self._note_problem(f"a call to torch's loader cannot be recorded: {error}.")
             return _quietly(jit)
         if shell_flag:
-            self._journal.add(
-                PROBLEM,
+            self._note_problem(
                 f"torch builds '{call.name}', and freeze-ops cannot: its flags need a shell, for {shell_flag}.\n"
                 "Work the value out in Python, and pass that.",
             )
             return _quietly(jit)
         if call.is_standalone:
             self._leave_call(site, evidence)
-            self._journal.add(PROBLEM, f"'{call.name}' is built with is_standalone=True, which a freeze will refuse.")
+            self._note_problem(f"'{call.name}' is built with is_standalone=True, which a freeze will refuse.")
             return _quietly(jit)
 
         for source in call.sources:
@@ -126,12 +129,12 @@ class ProcessTracer:
         except BuildFailed as error:
             kind, message = error.kind, str(error)
         except FreezeOpsError as error:
-            self._journal.add(PROBLEM, str(error))
+            self._note_problem(str(error))
             raise
         if kind != "OSError":  # which means that there is no CUDA toolkit
             with contextlib.suppress(Exception):  # only a load that fails for torch too may be recorded as failing
                 torchs_result = _quietly(jit)
-                self._journal.add(PROBLEM, f"torch builds '{call.name}', and freeze-ops cannot: {message}")
+                self._note_problem(f"torch builds '{call.name}', and freeze-ops cannot: {message}")
                 return torchs_result
         raise self._record_failure(site, evidence, kind, message)
 
@@ -197,8 +200,7 @@ class ProcessTracer:
             evidence = with_ignored_files_quoted(site, evidence)
             secret = secret_in(site, evidence)
         if secret:
-            self._journal.add(
-                PROBLEM,
+            self._note_problem(
                 f"the call that loads '{site.call.name}' holds {secret}. It is not recorded, since the record is "
                 "committed and the binary is shipped.\nPass the secret to the op as it runs.",
             )

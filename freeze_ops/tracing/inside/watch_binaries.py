@@ -11,8 +11,9 @@ import os
 import sys
 from typing import Any, NoReturn
 
-from ...runtime import adapters, callers
-from ..journal import MAPPED, OPENED_BINARY, Journal
+from ...runtime import adapters, callers, patch_function
+from ..events import Mapped, OpenedBinary
+from ..journal import Journal
 from .activity import doing_own_work, is_own_work
 
 
@@ -28,12 +29,12 @@ def watch_binaries(journal: Journal) -> None:
             return
         package = callers.calling_package()
         # A library that has an adapter builds and opens things in its own cache, and a bundle provides for that.
-        journal.add(OPENED_BINARY, os.path.abspath(path), "" if package in adapters.ADAPTERS else package)
+        journal.add(OpenedBinary(os.path.abspath(path), "" if package in adapters.ADAPTERS else package))
 
     def note_mapped() -> None:
         with doing_own_work():
             for path in _mapped_binaries():
-                journal.add(MAPPED, path)
+                journal.add(Mapped(path))
 
     real_exit = os._exit
 
@@ -43,7 +44,7 @@ def watch_binaries(journal: Journal) -> None:
 
     sys.addaudithook(on_audit_event)
     atexit.register(note_mapped)
-    os._exit = exit_at_once
+    patch_function(os, "_exit", exit_at_once)
 
 
 def _mapped_binaries() -> set[str]:

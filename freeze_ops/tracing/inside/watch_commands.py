@@ -17,7 +17,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...runtime import adapters, callers, replay
-from ..journal import RAN, Journal
+from ..events import CommandRan
+from ..journal import Journal
 from ..task import COMMAND_VARIABLE
 from .activity import is_own_work
 
@@ -50,7 +51,7 @@ class Commands:
         command_id = f"{time.time_ns()}-{os.getpid()}-{threading.get_ident()}"
         packages = list(dict.fromkeys(package for package, _ in callers.calling_frames())) or [callers.MAIN]
         facts = {"words": given.words, "folders": given.folders, "folder": working_folder, "packages": packages}
-        self._journal.add(RAN, command_id, json.dumps(facts))
+        self._journal.add(CommandRan(command_id, json.dumps(facts)))
         return command_id
 
     @contextlib.contextmanager

@@ -15,9 +15,10 @@ from typing import Any
 
 from ...installed import site_folders
 from ...pack import digests
-from ...runtime import callers, replay
+from ...runtime import callers, watch_path_tests
 from ..budget import Budget, is_writing
-from ..journal import EXPLAINED, LISTED, MADE, MODULE, READ, SEARCHED, TESTED, WROTE, Journal
+from ..events import Explained, Imported, Listed, Made, PathEvent, Read, Searched, Tested, Wrote
+from ..journal import Journal
 from ..system_calls import PACKAGE, tell_watcher
 from ..task import Task
 from .activity import Activities, is_own_work
@@ -72,7 +73,7 @@ class FileWatcher:
                     handlers[event](*arguments)
 
         sys.addaudithook(on_audit_event)
-        replay.watch_path_tests(self._on_test)  # which raise no event
+        watch_path_tests(self._on_test)  # which raise no event
 
     def module_found(self, name: str, file: str) -> None:
         """Learn of a module's file, and so of the folder of its top-level package."""
@@ -89,7 +90,7 @@ class FileWatcher:
 
     def note_read(self, file: str) -> None:
         """Note a file that the standard library has read for the app."""
-        self._journal.add(READ, os.path.abspath(file), "")
+        self._journal.add(Read(os.path.abspath(file)))
 
     # Events.
 
@@ -103,19 +104,18 @@ class FileWatcher:
         if is_writing(flags, text):
             self._on_write(text)
         else:
-            self._note(READ, text)
+            self._note(Read, text)
 
     def _on_list(self, path: Any) -> None:
-        self._note(LISTED, path)
+        self._note(Listed, path)
 
-    def _on_test(self, path: Any) -> Any:
+    def _on_test(self, path: Any) -> None:
         if not is_own_work.get():
             with contextlib.suppress(OSError):
-                self._note(TESTED, path)
-        return path
+                self._note(Tested, path)
 
     def _on_mkdir(self, path: Any, *_: Any) -> None:
-        self._note(MADE, path)
+        self._note(Made, path)
         self._on_write(path)
 
     def _on_rename(self, source: Any, target: Any, *_: Any) -> None:
@@ -124,7 +124,7 @@ class FileWatcher:
     def _on_native_read(self, path: Any, *_: Any) -> None:
         """Note the commonest two, for a trace in which system calls are not watched."""
         if self._budget.is_in_package_or_project(os.path.abspath(_as_text(path))):
-            self._note(READ, path)
+            self._note(Read, path)
 
     def _on_exec(self, code: Any) -> None:
         """Note a module that is run by its path. Its source is needed even if only its .pyc was opened."""
@@ -132,7 +132,7 @@ class FileWatcher:
         self._journal.is_holding()  # the script's own code ends Python's start-up
         if file in self._awaited_code:  # which may have been found by a mere probe, as runpy's is
             name = self._awaited_code.pop(file)
-            self._journal.add(MODULE, name, file)
+            self._journal.add(Imported(file, name))
             self.on_module_code(name, code)
         elif file.endswith(".py"):
             between = callers.standard_modules_calling()
@@ -140,7 +140,7 @@ class FileWatcher:
                 self.note_read(file)
 
     def _on_write(self, given: Any) -> None:
-        self._note(WROTE, given)
+        self._note(Wrote, given)
         self._writes += 1
         path = _as_text(given)
         if self._writes < _MOST_WRITES and os.path.isabs(path) and "__pycache__" not in path:
@@ -151,7 +151,7 @@ class FileWatcher:
 
     # Writing down.
 
-    def _note(self, kind: str, given: Any) -> None:
+    def _note(self, kind: type[PathEvent], given: Any) -> None:
         text = _as_text(given)
         if not text:
             return
@@ -159,39 +159,43 @@ class FileWatcher:
         if "__pycache__" in path:
             return
         if self._budget.is_spent(kind, path):
-            if kind == READ:
+            if kind is Read:
                 start_quick_reads(self._budget)
             return
         is_near = self._budget.is_in_package_or_project(path)
-        if kind == TESTED and (not is_near or self._journal.has(kind, path)):
+        if kind is Tested and (not is_near or self._journal.has(Tested(path))):
             return
         between = callers.standard_modules_calling(stop_at_module_start=True)
         if self._is_machinery(kind, path, between):
             if not path.endswith((".py", ".pyc")):  # which the watcher of system calls passes over
-                self._journal.add(EXPLAINED, path)
+                self._journal.add(Explained(path))
             return
-        if "pkgutil" in between and kind == TESTED:  # it asks of each name whether that is a folder
+        if "pkgutil" in between and kind is Tested:  # it asks of each name whether that is a folder
             return
         if is_near:
             self._note_activity(kind, path)
-        relative = "" if os.path.isabs(text) else text
-        self._budget.note(SEARCHED if kind == LISTED and "pkgutil" in between else kind, path, relative)
+        if kind is Read:
+            self._budget.note(Read(path, is_relative=not os.path.isabs(text)))
+        elif kind is Listed and "pkgutil" in between:
+            self._budget.note(Searched(path))
+        else:
+            self._budget.note(kind(path))
         climbing, dots, _ = text.partition(f"{os.sep}..{os.sep}")
         if dots and is_near:  # the folder that it climbs out of must exist
-            self._budget.note(TESTED, os.path.abspath(climbing))
+            self._budget.note(Tested(os.path.abspath(climbing)))
 
-    def _is_machinery(self, kind: str, path: str, between: set[str]) -> bool:
+    def _is_machinery(self, kind: type[PathEvent], path: str, between: set[str]) -> bool:
         """Return whether Python uses a path for itself. `between` are the standard modules that led here."""
-        is_loading_code = "importlib._bootstrap_external" in between and (kind == LISTED or path in self._awaited_code)
+        is_loading_code = "importlib._bootstrap_external" in between and (kind is Listed or path in self._awaited_code)
         is_quoting_code = "linecache" in between and path.endswith((".py", ">"))
         return is_loading_code or is_quoting_code or not _MACHINERY.isdisjoint(between)
 
-    def _note_activity(self, kind: str, path: str) -> None:
-        if kind == READ:
+    def _note_activity(self, kind: type[PathEvent], path: str) -> None:
+        if kind is Read:
             self._activities.files_read.add(path)
-        if kind == LISTED:
+        if kind is Listed:
             self._activities.of_caller().listed.add(path)
-        elif kind == READ and path.endswith(digests.SOURCE_AND_HEADER_SUFFIXES):
+        elif kind is Read and path.endswith(digests.SOURCE_AND_HEADER_SUFFIXES):
             self._activities.of_caller().read.add(path)
 
 

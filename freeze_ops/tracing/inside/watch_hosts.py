@@ -7,7 +7,8 @@ import re
 import sys
 from typing import Any
 
-from ..journal import CONNECTED, HOST, Journal
+from ..events import Connected, LookedUp
+from ..journal import Journal
 from .activity import is_own_work
 
 _EVENTS = frozenset({"socket.getaddrinfo", "socket.gethostbyname", "socket.connect"})
@@ -26,6 +27,6 @@ def watch_hosts(journal: Journal) -> None:
             noted.add(host)
             # A connection is usually to an address that a name has just led to.
             is_address = event == "socket.connect" and re.fullmatch(r"[\d.]+|.*:.*", host[0])
-            journal.add(CONNECTED if is_address else HOST, *host)
+            journal.add(Connected(*host) if is_address else LookedUp(*host))
 
     sys.addaudithook(on_audit_event)

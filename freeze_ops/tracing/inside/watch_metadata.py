@@ -9,7 +9,8 @@ import functools
 from typing import Any
 
 from ...runtime import imports
-from ..journal import DISTRIBUTION, ENTRY_POINT, Journal
+from ..events import EntryPointSelected, MetadataRead
+from ..journal import Journal
 
 
 def watch_metadata(journal: Journal) -> None:
@@ -25,15 +26,15 @@ def _watch_importlib(journal: Journal, metadata: Any) -> None:
     def discover(cls: Any, /, **kwargs: Any) -> Any:
         name = kwargs.get("name") or getattr(kwargs.get("context"), "name", None)
         if isinstance(name, str):
-            journal.add(DISTRIBUTION, name)
+            journal.add(MetadataRead(name))
         return real_discover(cls, **kwargs)
 
     def note_entry_points(entry_points: Any) -> Any:
         for entry_point in entry_points or ():
-            journal.add(ENTRY_POINT, entry_point.value.partition(":")[0].strip())
+            journal.add(EntryPointSelected(entry_point.value.partition(":")[0].strip()))
             name = entry_point.dist and entry_point.dist.name
             if name:
-                journal.add(DISTRIBUTION, name)
+                journal.add(MetadataRead(name))
         return entry_points
 
     def select(self: Any, **wanted: Any) -> Any:
@@ -57,7 +58,7 @@ def _watch_pkg_resources(journal: Journal, pkg_resources: Any) -> None:
     real_find = pkg_resources.WorkingSet.find
 
     def find(self: Any, requirement: Any) -> Any:
-        journal.add(DISTRIBUTION, requirement.key)
+        journal.add(MetadataRead(requirement.key))
         return real_find(self, requirement)
 
     pkg_resources.WorkingSet.find = find

@@ -11,7 +11,8 @@ from types import CodeType
 from typing import Any
 
 from ...runtime import callers, imports
-from ..journal import MODULE, NOT_FOUND, PROBED, REWRITTEN, RUNNERS_PACKAGES, Journal
+from ..events import RUNNERS_PACKAGES, Imported, ModuleFound, NotFound, Probed, Rewritten
+from ..journal import Journal
 from .activity import doing_own_work, is_own_work
 from .watch_files import FileWatcher
 
@@ -22,40 +23,40 @@ def watch_modules(journal: Journal, files: FileWatcher) -> None:
 
     def note_if_rewritten(name: str, code: CodeType) -> None:
         if name in hooked and code != _plain_code(name, hooked.pop(name)):
-            journal.add(REWRITTEN, name)
+            journal.add(Rewritten(name))
 
     files.on_module_code = note_if_rewritten
 
-    def note(kind: str, name: str, spec: Any) -> None:
+    def note(kind: type[ModuleFound], name: str, spec: Any) -> None:
         if spec is None:
             if not is_own_work.get():
-                journal.add(NOT_FOUND, name)
+                journal.add(NotFound(name))
         elif spec.has_location:
-            journal.add(kind, name, spec.origin)
+            journal.add(kind(spec.origin, name))
             files.module_found(name, spec.origin)
             is_runners = type(spec.loader).__module__.partition(".")[0] in RUNNERS_PACKAGES  # it rewrites asserts
             if type(spec.loader) is not SourceFileLoader and not is_runners and spec.origin.endswith(".py"):
                 hooked[name] = spec.origin
         else:
             for folder in spec.submodule_search_locations or ():
-                journal.add(kind, name, folder)
+                journal.add(kind(folder, name))
 
     # The app will import these without a search, since Python or we have already.
     for name, module in list(sys.modules.items()):
         spec = getattr(module, "__spec__", None)
         if spec is not None and spec.name == name and name.partition(".")[0] in sys.stdlib_module_names:
-            note(MODULE, name, spec)
+            note(Imported, name, spec)
 
     real_find_spec = vars(importlib._bootstrap)["_find_spec"]
 
-    def find_spec(kind: str, name: str, *args: Any, **kwargs: Any) -> Any:
+    def find_spec(kind: type[ModuleFound], name: str, *args: Any, **kwargs: Any) -> Any:
         spec = real_find_spec(name, *args, **kwargs)
         note(kind, name, spec)
         return spec
 
     # Statements, import_module and pickle all come through the first, whichever finder answers.
-    vars(importlib._bootstrap)["_find_spec"] = functools.partial(find_spec, MODULE)
-    vars(importlib.util)["_find_spec"] = functools.partial(find_spec, PROBED)
+    vars(importlib._bootstrap)["_find_spec"] = functools.partial(find_spec, Imported)
+    vars(importlib.util)["_find_spec"] = functools.partial(find_spec, Probed)
     imports.after("inspect", functools.partial(_watch_source_reading, files))
 
 

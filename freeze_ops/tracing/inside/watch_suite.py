@@ -13,24 +13,14 @@ import threading
 from types import FrameType
 from typing import Any
 
-from ...runtime import callers, commands
-from ..journal import (
-    BY,
-    EXPLAINED,
-    IMPORTED,
-    KEPT,
-    NOT_FOUND,
-    RUNNER,
-    RUNNERS_PACKAGES,
-    SPAWNED,
-    Journal,
-    word_for_command,
-)
+from ...runtime import callers, commands, patch_function
+from ..events import RUNNER, RUNNERS_PACKAGES, DoneBy, Event, Explained, ImportedAgain, Kept, NotFound, Spawned
+from ..journal import Journal, word_for_command
 from ..task import Task
 from .activity import is_own_work
 
 # It makes no difference who did these.
-_NOBODYS = (EXPLAINED, KEPT, NOT_FOUND)
+_NOBODYS = (Explained, Kept, NotFound)
 # Where each event that starts a program has its command.
 _COMMANDS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.exec": 1, "os.system": 0}
 _MOST_WORDS = 40
@@ -46,15 +36,15 @@ class SuiteJournal(Journal):
         command = commands.parse(sys.orig_argv[1:])
         self._starter = word_for_command(command.kind, command.target) if task.is_child and command else RUNNER
 
-    def has(self, *entry: str) -> bool:
-        if entry[0] in _NOBODYS:
-            return super().has(*entry)
-        return super().has(BY, *self._who(), *entry)
+    def has(self, event: Event) -> bool:
+        if isinstance(event, _NOBODYS):
+            return super().has(event)
+        return super().has(DoneBy(*self._who(), event))
 
-    def add(self, *entry: str) -> None:
-        super().add(*entry)
-        if entry[0] not in _NOBODYS:
-            self._write(BY, *self._who(), *entry)
+    def add(self, event: Event) -> None:
+        super().add(event)
+        if not isinstance(event, _NOBODYS):
+            self._write(DoneBy(*self._who(), event))
 
     def _who(self) -> tuple[str, str]:
         """Return the file of the nearest code outside the standard library, and of the code that that acts for.
@@ -92,7 +82,7 @@ def watch_suite(journal: Journal) -> None:
             parts = command if isinstance(command, list | tuple) else [command]
             text = " ".join(map(os.fsdecode, parts[:_MOST_WORDS]))
             for word in re.findall(r"[^\s;|&'\"]+", text)[:_MOST_WORDS]:
-                journal.add(SPAWNED, os.path.basename(word))
+                journal.add(Spawned(os.path.basename(word)))
 
     sys.addaudithook(on_audit_event)
 
@@ -111,7 +101,7 @@ def _watch_imports(journal: Journal) -> None:
             full_name = importlib.util.resolve_name(name, package).rstrip(".")
             for each in (full_name, *(f"{full_name}.{member}" for member in members or ())):
                 if each in sys.modules and not is_own_work.get():
-                    journal.add(IMPORTED, each)
+                    journal.add(ImportedAgain(each))
 
     def import_and_note(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         note("." * level + name, (globals or {}).get("__package__"), fromlist)
@@ -121,5 +111,5 @@ def _watch_imports(journal: Journal) -> None:
         note(name, package)
         return real_import_module(name, package)
 
-    builtins.__import__ = import_and_note
-    importlib.import_module = import_module_and_note
+    patch_function(builtins, "__import__", import_and_note)
+    patch_function(importlib, "import_module", import_module_and_note)

@@ -13,8 +13,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ...pack import Answer, schema
-from ...runtime import adapters, callers, replay
-from ..journal import ANSWERED, COMPILED, NAMED_SOURCE, STARTED, UNSEEN, Journal
+from ...runtime import adapters, callers, patch_function, replay
+from ..events import Answered, Compiled, SourceNamed, Started, Unseen
+from ..journal import Journal
 from ..system_calls import privileged
 from ..task import UNWATCHED_VARIABLE, Task, traced_environment
 from .activity import Activities, doing_own_work, is_own_work
@@ -77,7 +78,8 @@ class ToolWatcher:
             elif not self._start_if_privileged(real_start, arguments, program):
                 start_marked(**_keeping_child_traced(arguments))
 
-        shutil.which, os.system = which, system
+        shutil.which = which
+        patch_function(os, "system", system)
         subprocess.Popen.__init__ = start  # type: ignore[method-assign]
 
     def _question_of(self, command: Any, folder: Any = None) -> replay.Question | None:
@@ -91,15 +93,15 @@ class ToolWatcher:
         """`answer_file` is where relay.py will leave what the tool said."""
         self._activities.of_caller().answers.append((answer, answer_file))
         asked = json.dumps(schema.encode(answer))
-        self._journal.add(ANSWERED, command_id, callers.calling_package(), asked, answer_file)
+        self._journal.add(Answered(command_id, asked, callers.calling_package(), answer_file))
 
     def _note_inputs(self, question: replay.Question, command_id: str) -> str:
         """Note what a command compiles, and return the digest of that."""
         for source in question.sources:
-            self._journal.add(NAMED_SOURCE, command_id, source)
+            self._journal.add(SourceNamed(source, command_id))
             self._activities.of_caller().read.add(source)
         if question.output:
-            self._journal.add(COMPILED, question.output, callers.calling_package(), *question.sources)
+            self._journal.add(Compiled(question.output, callers.calling_package(), question.sources))
         with doing_own_work():
             return question.sources_digest()
 
@@ -109,8 +111,8 @@ class ToolWatcher:
             stand_in = program and privileged.stand_in_command(self._task.spool, program, words)
         if not stand_in:
             return False
-        self._journal.add(STARTED, program, program, "", *words)
-        self._journal.add(UNSEEN, f"what {program} did, since it is setuid")
+        self._journal.add(Started(program, program, "", tuple(words)))
+        self._journal.add(Unseen(f"what {program} did, since it is setuid"))
         replay.start_instead(real_start, _unwatched(arguments), stand_in)
         return True
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...binaries import open_binary
-from ..journal import CALLED, LOADED, Journal
+from ..events import Called, Loaded
+from ..journal import Journal
 from . import process
 
 # x86-64's instruction for it. Other processors are not watched.
@@ -47,12 +48,12 @@ class Breakpoints:
         if os.uname().machine != "x86_64":
             return False
         path = self._path_in_environment(file, last_opened)
-        if not path or _EXTENSION_MODULE.search(path) or self._journal.has(CALLED, path):
+        if not path or _EXTENSION_MODULE.search(path) or self._journal.has(Called(path)):
             return False
         start = arguments[_OFFSET]
         first_bytes = _first_bytes_in(file, range(start, start + arguments[_LENGTH]))
         if not first_bytes:
-            self._journal.add(CALLED, path)
+            self._journal.add(Called(path))
             return False
         self._being_mapped[thread] = _Library(path, first_bytes)
         return True
@@ -60,14 +61,14 @@ class Breakpoints:
     def after_mapping(self, thread: int, address: int) -> None:
         """Set the breakpoints in code that is now at this address."""
         library = self._being_mapped.pop(thread)
-        self._journal.add(LOADED, library.path)
+        self._journal.add(Loaded(library.path))
         try:
             for mapping in process.mappings_of(thread):
                 if address in mapping.addresses:
                     self._libraries[mapping.file] = library
                     _write(thread, mapping, dict.fromkeys(library.first_bytes, _BREAKPOINT))
         except OSError:  # this system lets no one write in another's code
-            self._journal.add(CALLED, library.path)
+            self._journal.add(Called(library.path))
 
     def take_out_at(self, thread: int, next_address: int) -> int | None:
         """If a thread has just reached one of ours, take its library's out, and return where the thread is to go on."""
@@ -86,7 +87,7 @@ class Breakpoints:
     def _take_out(self, thread: int, watched: Iterable[tuple[process.Mapping, _Library]]) -> None:
         for mapping, library in watched:
             _write(thread, mapping, library.first_bytes)
-            self._journal.add(CALLED, library.path)
+            self._journal.add(Called(library.path))
 
     def _watched_in(self, thread: int) -> Iterator[tuple[process.Mapping, _Library]]:
         for mapping in process.mappings_of(thread):

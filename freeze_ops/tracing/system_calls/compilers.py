@@ -18,7 +18,8 @@ from typing import Any
 from ...binaries import open_binary
 from ...pack import digests
 from ...runtime import replay
-from ..journal import BUILT_AND_LOADED, BUILT_AND_RUN, FINISHED, STEP, Journal
+from ..events import BuiltAndLoaded, BuiltAndRun, BuiltBinaryUsed, CommandFinished, CompilerRan
+from ..journal import Journal
 from ..task import COMMAND_VARIABLE, Task
 from . import process
 
@@ -81,7 +82,7 @@ class Compilers:
     def on_new_program(self, thread: int) -> bool:
         """Return whether `on_exit` must be called for it."""
         path = process.started_by_path(thread)
-        self._note_use(BUILT_AND_RUN, Path(f"/proc/{thread}/exe"), path)
+        self._note_use(BuiltAndRun, Path(f"/proc/{thread}/exe"), path)
         command_id = process.variable_of(thread, COMMAND_VARIABLE)
         if not command_id:
             self.on_end(thread)
@@ -115,7 +116,7 @@ class Compilers:
 
     def on_code_mapped(self, file: Path) -> None:
         if self._made:
-            self._note_use(BUILT_AND_LOADED, file, os.readlink(file))
+            self._note_use(BuiltAndLoaded, file, os.readlink(file))
 
     def on_exit(self, thread: int, status: int) -> None:
         command, step = self._commands.get(thread), self._steps.get(thread)
@@ -124,13 +125,13 @@ class Compilers:
         if step is not None and step.first_thread == thread and command.steps <= MOST_STEPS:
             made = self._states_of(step.written)
             facts = {"words": step.words, "folder": step.folder, "status": status, "read": step.read, "made": made}
-            self._journal.add(STEP, command.id, json.dumps(facts))
+            self._journal.add(CompilerRan(command.id, json.dumps(facts)))
         if command.first_thread == thread and command.steps:
             left = self._states_of(command.written) if command.steps <= MOST_STEPS else {}
             read = {path: state for path, state in command.read.items() if state}
             programs = sorted(command.programs)
             facts = {"status": status, "steps": command.steps, "read": read, "left": left, "programs": programs}
-            self._journal.add(FINISHED, command.id, json.dumps(facts))
+            self._journal.add(CommandFinished(command.id, json.dumps(facts)))
 
     def _start_step(self, thread: int, command: _Command, path: str) -> None:
         words = process.arguments_of(thread)
@@ -180,16 +181,16 @@ class Compilers:
             Path(state["copy"]).write_bytes(start)
         return state
 
-    def _note_use(self, kind: str, file: Path, path: str) -> None:
+    def _note_use(self, kind: type[BuiltBinaryUsed], file: Path, path: str) -> None:
         """Note a binary if a compiler made it, wherever it has been copied and whatever has been added to its end."""
         if not self._made:
             return
         for size, digest in self._made.get(_digest_of(file, _HEAD_BYTES), ()):
             if _digest_of(file, size) == digest:
-                self._journal.add(kind, digest, path)
+                self._journal.add(kind(path, digest))
                 return
         if path in self._made_paths:
-            self._journal.add(kind, "", path)
+            self._journal.add(kind(path, ""))
 
 
 def _digest_of(path: Path, size: int) -> str:

@@ -15,7 +15,8 @@ import sys
 if __name__ == "__main__":
     sys.path.append(os.path.abspath(os.path.join(__file__, "../../../..")))
 
-from freeze_ops.tracing.journal import UNSEEN, WATCHING, Journal
+from freeze_ops.tracing.events import Unseen, Watching
+from freeze_ops.tracing.journal import Journal
 from freeze_ops.tracing.system_calls import WATCHER_NAME, calls, ptrace
 from freeze_ops.tracing.system_calls.notes import Notes
 from freeze_ops.tracing.task import Task, current_task
@@ -30,9 +31,9 @@ def main() -> None:
     try:
         _start_watcher(task)
         calls.install_filter()
-        Journal(task.spool).add(WATCHING)
+        Journal(task.spool).add(Watching())
     except OSError as error:
-        Journal(task.spool).add(UNSEEN, f"system calls, since this system refuses the watcher ({error.strerror})")
+        Journal(task.spool).add(Unseen(f"system calls, since this system refuses the watcher ({error.strerror})"))
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(sys.argv[1], sys.argv[1:])

@@ -16,7 +16,21 @@ from typing import NamedTuple
 
 from ...runtime import replay
 from ..budget import Budget, is_writing
-from ..journal import ASKED, CONNECTED, HOST, LISTED, MADE, NATIVE, READ, STARTED, TESTED, UNSEEN, WROTE, Journal
+from ..events import (
+    ASKED,
+    Connected,
+    HostEvent,
+    Listed,
+    LookedUp,
+    Made,
+    PathEvent,
+    Read,
+    Started,
+    Tested,
+    Unseen,
+    Wrote,
+)
+from ..journal import Journal
 from ..task import UNWATCHED_VARIABLE, Task
 from . import MESSAGE, PACKAGE, PAUSE, process
 from .breakpoints import Breakpoints
@@ -60,7 +74,7 @@ class Notes:
         self._last_opened: dict[int, str] = {}
         self._paused: set[int] = set()
         self._asking_names: set[int] = set()
-        self._counts: Counter[tuple[str, ...]] = Counter()
+        self._counts: Counter[tuple[type, str]] = Counter()
 
     def on_new_thread(self, thread: int, creator: int | None) -> None:
         with contextlib.suppress(Exception):  # it has been killed
@@ -87,7 +101,7 @@ class Notes:
             return self._compilers.on_new_program(thread)
         except PermissionError:
             if was_watched:
-                self._journal.add(UNSEEN, "what a program did that may not be read")
+                self._journal.add(Unseen("what a program did that may not be read"))
         except Exception:  # it has been killed
             return False
         return False
@@ -117,7 +131,7 @@ class Notes:
             else:
                 self._note_path(thread, program, call, arguments)
         except PermissionError:
-            self._journal.add(UNSEEN, f"what {program.file or 'Python'} did after it shut others out")
+            self._journal.add(Unseen(f"what {program.file or 'Python'} did after it shut others out"))
         except Exception:  # the call has a bad address, and will fail
             return False
         return False
@@ -150,9 +164,10 @@ class Notes:
         program = _Program(_THIS_PYTHON)
         if file != self._python:
             program = _Program(file, _paths_named_by(arguments[1:], process.full_path(thread, "")) - {path})
-        self._add_bounded(STARTED, program.file, path, parent.file, *(word[:200] for word in arguments[:20]))
+        words = tuple(word[:200] for word in arguments[:20])
+        self._add_bounded(Started(path, program.file, parent.file, words), path)
         if is_privileged(file) and lacks_privileges():
-            self._journal.add(UNSEEN, f"what {path} does with its privileges, which it lacks when a shell starts it")
+            self._journal.add(Unseen(f"what {path} does with its privileges, which it lacks when a shell starts it"))
         if not replay.is_build_tool(os.path.basename(path)):  # what a compiler reads is an op's, and not a bundle's
             self._programs[thread] = program
 
@@ -173,21 +188,21 @@ class Notes:
         given = process.full_path(thread, text, *folder)
         path = os.path.normpath(given)
         kind = self._kind_of(thread, call, arguments, path)
-        if not kind or path.startswith(self._passed_over):
+        if kind is None or path.startswith(self._passed_over):
             return
         is_relative = not text.startswith("/") and all(map(process.is_working_folder, folder))
-        heading = (NATIVE, ASKED if self._was_asked_for(path, program) else program.file)
-        self._budget.note(kind, path, text if is_relative else "", heading)
+        user = ASKED if self._was_asked_for(path, program) else program.file
+        self._budget.note(Read(path, is_relative) if kind is Read else kind(path), user)
         climbing, dots, _ = given.partition("/../")
-        if dots and kind == READ and ".so" not in path and self._budget.is_in_package(path):
-            self._budget.note(TESTED, os.path.normpath(climbing), heading=heading)  # it must exist
+        if dots and kind is Read and ".so" not in path and self._budget.is_in_package(path):
+            self._budget.note(Tested(os.path.normpath(climbing)), user)  # it must exist
 
     def _note_for_build(self, thread: int, call: Call, arguments: Sequence[int]) -> None:
         text = process.read_text(thread, arguments[call.argument])
         path = os.path.normpath(process.full_path(thread, text, *_folder_argument(call, arguments)))
         kind = self._kind_of(thread, call, arguments, path)
-        if kind in (READ, WROTE):
-            self._compilers.on_path(thread, path, is_written=kind == WROTE)
+        if kind in (Read, Wrote):
+            self._compilers.on_path(thread, path, is_written=kind is Wrote)
 
     def _was_asked_for(self, path: str, program: _Program) -> bool:
         """Return whether a program's arguments name a path, or a package's data folder that it is in."""
@@ -197,20 +212,20 @@ class Notes:
                 return False
         return bool(program.named)
 
-    def _kind_of(self, thread: int, call: Call, arguments: Sequence[int], path: str) -> str:
-        """Return the kind of entry that a call makes, or "" for none."""
+    def _kind_of(self, thread: int, call: Call, arguments: Sequence[int], path: str) -> type[PathEvent] | None:
+        """Return the kind of event that a call is, if any."""
         if call.action is Action.TEST:
-            return TESTED if path.startswith(self._sites) and os.path.isfile(path) else ""
+            return Tested if path.startswith(self._sites) and os.path.isfile(path) else None
         if call.action is Action.MAKE_FOLDER:
-            return MADE
+            return Made
         if call.action is Action.WRITE:
-            return WROTE
+            return Wrote
         flags = arguments[call.argument + 1]
         if call.action is Action.OPEN_HOW:
             (flags,) = struct.unpack("Q", process.read_memory(thread, flags, 8))
         if flags & os.O_DIRECTORY:
-            return "" if flags & os.O_PATH else LISTED
-        return WROTE if is_writing(flags, path) else READ
+            return None if flags & os.O_PATH else Listed
+        return Wrote if is_writing(flags, path) else Read
 
     # Hosts.
 
@@ -224,7 +239,7 @@ class Notes:
         elif port:
             host = socket.inet_ntop(family, given[4:8] if family == socket.AF_INET else given[8:24])
             if not ipaddress.ip_address(host).is_loopback:
-                self._add_bounded(CONNECTED, host, str(port))
+                self._add_bounded(Connected(host, str(port)), host)
 
     def _note_question(self, thread: int, messages: int) -> None:
         """Note the name in a question to a name server. It has a header of 12 bytes, and then each part's length."""
@@ -238,18 +253,19 @@ class Notes:
         while rest[0]:
             parts.append(rest[1 : rest[0] + 1].decode("ascii"))
             rest = rest[rest[0] + 1 :]
-        self._add_bounded(HOST, ".".join(parts), "")
+        name = ".".join(parts)
+        self._add_bounded(LookedUp(name, ""), name)
 
-    def _add_bounded(self, *entry: str) -> None:
-        """Add an entry about a program or a host, unless there are enough about that one, or too many such."""
-        kind, subject = entry[:1], entry[:3]
-        if self._journal.has(*entry) or self._counts[subject] >= _MOST_ABOUT_ONE:
+    def _add_bounded(self, event: Started | HostEvent, name: str) -> None:
+        """Add an event about a program or a host, unless there are enough about that one, or too many such."""
+        kind, subject = (type(event), ""), (type(event), name)
+        if self._journal.has(event) or self._counts[subject] >= _MOST_ABOUT_ONE:
             return
         if self._counts[kind] >= _MOST_OF_A_KIND:
-            self._journal.add(UNSEEN, f"the programs or hosts after the first {_MOST_OF_A_KIND:,}")
+            self._journal.add(Unseen(f"the programs or hosts after the first {_MOST_OF_A_KIND:,}"))
             return
         self._counts.update([subject] if self._counts[subject] else [subject, kind])
-        self._journal.add(*entry)
+        self._journal.add(event)
 
 
 def _folder_argument(call: Call, arguments: Sequence[int]) -> Sequence[int]:

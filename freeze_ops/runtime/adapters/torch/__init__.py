@@ -15,9 +15,7 @@ from ... import current, imports
 from ...calls import Call
 from ...choose import ASK_THE_AUTHOR
 from ...matching import Matcher
-from ...name_only import seeing_the_disk
 from ...session import log
-from ...state import holding
 from ...verify import report
 from ..base import Adapter, Tracer
 from .interception import intercept_loads
@@ -69,11 +67,9 @@ def _load_matching_op(call: Call) -> Any:
     if not candidates.ops:
         raise OpUnavailableError(f"'{call.name}' is not in this app.\n{ASK_THE_AUTHOR}", advice=advice)
     matcher = Matcher(call)
-    with holding(seeing_the_disk, True):
-        op = matcher.find(candidates)
-        lines = matcher.explain(candidates.ops) if op is None else []
+    op = matcher.find(candidates)
     if op is None:
-        differences = "".join(f"\n  {line}" for line in lines)
+        differences = "".join(f"\n  {line}" for line in matcher.explain(candidates.ops))
         summary = f"'{call.name}' was built from other sources or flags than this call's.{differences}"
         raise OpUnavailableError(f"{summary}\n{ASK_THE_AUTHOR}", advice=advice)
     if op.failure is not None:

@@ -1,0 +1,45 @@
+"""Copies of installed binaries that a tool has changed for a bundle. The cache keeps them."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..cache import Cache, key_of
+from ..files import file_digest
+from ..toolchain import output_of
+
+
+def changed_copy(source: Path, commands: Sequence[Sequence[str]]) -> Path:
+    """Return a copy of a binary on which these commands have been run. Each is given its path last."""
+    cache = Cache()
+    status = source.stat()
+    tools = [file_digest(command[0]) for command in commands]
+    key = key_of(source.resolve(), status.st_size, status.st_mtime_ns, status.st_ino, commands, tools)
+    folder = cache.folder / "stripped" / key
+    with cache.lock(key):
+        if not (folder / source.name).is_file():
+            with cache.workspace() as workspace:
+                copy = Path(shutil.copyfile(source, workspace / source.name))
+                copy.chmod(0o755)
+                for command in commands:
+                    output_of([*command, str(copy)])
+                folder.mkdir(parents=True, exist_ok=True)
+                os.replace(copy, folder / source.name)
+        os.utime(folder)
+    return folder / source.name
+
+
+def stripped_copy(source: Path) -> Path:
+    """Return a library without its table of internal symbols, or `source` itself where nothing can strip it."""
+    strip = shutil.which("strip")
+    return source if strip is None else changed_copy(source, [[strip, "--strip-unneeded"]])
+
+
+def strip_in_place(path: Path) -> None:
+    """Strip a library that is already in the bundle."""
+    strip = shutil.which("strip")
+    if strip is not None:
+        output_of([strip, "--strip-unneeded", str(path)])

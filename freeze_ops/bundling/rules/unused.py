@@ -1,0 +1,144 @@
+"""The rule that drops what nothing is linked to, and at "runs" what is large and unused, or puts a stub for that."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...binaries import Symbol, open_binary
+from ...config import RUNS
+from ...installed import Owner
+from ...integrations import Claim, Entry, Kind
+from ..families import family_of, is_helper
+from ..inventory import Inventory, LeftOut, is_metadata
+from ..plan import Plan
+from . import stubs
+
+# A smaller file stays with its package, whether or not a run used it.
+LARGE = 2_000_000
+UNUSED = "prune: it is large, and no run used it"
+STUB = "another binary is linked to it and no run called it, so this is a stub"
+_UNLINKED = "prune: nothing that stays is linked to it"
+
+
+def unused_binaries_and_data(plan: Plan, inventory: Inventory) -> Iterator[Entry | LeftOut]:
+    return _Walk(plan, inventory).rulings()
+
+
+class _Walk:
+    """Goes from each binary that stays to the libraries that it is linked to."""
+
+    def __init__(self, plan: Plan, inventory: Inventory) -> None:
+        self._plan = plan
+        self._selection = plan.selection
+        self._entries = inventory.files
+        self._symbols_of = functools.cache(_symbols_of)
+        self._paths = inventory.sources()
+        self._links = inventory.libraries_linked_to()
+        is_pruning = plan.settings.prune == RUNS and self._selection.libraries.are_calls_known
+        self._unused = set(filter(self._is_unused, self._paths)) if is_pruning else set()
+        # The binaries that stay as they are, and those that a stub stands for.
+        self._real: set[str] = set()
+        self._stubbed: set[str] = set()
+
+    def rulings(self) -> Iterator[Entry | LeftOut]:
+        for place in self._links:
+            if place not in self._unused and self._entries[place].claim is not Claim.LINKED:
+                self._keep(place)
+        for place in self._unused:
+            if self._selection.libraries.was_idle(self._paths[place]):  # something may open it by its name
+                self._provide(place, user=None)
+        for place in self._stubbed - self._real:
+            yield self._entries[place]._replace(replacement=stubs.stub_of(self._paths[place]), reason=STUB)
+        for place in sorted((self._unused | self._links.keys()) - self._real - self._stubbed):
+            yield LeftOut(self._entries[place], UNUSED if place in self._unused else _UNLINKED)
+
+    # What may go.
+
+    def _is_unused(self, place: str) -> bool:
+        """Return whether the runs show that the app can do without what an installed file holds."""
+        selection, entry, path = self._selection, self._entries[place], self._paths[place]
+        if place.endswith(".py") or is_metadata(place) or place.startswith("libpython"):
+            return False
+        family = family_of(place) if place in self._links else None
+        if family is None and path.stat().st_size < LARGE:
+            return False
+        if family in selection.families or selection.is_protected(path) or selection.libraries.was_called(path):
+            return False
+        if (
+            not self._plan.owners.contents.owners_of(path)
+            or self._plan.owners.of(path).owner is Owner.APP
+            or self._is_module(place)
+        ):
+            return False
+        if not selection.libraries.has_gpu_run and self._is_for_gpu(place):
+            return False
+        if entry.claim >= Claim.USED:
+            # torch opens each of NVIDIA's libraries to have it at hand. Any other may be opened for what it then does.
+            return family is not None and entry.kind is Kind.OPENED_LIBRARY
+        return True
+
+    def _is_module(self, place: str) -> bool:
+        start_function = "PyInit_" + os.path.basename(place).partition(".")[0]
+        return place in self._links and start_function in self._symbols_of(self._paths[place])
+
+    def _is_for_gpu(self, place: str) -> bool:
+        if place.startswith("nvidia/"):
+            return True
+        if place not in self._links:
+            return False
+        with open_binary(self._paths[place]) as binary:
+            return binary.has_section(".nv_fatbin") or any(name.startswith("libcuda") for name in binary.needed())
+
+    # What the binaries that stay need.
+
+    def _keep(self, place: str) -> None:
+        if place in self._real:
+            return
+        self._real.add(place)
+        path = self._paths[place]
+        # No run has shown what such a library goes on to call.
+        is_unknown = self._selection.is_protected(path) and not self._selection.libraries.was_called(path)
+        for library in self._links.get(place, ()):
+            if is_unknown:
+                self._keep(library)
+            else:
+                self._provide(library, user=place)
+
+    def _provide(self, place: str, user: str | None) -> None:
+        if place in self._unused and place not in self._real and self._would_a_stub_do(place, user):
+            self._stubbed.add(place)
+        else:
+            self._keep(place)
+
+    def _would_a_stub_do(self, place: str, user: str | None) -> bool:
+        path = self._paths[place]
+        if stubs.stub_compiler() is None or place not in self._links or is_helper(place):
+            return False
+        if not stubs.can_be_written(path):
+            return False
+        offered = {name: symbol for name, symbol in self._symbols_of(path).items() if symbol.is_defined}
+        asked = []
+        for name, symbol in self._symbols_of(self._paths[user]).items() if user else ():
+            if not symbol.is_defined and name in offered:
+                asked.append(offered[name])
+        if not all(symbol.is_entry for symbol in asked):
+            return False
+        return family_of(place) is not None or not self._may_act_unasked(place, is_asked=bool(asked) or not user)
+
+    def _may_act_unasked(self, place: str, *, is_asked: bool) -> bool:
+        """Return whether a library may do its work as it is loaded, as one does that registers operators with torch.
+
+        Its code then runs with no call to a function that it offers.
+        """
+        with open_binary(self._paths[place]) as binary:
+            has_start_up_code = binary.has_start_up_code()
+        libraries = [self._paths[library] for library in self._links[place]]
+        return has_start_up_code and (not is_asked or any(map(self._selection.libraries.was_called, libraries)))
+
+
+def _symbols_of(path: Path) -> dict[str, Symbol]:
+    with open_binary(path) as binary:
+        return {symbol.name: symbol for symbol in binary.symbols()}
