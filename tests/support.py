@@ -13,8 +13,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from freeze_ops.bundling import FreezeRequest, plan_freeze, take_inventory
 from freeze_ops.pack import read_manifest
 from freeze_ops.record import COMMAND_LINE, Record, RecordedRun, read_record, write_record
+from freeze_ops.reporter import Reporter
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 FIXTURES = CHECKOUT / "tests" / "fixtures"
@@ -144,6 +146,24 @@ def from_pack(project, script, **options):
     code = "import freeze_ops, runpy, sys; freeze_ops.install(); del sys.argv[0]\n"
     code += f"runpy.run_path({str(project.root / script)!r}, run_name='__main__')"
     return project.python("-c", code, script, *options.pop("arguments", ()), PATH="/nowhere", **options)
+
+
+def plan_of(root, modules=None, script="app.py", bootloader="pyinstaller", **request):
+    """The Plan for a project's script, as if a freezer had found these modules."""
+    (root / "pyproject.toml").touch()  # or the project would be the one that the tests run in
+    work = root / "build/work/freeze-ops"
+    return plan_freeze(FreezeRequest([root / script], modules or {}, work, bootloader, **request), Reporter())
+
+
+def inventory_of(root, *found, **request):
+    return take_inventory(plan_of(root, **request), found)
+
+
+def shipped_whole(inventory, root):
+    """The places of the files under a folder whose content a bundle gets."""
+    sources = inventory.sources()
+    whole = {place for place in sources if not inventory.files[place].replacement}
+    return {place for place in whole if sources[place].is_relative_to(root) and "build" not in sources[place].parts}
 
 
 def snapshot(folder):

@@ -1,25 +1,25 @@
 """What a freeze would add to an app, without the minutes that freezing torch takes."""
 
 import pytest
-from support import Project, posix_only
+from support import Project, plan_of, posix_only
 
 from freeze_ops import BuildError, SettingsError
-from freeze_ops.bundling import plan_freeze
+from freeze_ops.bundling import modules_to_follow
 from freeze_ops.installed import package_modules
-from freeze_ops.reporter import Reporter
 
 
 def plan(folder, code, *packages):
     project = Project(folder)
     project.settings("")
     modules = {name: path for package in packages for name, path in package_modules(package).items()}
-    return plan_freeze([project.write("app.py", code)], modules, folder / "work", Reporter())
+    project.write("app.py", code)
+    return plan_of(folder, modules)
 
 
 def test_an_app_with_no_ops_is_left_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "nowhere")
     planned = plan(tmp_path, "import torch", "torch", "numpy")
-    assert planned.pack is None and not planned.inventory.modules and not (tmp_path / "work").exists()
+    assert planned.pack is None and not modules_to_follow(planned).modules and not (tmp_path / "build").exists()
 
 
 @posix_only
@@ -33,7 +33,7 @@ def test_a_failure_is_an_error_unless_deepspeed_is_only_a_dependency(tmp_path, m
         plan(tmp_path, "import deepspeed", "torch", "deepspeed")
     planned = plan(tmp_path, "import a_library", "torch", "deepspeed")
     assert planned.pack.manifest.ops == () and "left out deepspeed:cpu_adam" in caplog.text
-    assert "deepspeed.ops.op_builder.cpu.cpu_adam" in planned.inventory.modules
+    assert "deepspeed.ops.op_builder.cpu.cpu_adam" in modules_to_follow(planned).modules
 
 
 def test_a_bare_name_in_the_code_follows_the_settings(tmp_path, monkeypatch):
@@ -43,12 +43,12 @@ def test_a_bare_name_in_the_code_follows_the_settings(tmp_path, monkeypatch):
 
 
 def test_only_a_remembered_op_is_blamed_on_the_last_prebuild(tiny):
-    script = tiny.write("prebuild_app.py", "import freeze_ops\nfreeze_ops.load('nothing')")
+    tiny.write("prebuild_app.py", "import freeze_ops\nfreeze_ops.load('nothing')")
     with pytest.raises(SettingsError, match="no op named 'nothing'") as refusal:
-        plan_freeze([script], {}, tiny.root / "work", Reporter())
+        plan_of(tiny.root, script="prebuild_app.py")
     assert "last prebuild" not in str(refusal.value)
 
     tiny.cli("prebuild", "--ops", "tiny")
     tiny.settings("")
     with pytest.raises(SettingsError, match="It is in the last prebuild"):
-        plan_freeze([tiny.write("other.py", "")], {}, tiny.root / "work", Reporter())
+        plan_of(tiny.root, script=tiny.write("other.py", "").name)

@@ -7,7 +7,11 @@ import tarfile
 import pytest
 from support import CHECKOUT, Project
 
-RELEASES = ["529e5e69867966ac353dd48ec977b6b3f6c4c87a", "db1a78932eb696b6add5f47ff0b4be09528c8d2e"]
+RELEASES = [
+    "529e5e69867966ac353dd48ec977b6b3f6c4c87a",
+    "db1a78932eb696b6add5f47ff0b4be09528c8d2e",
+    "1ef91e10081e70df23eb549a5d4e11e241d6cb33",
+]
 
 
 class Release:

@@ -1,4 +1,4 @@
-"""The packs and records that a release wrote."""
+"""The packs, records and bundles that a release wrote."""
 
 import pytest
 from support import HAZARD_RESULTS, TINY, hazard_project, linux_only, results
@@ -68,3 +68,15 @@ def test_what_an_older_record_holds_stays_until_fresh(release, tiny):
     assert "project:another" in tiny.cli("prebuild").stdout
     tiny.cli("trace", "--fresh")
     assert "project:another" not in tiny.cli("prebuild").stdout
+
+
+def test_a_bundle_is_read_and_then_replaced(release, tiny):
+    if not (release.folder / "freeze_ops/shipping").is_dir():
+        pytest.skip("this release kept no list of what it put in dist/")
+    tiny.settings(f'{TINY}[tool.freeze-ops.runs.one]\ncommand = "app.py"\nmatch = "^RESULT imported"')
+    release.running(tiny).cli("build", FREEZE_OPS_PRUNE="runs")
+    assert "project:tiny" in tiny.cli("inspect", "dist/app").stdout
+    assert "loaded  project:tiny" in tiny.cli("verify", "dist/app").stdout
+    built = tiny.cli("build")
+    assert "nothing to trace" in built.stderr and "warning" not in built.stderr
+    assert not list(tiny.root.glob("dist/*kept*")) and not list(tiny.root.glob("dist/app/_internal/*.pyz"))

@@ -1,20 +1,18 @@
-"""The passes for what lies beside a run's own path: other CPUs' libraries, data folders, and the machine's things."""
+"""Collecting what lies beside a run's own path: other CPUs' libraries, data folders, and the machine's things."""
 
 import os
 import random
 import sys
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from crowd import install
-from freeze_ops.bundling.cpu_siblings import add_builds_for_other_cpus
-from freeze_ops.bundling.environment import included_programs
-from support import Project, finished, linux_only, need
+from support import Project, finished, inventory_of, linux_only, need, shipped_whole, write_evidence
 
 from freeze_ops.binaries import read_elf, read_needed
-from freeze_ops.bundling import Entry, Inventory, Kind, Plan, check_bundle, data_folders, warn_of_modules_lacked
+from freeze_ops.bundling import Entry, Inventory, Kind, check_bundle, included_programs
+from freeze_ops.bundling.collectors.cpu_siblings import builds_for_other_cpus
 from freeze_ops.bundling.needs import needs_of
 from freeze_ops.config import load_settings
 from freeze_ops.errors import BuildError, SettingsError
@@ -42,47 +40,26 @@ def test_a_library_that_is_chosen_by_the_cpu_brings_its_family(tmp_path, family)
     for opened in family:
         inventory = Inventory()
         inventory.add(Entry(Kind.OPENED_LIBRARY, f"pkg/{opened}", "", tmp_path / opened))
-        add_builds_for_other_cpus(inventory)
-        assert set(inventory.files) == {f"pkg/{name}" for name in family}
+        brought = {entry.name for entry in builds_for_other_cpus(None, inventory)}
+        assert brought | {f"pkg/{opened}"} == {f"pkg/{name}" for name in family}
 
 
-def test_so_does_a_module(tmp_path):
-    for name in ("swig.py", "swig_avx2.py", "_swig_avx2.cpython-311-x86_64-linux-gnu.so", "generic.py", "other.py"):
-        Project(tmp_path).write(name, "")
-    inventory = Inventory()
-    inventory.add_all(Entry(Kind.MODULE, f"pkg.{name}", "", tmp_path / f"{name}.py") for name in ("swig", "generic"))
-    add_builds_for_other_cpus(inventory)
-    assert set(inventory.modules) == {"pkg.swig", "pkg.swig_avx2", "pkg.generic"}
-
-
-@pytest.mark.parametrize(
-    ("limit", "rest"), [(100, {"web/page/b.js", "web/big.bin"}), (20, {"web/page/b.js"}), (1, set())]
-)
-def test_the_widest_data_folder_that_is_within_the_limit(tmp_path, monkeypatch, limit, rest):
-    files = {"__init__.py": "", "top.txt": "", "web/page/a.js": "a", "web/page/b.js": "b", "web/big.bin": "x" * 50}
-    for name, text in {**files, "web/page/id_rsa": "", "web/page/kernel.cu": ""}.items():
-        Project(tmp_path).write(f"pkg/{name}", text)
-    monkeypatch.setattr(data_folders, "_MOST_BYTES", limit)
-    inventory, notes = Inventory(), []
-    inventory.add(Entry(Kind.FILE, "pkg/web/page/a.js", "", tmp_path / "pkg/web/page/a.js"))
-    locator, reporter = SimpleNamespace(is_installed=bool), SimpleNamespace(note=notes.append)
-    data_folders.add_rest_of_data_folders(inventory, Usage(read=("pkg/web/page/a.js",)), locator, reporter)
-    assert set(inventory.files) == {f"pkg/{name}" for name in ("web/page/a.js", *rest)}
-    assert len(notes) == 2 - len(rest)
-
-
-def test_an_installed_file_is_private_by_its_name_and_not_by_its_mode(tmp_path, monkeypatch):
-    site = tmp_path / "site-packages"
-    names = ["pkg/web/a.js", "pkg/web/b.js", "pkg/web/credentials.json"]
-    install(site, "pkg", dict.fromkeys(["pkg/__init__.py", *names], ""))
+def test_a_library_ships_whole_and_so_does_a_folder_that_it_fetched_less_what_is_private(tmp_path, monkeypatch):
+    site = Project(tmp_path / "site-packages")
+    published = ["pkg/__init__.py", "pkg/swig_avx2.py", "pkg/web/a.js", "pkg/web/credentials.json", "pkg/card.md"]
+    install(site.root, "pkg", dict.fromkeys([*published, "pkg/tests/test_it.py"], ""))
+    for name in ("pkg/voices/en.bin", "pkg/voices/fr.bin", "pkg/voices/id_rsa", "pkg/login.txt"):
+        site.write(name, "")
     finished([need("git"), "init", "--quiet", tmp_path])
     (tmp_path / ".gitignore").write_text("*")
-    (site / names[1]).chmod(0o600)
-    monkeypatch.syspath_prepend(site)
-    inventory = Inventory()
-    inventory.add(Entry(Kind.FILE, names[0], "", site / names[0]))
-    data_folders.add_rest_of_data_folders(inventory, Usage(read=(names[0],)), SimpleNamespace(is_installed=bool), None)
-    assert sorted(inventory.files) == names[:2]
+    (site.root / "pkg/web/a.js").chmod(0o600)
+    monkeypatch.syspath_prepend(site.root)
+    project = Project(tmp_path / "project")
+    project.write("app.py", "")
+    used = Usage(modules=("pkg",), read=("pkg/voices/en.bin",))
+    write_evidence(project.root / "freeze-ops.trace.json", Evidence(used=used))
+    shipped = shipped_whole(inventory_of(project.root), site.root / "pkg")
+    assert shipped == {*published, "pkg/voices/en.bin", "pkg/voices/fr.bin"}
 
 
 def test_a_programs_files_are_needed_once_it_is_bundled(settings):
@@ -94,20 +71,13 @@ def test_a_programs_files_are_needed_once_it_is_bundled(settings):
         included_programs(replace(settings, include_programs=("no-such-program",)))
 
 
-def test_a_traced_module_that_the_freezer_left_out_is_named(settings, tmp_path):
-    plan, warnings = Plan(settings, [], tmp_path), []
-    plan.inventory.add_all(Entry(Kind.MODULE, name, "", Path(__file__)) for name in ("kept", "lost", "json"))
-    warn_of_modules_lacked(plan, {"kept"}, SimpleNamespace(warn=warnings.append))
-    assert len(warnings) == 1 and "lacks the modules lost, which" in warnings[0]
-
-
 @linux_only
 def test_the_glibc_error_says_where_a_library_came_from_and_what_needs_it(settings, tmp_path):
     library = shared_libraries.find_library("libstdc++.so.6")
     finished(["cc", "-shared", "-xc", "-", "-Wl,--no-as-needed", "-lstdc++", "-o", tmp_path / "user.so"], input="")
-    plan = Plan(replace(settings, glibc=(2, 5)), [], tmp_path)
+    settings = replace(settings, glibc=(2, 5))
     with pytest.raises(BuildError, match=r"libstdc\+\+.so.6: 2\.\d+, from /\S+ \(.+\); pkg/user.so needs it"):
-        check_bundle(plan, {"libstdc++.so.6": library, "pkg/user.so": tmp_path / "user.so"})
+        check_bundle(settings, None, Inventory(), {"libstdc++.so.6": library, "pkg/user.so": tmp_path / "user.so"})
 
 
 @linux_only
@@ -126,7 +96,8 @@ def test_the_quick_reader_of_libraries_agrees_with_pyelftools():
         ("-uc text -m", ("-c", "text", ["-m"], "u")),
         ("-I job.py --flag", ("script", "job.py", ["--flag"], "I")),
         ("--help", None),
-        ("-", None),
+        ("-", ("-", "", [], "")),
+        ("-V", ("--version", "", [], "")),
         ("-u", None),
     ],
 )

@@ -7,12 +7,11 @@ import zipfile
 
 import pytest
 from packaging.metadata import Metadata
-from support import TINY, Project, finished, linux_only
+from support import TINY, Project, finished, linux_only, plan_of
 
 import freeze_ops
-from freeze_ops.bundling import plan_freeze
+from freeze_ops.bundling import modules_to_follow
 from freeze_ops.freezers.folder import complete_folder
-from freeze_ops.reporter import Reporter
 
 
 def test_prebuild_load_and_inspect(tiny, command, fresh_runtime):
@@ -89,13 +88,13 @@ def test_a_plan_is_carried_out_in_a_folder(tiny, command, monkeypatch, prebuilt)
         command("prebuild")
         monkeypatch.setenv("FREEZE_OPS_PREBUILT", str(tiny.pack))
     monkeypatch.setenv("FREEZE_OPS_PRUNE", "1")
-    plan = plan_freeze([tiny.root / "app.py"], {}, tiny.root / "work", Reporter())
-    assert "freeze_ops.runtime.session" in plan.inventory.modules
-    unwanted = [tiny.write("bundle/libcuda.so.1", ""), tiny.write("bundle/torch/test/basic", "")]
-    complete_folder(plan, {}, tiny.root / "bundle", tiny.root / "bundle")
+    plan = plan_of(tiny.root, bootloader="")
+    assert "freeze_ops.runtime.session" in modules_to_follow(plan).modules
+    unwanted = [tiny.write("bundle/libcuda.so.1", ""), tiny.write("bundle/torch/bin/protoc", "")]
+    complete_folder(plan, tiny.root / "bundle", tiny.root / "bundle")
     assert not any(path.exists() for path in unwanted)
     listing = json.loads((tiny.root / "bundle/freeze_ops_inventory.json").read_text())
-    assert {name for group in listing["left_out"] for name in group["files"]} == {"libcuda.so.1", "torch/test/basic"}
+    assert {name for group in listing["left_out"] for name in group["files"]} == {"libcuda.so.1", "torch/bin/protoc"}
     assert json.loads(command("inspect", "--json", "bundle"))["kind"] == "onedir"
 
 

@@ -25,9 +25,10 @@ from freeze_ops.tracing import drop_deleted_runs, why_out_of_date
 RECORD = "freeze-ops.trace.json"
 # It keeps an entry in the archive, as an adapter does.
 KEEPS = """
-from freeze_ops.tracing.journal import KEPT, Journal
+from freeze_ops.tracing.journal import Journal
+from freeze_ops.tracing.events import Kept
 from freeze_ops.tracing.task import current_task
-Journal(current_task().spool).add(KEPT, {!r}, __file__)
+Journal(current_task().spool).add(Kept(__file__, {!r}))
 """
 
 

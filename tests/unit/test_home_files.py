@@ -6,22 +6,18 @@ import shutil
 import sqlite3
 
 import pytest
-from support import Project, linux_only, results, snapshot
+from support import Project, inventory_of, linux_only, results, snapshot
 
-from freeze_ops.bundling import Inventory
-from freeze_ops.bundling.home_files import add_home_files
-from freeze_ops.config import load_settings
 from freeze_ops.errors import SettingsError
-from freeze_ops.reporter import Reporter
+from freeze_ops.files import file_digest
 
 pytestmark = linux_only
 
 FILES = {".cache/kit/a.txt": "a", ".cache/kit/sub/b.txt": "b", ".cache/kit/plugin.py": "X = 1", ".other/c.txt": "c"}
-NAMED = [".cache/kit", ".other/c.txt"]
 START = """
-import ctypes, glob, importlib, os, runpy, shutil, sqlite3, sys
+import ctypes, glob, importlib, os, runpy, shutil, sqlite3, sys, tempfile
 from pathlib import Path
-home = os.environ["HOME"]
+home, work = os.environ["HOME"], os.getcwd()
 def native(path):
     return os.read(ctypes.CDLL(None).open(os.fsencode(path), 0), 9)
 def imported():
@@ -58,6 +54,8 @@ READS = [
     "(Path.home() / '.other').mkdir(parents=True, exist_ok=True)",
     "runpy.run_path(os.path.expanduser('~/.cache/kit/plugin.py'))['X']",
     "imported()",
+    "native(f'{home}/.cache/kit/a.txt')",
+    "len(os.listdir(shutil.copytree(f'{home}/.cache/kit', tempfile.mkdtemp(dir=work) + '/copy')))",
     "walked()",
     "query('select * from rows')",
     "open(os.path.expanduser('~/.cache/kit/') + 'a.txt').read()",
@@ -86,38 +84,79 @@ def home(tmp_path):
     return home
 
 
-def attempts(home, texts, home_folder, bundled=None):
-    serve = (
-        f"from freeze_ops.runtime.home_files import *; serve_home_files({str(bundled)!r}, {NAMED})" if bundled else ""
-    )
-    code = "\n".join([serve, START, *(f"attempt({text!r})" for text in texts)])
-    return results(home.python("-c", code, HOME=home_folder).stdout)
+def bundle_of(home, folder):
+    shutil.copytree(home.root, folder / "freeze_ops_home")
+    return folder
 
 
-def test_reading_needs_no_home(home):
+def start_code(bundle):
+    top = bundle / "freeze_ops_home"
+    digests = {name: file_digest(top / name) for name in snapshot(top)}
+    return f"from freeze_ops.runtime import home_files; home_files.start({str(bundle)!r}, 'app', {digests})"
+
+
+def attempts(home, texts, home_folder, bundle=None):
+    code = "\n".join([start_code(bundle) if bundle else "", START, *(f"attempt({text!r})" for text in texts)])
+    return results(Project(home.root.parent / "work", **home.variables).python("-c", code, HOME=home_folder).stdout)
+
+
+def test_with_no_home_reading_works_and_writing_fails(home, tmp_path):
+    bundle = bundle_of(home, tmp_path / "bundle")
+    before = snapshot(bundle)
     real = attempts(home, READS, home.root)
-    assert attempts(home, READS, "/proc/nowhere", bundled=home.root) == real
+    assert attempts(home, READS, "/proc/nowhere", bundle) == real
     assert len(real) == len(READS) and "Error" not in "".join(real)
+    writes = WRITES[1:]  # SQLite's own, which no mode keeps root from
+    assert all(line.endswith("PermissionError") for line in attempts(home, writes, "/proc/nowhere", bundle))
+    assert snapshot(bundle) == before
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_reads_and_writes_go_as_in_a_real_home_and_leave_the_bundle_alone(home, tmp_path, seed):
     texts = random.Random(seed).choices(READS + WRITES, k=40)
-    bundled = shutil.copytree(home.root, tmp_path / "bundled")
-    before = snapshot(bundled)
+    texts.append("shutil.rmtree(os.path.expanduser('~/.cache/kit/sub'))")
+    bundle = bundle_of(home, tmp_path / "bundle")
+    before = snapshot(bundle)
     (tmp_path / "users").mkdir()
-    deleting = "shutil.rmtree(os.path.expanduser('~/.cache/kit/sub'))"
-    assert attempts(home, [*texts, deleting], tmp_path / "users", bundled) == attempts(
-        home, [*texts, deleting], home.root
-    )
-    assert snapshot(bundled) == before
+    assert attempts(home, texts, tmp_path / "users", bundle) == attempts(home, texts, home.root)
+    assert snapshot(bundle) == before
+
+
+def test_a_later_version_replaces_and_removes_only_what_is_still_as_it_was_placed(home, tmp_path):
+    user = Project(tmp_path / "user")
+    user.write(".other/c.txt", "c")  # their own, though it equals ours
+    attempts(home, [], user.root, bundle_of(home, tmp_path / "first"))
+    user.write(".cache/kit/sub/b.txt", "edited")
+
+    for name in (".cache/kit/a.txt", ".cache/kit/sub/b.txt", ".other/c.txt"):
+        home.write(name, "second")
+    (home.root / ".cache/kit/plugin.py").unlink()
+    attempts(home, [], user.root, bundle_of(home, tmp_path / "second"))
+    texts = {name: text for name, text in snapshot(user.root).items() if name.endswith((".txt", ".py"))}
+    assert texts == {".cache/kit/a.txt": b"second", ".cache/kit/sub/b.txt": b"edited", ".other/c.txt": b"c"}
+
+
+@pytest.mark.parametrize("step", range(1, 8))
+def test_a_start_that_is_killed_at_any_step_is_finished_by_the_next(home, tmp_path, step):
+    user = Project(tmp_path / "user")
+    attempts(home, [], user.root, bundle_of(home, tmp_path / "first"))
+    for name in snapshot(home.root):
+        home.write(name, "second")
+    bundle = bundle_of(home, tmp_path / "second")
+    dying = f"import os, sys; steps = iter(range({step}, 0, -1))\n"
+    dying += "sys.addaudithook(lambda event, _: event == 'os.rename' and next(steps) == 1 and os._exit(9))\n"
+    home.python("-c", dying + start_code(bundle), HOME=user.root, status=9)
+    attempts(home, [], user.root, bundle)
+    placed = {name: text for name, text in snapshot(user.root).items() if not name.startswith(".local/state")}
+    assert placed == snapshot(home.root)
 
 
 def included(home, monkeypatch, *patterns):
     monkeypatch.setenv("HOME", str(home.root))
-    inventory = Inventory()
-    add_home_files(inventory, load_settings(home.root, {"include-files": patterns}), Reporter())
-    return sorted(inventory.files)
+    project = Project(home.root.parent / "project")
+    project.write("app.py", "")
+    inventory = inventory_of(project.root, overrides={"include-files": patterns})
+    return sorted(place for place in inventory.files if place.startswith("freeze_ops_home"))
 
 
 def test_a_hubs_token_never_ships(home, monkeypatch):

@@ -1,15 +1,19 @@
 """Models from caches, with the hub's real client and torch.hub: tracing, finding, and answering from a bundle."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from support import Project, linux_only, read_evidence, results, snapshot
 
 from freeze_ops.bundling import Inventory, Kind
-from freeze_ops.bundling.models import add_models, find_included_models
+from freeze_ops.bundling.collectors import named
+from freeze_ops.bundling.models import find_included_models, for_runtime
 from freeze_ops.config import load_settings
 from freeze_ops.errors import FreezeOpsError
+from freeze_ops.models.hugging_face import HuggingFace
 from freeze_ops.reporter import Reporter
+from freeze_ops.toolchain import this_platform
 
 pytestmark = linux_only
 
@@ -19,14 +23,15 @@ FILES = {
     "same.bin": b"weights",
     "code.py": b"import helper",
     "helper.py": b"",
-    "unread.txt": b"unread",
+    "small.txt": b"unread",
+    "unread.txt": bytes(1_000_000),
     "other.onnx": b"never fetched",
 }
 APP = """
 import os, huggingface_hub as hub
 from huggingface_hub.utils import EntryNotFoundError
 folder = hub.snapshot_download("acme/tiny", ignore_patterns=["*.onnx"])
-print("RESULT", sorted(os.listdir(folder)), os.path.basename(folder))
+print("RESULT", sorted(set(os.listdir(folder)) - {"unread.txt"}), os.path.basename(folder))
 print("RESULT", open(os.path.realpath(hub.hf_hub_download("acme/tiny", "weights.bin", subfolder="sub"))).read())
 print("RESULT", open(hub.try_to_load_from_cache("acme/tiny", "code.py")).read(), open(f"{folder}/config.json").read())
 print("RESULT", sorted(hub.list_repo_files("acme/tiny")), hub.file_exists("acme/tiny", "other.onnx"))
@@ -76,15 +81,15 @@ def find(project, monkeypatch, setting=True, **variables):
 
 def from_bundle(project, models, folder, app, **variables):
     """Run an app unfrozen, with the runtime answering from a folder that is laid out as a bundle."""
-    inventory = Inventory()
-    table = add_models(inventory, models)
-    for entry in inventory.files.values():
+    table = list(map(for_runtime, models))
+    plan = SimpleNamespace(models=models, context=SimpleNamespace(platform=this_platform()))
+    for entry in named.models(plan, Inventory()):
         path = folder / entry.name
         path.parent.mkdir(parents=True, exist_ok=True)
         if entry.kind is Kind.LINK:
             path.symlink_to(entry.path)
         else:
-            path.write_bytes(entry.path.read_bytes() if entry.path else bytes(entry.size))
+            path.write_bytes(entry.path.read_bytes())
     start = f"from freeze_ops.runtime.models import serve_models; serve_models({str(folder)!r}, {table!r})\n"
     return project.python("-c", start + app, **variables)
 
@@ -143,7 +148,6 @@ def test_a_model_that_no_run_used_is_refused(traced, monkeypatch, name, advice):
         find(traced, monkeypatch, [name])
 
 
-@pytest.mark.slow
 def test_torch_hubs_code_and_weights(hub, monkeypatch, tmp_path):
     cache = Project(tmp_path / "home/.cache/torch/hub")
     cache.write("acme_nets_main/hubconf.py", HUBCONF)
@@ -165,3 +169,23 @@ def test_torch_hubs_code_and_weights(hub, monkeypatch, tmp_path):
         "layers.py",
         "net-1.pth",
     }
+    with_home = from_bundle(project, models, tmp_path / "other", TORCH_APP, HOME=tmp_path / "user")
+    assert results(with_home.stdout) == results(served.stdout)
+
+    cache.python("-c", f"import torch; torch.save('own', {str(tmp_path / 'net-1.pth')!r})")
+    own = f"import torch; print('RESULT', torch.hub.load_state_dict_from_url('http://x/net-1.pth', {str(tmp_path)!r}))"
+    assert results(from_bundle(project, models, tmp_path / "third", own).stdout) == ["own"]
+
+
+def test_a_blob_in_the_store_that_models_share_is_known_by_its_links(tmp_path):
+    hub = Project(tmp_path / "hub")
+    blob = hub.write("blobs/ab/abcdef", "weights")
+    top = hub.root / "models--acme--tiny"
+    for link, target in {
+        "blobs/etag": "../../blobs/ab/abcdef",
+        f"snapshots/{'0' * 40}/a.bin": "../../blobs/etag",
+    }.items():
+        (top / link).parent.mkdir(parents=True)
+        (top / link).symlink_to(target)
+    (found,) = HuggingFace().recognise(blob, {})
+    assert (found.model.name, found.path) == ("acme/tiny", "a.bin")

@@ -5,9 +5,9 @@ import os
 import sys
 
 import pytest
-from freeze_ops.runtime.file_functions import watch_path_tests
 from packaging.tags import mac_platforms
 
+from freeze_ops.runtime import watch_path_tests
 from freeze_ops.runtime.adapters.inductor.cpp_kernels import link_flags_for
 from freeze_ops.runtime.systems.windows import Windows
 from freeze_ops.toolchain import output_of
@@ -31,9 +31,10 @@ def test_a_compiler_is_asked_its_version_without_the_options_in_cl(monkeypatch):
 def test_a_test_for_a_path_is_seen_where_that_is_written_in_c(monkeypatch):
     for name in ("stat", "access"):
         monkeypatch.setattr(os, name, getattr(os, name))
-    monkeypatch.setattr(os.path, "isdir", functools.partial(str.startswith, "moved"))
-    watch_path_tests(lambda path: "moved" if path == "asked" else path)
-    assert os.path.isdir("asked") and not os.path.isdir("other")
+    monkeypatch.setattr(os.path, "isdir", functools.partial(str.startswith, "there"))
+    seen = []
+    watch_path_tests(seen.append)
+    assert os.path.isdir("there") and not os.path.isdir("other") and seen == ["there", "other"]
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,10 @@
 import json
 
 import pytest
-from support import Project, finished, linux_only, need
+from support import Project, finished, inventory_of, linux_only, need, shipped_whole
 
-from freeze_ops.bundling import Kind, plan_freeze
+from freeze_ops.errors import BuildError
 from freeze_ops.private import is_private, secret_variables
-from freeze_ops.reporter import Reporter
 
 pytestmark = linux_only
 
@@ -72,11 +71,7 @@ def planned(project, command, code, settings="", run=""):
     project.write("app.py", f"import os, pkg\n{code}")
     project.settings(f'[tool.freeze-ops]\n{settings}\n[tool.freeze-ops.runs.one]\ncommand = "app.py"\n{run}')
     command("trace")
-    return plan_freeze([project.root / "app.py"], {}, project.root / "work", Reporter()).inventory
-
-
-def own_files(inventory):
-    return {place for place in inventory.paths_of(Kind.FILE) if ".dist-info" not in place}
+    return inventory_of(project.root)
 
 
 def test_only_a_setting_that_names_a_key_brings_it_and_ignored_weights_ship(tiny, command):
@@ -88,8 +83,8 @@ def test_only_a_setting_that_names_a_key_brings_it_and_ignored_weights_ship(tiny
         tiny.write(name, "").chmod(0o600)
     code = "import pkg.local\nfor name in ('weights.pt', 'id_rsa', 'site.key', 'local.json'): open(name)"
     inventory = planned(tiny, command, code, 'include-files = ["pkg/site.key", "conf"]')
-    assert own_files(inventory) == {"pkg/weights.pt", "pkg/site.key", "conf/a.json"}
-    assert set(inventory.left_out) == {"pkg/id_rsa", "pkg/local.json", "conf/secrets.toml", "pkg.local"}
+    assert shipped_whole(inventory, tiny.root) == {"pkg/weights.pt", "pkg/site.key", "conf/a.json"}
+    assert set(inventory.left_out) == {"pkg/id_rsa", "pkg/local.json", "conf/secrets.toml", "pkg.local", "pkg/local.py"}
 
 
 def test_one_runs_input_or_output_stays_so_when_another_reads_it(tiny, command):
@@ -98,15 +93,64 @@ def test_one_runs_input_or_output_stays_so_when_another_reads_it(tiny, command):
     tiny.write("train.py", "import os, pkg\nopen('model.bin', 'w')\nos.makedirs('cache', exist_ok=True)")
     other = '[tool.freeze-ops.runs.train]\ncommand = "train.py"\ninputs = "pkg/rows.txt"'
     code = "for name in ('rows.txt', 'model.bin', 'cache/old', 'table.txt'): open(name)"
-    assert own_files(planned(tiny, command, code, run=other)) == {"pkg/table.txt"}
+    assert shipped_whole(planned(tiny, command, code, run=other), tiny.root) == {"pkg/table.txt"}
 
 
-def test_a_search_for_plug_ins_brings_modules_alone(tiny, command):
-    for name in ("pkg/one.py", "pkg/notes.txt", "pkg/sub/__init__.py", "pkg/scripts/deploy.py"):
-        tiny.write(name, "")
-    inventory = planned(tiny, command, "import pkgutil\nlist(pkgutil.iter_modules(pkg.__path__))")
+def test_with_no_repository_a_package_ships_whole_less_its_tests_and_what_is_large(tiny, command):
+    for name in (
+        "pkg/one.py",
+        "pkg/notes.txt",
+        "pkg/sub/__init__.py",
+        "pkg/op.cpp",
+        "pkg/tests/data.txt",
+        "pkg/test_a.py",
+    ):
+        tiny.write(name, "text = 1")
+    for name in ("pkg/used.bin", "pkg/unused.bin"):
+        tiny.write(name, "x" * 1_000_000)
+    inventory = planned(tiny, command, "open('used.bin')")
     assert {name for name in inventory.modules if name.startswith("pkg.")} == {"pkg.one", "pkg.sub"}
-    assert not own_files(inventory) and not inventory.of(Kind.NAME_ONLY)
+    assert shipped_whole(inventory, tiny.root) == {"pkg/notes.txt", "pkg/used.bin"}
+    assert set(inventory.left_out) == {"pkg/tests", "pkg/test_a.py", "pkg/unused.bin"}
+    for place in ("pkg/one.py", "pkg/op.cpp"):
+        assert b"text = 1" not in inventory.files[place].replacement.read_bytes()
+
+
+def test_in_a_repository_what_git_tracks_ships_and_the_rest_only_if_a_run_used_it(tiny, command):
+    finished([need("git"), "init", "-q", tiny.root])
+    tiny.write(".gitignore", "*.ignored\nsettings.py")
+    tiny.write("pkg/tracked.bin", "x" * 2_000_000)
+    finished(["git", "add", "pkg"], cwd=tiny.root)
+    for name in (
+        "read.txt",
+        "tested.txt",
+        "other.txt",
+        "read.ignored",
+        "tested.ignored",
+        "settings.py",
+        "draft.py",
+        "more/a",
+    ):
+        tiny.write(f"pkg/{name}", "")
+    code = "open('read.txt'), open('read.ignored'), os.path.exists('tested.txt'), os.path.exists('tested.ignored')"
+    inventory = planned(tiny, command, f"{code}\ndef later():\n    import pkg.settings")
+    assert shipped_whole(inventory, tiny.root) == {
+        "pkg/tracked.bin",
+        "pkg/read.txt",
+        "pkg/read.ignored",
+        "pkg/tested.txt",
+    }
+    assert {name for name in inventory.modules if name.startswith("pkg.")} == {"pkg.settings"}
+    assert set(inventory.left_out) == {"pkg/other.txt", "pkg/tested.ignored", "pkg/draft.py", "pkg/more"}
+
+
+def test_a_package_with_too_many_files_is_refused_until_they_are_excluded(tiny, command, monkeypatch):
+    monkeypatch.setattr("freeze_ops.bundling.own_packages._MOST_FILES", 3)
+    for number in range(4):
+        tiny.write(f"pkg/frames/{number}.png", "")
+    with pytest.raises(BuildError, match=r"pkg has over 3 files, as in .*frames"):
+        planned(tiny, command, "")
+    assert shipped_whole(planned(tiny, command, "", 'exclude-files = ["pkg/frames"]'), tiny.root) == set()
 
 
 @pytest.mark.parametrize("hook", ["sitecustomize", "usercustomize"])
@@ -131,7 +175,7 @@ def test_source_ships_only_where_a_compiler_may_read_it(tiny, command):
     tiny.settings("[tool.freeze-ops]")
 
     def sources():
-        return own_files(plan_freeze([tiny.root / "app.py"], modules, tiny.root / "work", Reporter()).inventory)
+        return shipped_whole(inventory_of(tiny.root, modules=modules), tiny.root)
 
     assert sources() == {"app.py", "layers.py"}
     command("trace", "app.py")

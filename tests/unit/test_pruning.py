@@ -1,25 +1,22 @@
 """What the levels of `prune` choose, the stubs, and seeing which libraries a run calls."""
 
 import ctypes
-import itertools
 import json
 import platform
 import random
 import sys
 
 import pytest
-from altgraph.Graph import Graph
 from crowd import SETTINGS, compile_library, crowded_project, install
-from freeze_ops.bundling.pruning import pruned_imports, stubs
-from freeze_ops.bundling.pruning.families import families_with, family_of, is_helper
-from support import Project, finished, linux_only, read_evidence, results
+from support import Project, finished, inventory_of, linux_only, plan_of, read_evidence, results
 
 from freeze_ops.binaries import open_binary, read_elf
-from freeze_ops.bundling import Entry, Kind, Plan, choose, finish_inventory, plan_freeze
-from freeze_ops.config import declared_requirements, load_settings
+from freeze_ops.bundling import OwnCode, Selection
+from freeze_ops.bundling.families import families_with, family_of, is_helper
+from freeze_ops.bundling.rules import stubs
+from freeze_ops.bundling.start_options import pruned_imports
+from freeze_ops.config import declared_requirements, load_settings, traced_evidence
 from freeze_ops.errors import BuildError, SettingsError
-from freeze_ops.freezers.pyinstaller import search
-from freeze_ops.reporter import Reporter
 from freeze_ops.tracing import check_record_is_current
 
 pytestmark = linux_only
@@ -40,7 +37,9 @@ def project(traced, monkeypatch):
 
 
 def choice_of(project, **settings):
-    return choose(load_settings(project.root, settings), [project.root / "app.py"])
+    settings = load_settings(project.root, settings)
+    code = OwnCode(settings, [project.root / "app.py"], traced_evidence(settings).used, is_whole=True)
+    return Selection(settings, code, {}, is_whole=True)
 
 
 def test_each_distribution_that_stays_has_its_reason(project):
@@ -58,8 +57,10 @@ def test_each_distribution_that_stays_has_its_reason(project):
         "engine": "a traced run imported it",
         "shared-kept": "a traced run imported it",
         "checked": "a traced run read its metadata",
+        "lazy": "the app's own code imports it",
+        "under-lazy": "lazy requires it",
     }
-    assert choice_of(project, prune=True) is None
+    assert choice_of(project, prune=True).kept.keys() == {"engine", "shared-kept", "checked", "lazy", "bystander"}
 
 
 @pytest.mark.parametrize("word", ["by-stander", "By_Stander", "by_stander"])
@@ -73,7 +74,7 @@ def test_wrong_settings_are_refused(project, tmp_path):
     with pytest.raises(SettingsError, match='expected true, false, "dependencies" or "runs"'):
         choice_of(project, prune="run")
     with pytest.raises(SettingsError, match="only PyInstaller can carry out"):
-        plan_freeze([project.root / "app.py"], {}, tmp_path, Reporter(), {"prune": "dependencies"})
+        plan_of(project.root, bootloader="", overrides={"prune": "dependencies"})
 
 
 def test_runs_needs_a_record_that_is_up_to_date(project, tmp_path):
@@ -96,14 +97,16 @@ def test_runs_needs_a_record_that_is_up_to_date(project, tmp_path):
         project.settings(SETTINGS.format(""))
 
 
-def test_a_dropped_package_does_not_take_the_apps_module_of_the_same_name(tmp_path, monkeypatch):
-    install(tmp_path / "site-packages", "sloppy", {"utils/__init__.py": ""})
+@pytest.mark.parametrize("keep", [[], ["sloppy"]])
+def test_a_package_does_not_take_the_place_of_the_apps_module_of_the_same_name(tmp_path, monkeypatch, keep):
+    install(tmp_path / "site-packages", "sloppy", {"utils/__init__.py": "", "sloppy.py": ""})
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     project = Project(tmp_path / "project")
     project.write("app.py", "import utils")
     own = project.write("utils.py", "")
-    choice = choice_of(project, prune="dependencies")
-    assert "sloppy" in choice.dropped and not choice.drops_module("utils", own)
+    inventory = inventory_of(project.root, overrides={"prune": "dependencies", "keep": keep})
+    assert inventory.modules["utils"].path == own and "utils/__init__.py" not in inventory.files
+    assert ("sloppy.py" in inventory.files) == bool(keep)
 
 
 def test_condas_packages_count_as_distributions(tmp_path, monkeypatch):
@@ -118,18 +121,22 @@ def test_condas_packages_count_as_distributions(tmp_path, monkeypatch):
         "py-plots": (["lib/site-packages/plots/__init__.py", "lib/site-packages/plots-1.0.dist-info/METADATA"], ["tk"]),
         "blas": (["lib/libblas.so"], []),
         "tk": (["lib/libtk.so"], []),
-        "python": (["bin/python"], ["tk"]),
+        "python": (["bin/python"], ["tk", "libpython"]),
+        "libpython": (["lib/libpython3.so"], []),
     }
     project = Project(tmp_path)
     for name, (files, depends) in packages.items():
-        project.write(f"conda/conda-meta/{name}.json", json.dumps({"name": name, "files": files, "depends": depends}))
+        project.write(
+            f"conda/conda-meta/{name}.json",
+            json.dumps({"name": name, "version": "1", "files": files, "depends": depends}),
+        )
     monkeypatch.setattr(sys, "base_prefix", str(tmp_path / "conda"))
     monkeypatch.syspath_prepend(site)
     project.write("app.py", "import learn")
-    choice = choice_of(project, prune="dependencies")
-    assert choice.kept.keys() == {"learn", "conda py-learn", "conda blas", "conda python"}
-    assert choice.drops(tmp_path / "conda/lib/libtk.so") and not choice.drops(tmp_path / "conda/lib/libblas.so")
-    assert pruned_imports(choice)["plots"] == "plots"
+    plan = plan_of(project.root, overrides={"prune": "dependencies"})
+    assert plan.selection.kept.keys() == {"learn", "conda py-learn", "conda blas"}
+    assert {name for name in plan.selection.dropped if name.startswith("conda ")} == {"conda tk", "conda py-plots"}
+    assert pruned_imports(plan)["plots"] == "plots"
 
 
 def test_a_requirements_file_as_people_write_it(tmp_path):
@@ -149,21 +156,6 @@ def test_a_family_stays_whole():
     assert family_of("libmkl_scalapack_lp64.so.2") is None
     assert all(map(is_helper, ["libgfortran-040039e1.so.5.0.0", "libscipy_openblas64_-32a4b2a6.so", "libgomp.so.1"]))
     assert not is_helper("libcublas.so.13")
-
-
-def test_a_late_library_can_be_opened_by_name_though_a_run_listed_its_folder(tmp_path):
-    place = "nvidia/cudnn/lib/libcudnn_engines.so.9"
-    plan = Plan(load_settings(tmp_path), [], tmp_path, late_libraries={place})
-    plan.inventory.add(Entry(Kind.LATE_LIBRARY, place, "torch opens it", tmp_path))
-    plan.inventory.add(Entry(Kind.FILE, place, "a traced run listed its folder", tmp_path))
-    assert finish_inventory(plan, plan.inventory.on_disk()).target_of("libcudnn_engines.so.9") == place
-
-
-def test_the_quick_way_to_find_an_edge_agrees_with_altgraphs():
-    chance = random.Random(0)
-    graph = Graph([(chance.randrange(3), chance.randrange(99)) for _ in range(300)])
-    for pair in itertools.product(range(5), range(101)):
-        assert search._edge_between(graph, *pair) == graph.edge_by_node(*pair)
 
 
 def functions_of(path):

@@ -1,13 +1,12 @@
 from pathlib import Path
 
 import pytest
-from freeze_ops.bundling.libraries import drop_driver
-from freeze_ops.bundling.pruning import drop_what_no_app_runs, is_unused
-from freeze_ops.bundling.scan import describe_app, scan_app
+from support import Project, inventory_of, plan_of
 
-from freeze_ops.bundling import Entry, Inventory, Kind, reachable_modules
+from freeze_ops.bundling import Claim, Entry, Kind, reachable_modules
+from freeze_ops.bundling.never_run import is_never_run
 from freeze_ops.config import load_settings
-from freeze_ops.integrations import open_context
+from freeze_ops.integrations import App, AppFindings, integrations_of, open_context
 from freeze_ops.integrations.deepspeed import scan as deepspeed_scan
 from freeze_ops.integrations.project import names_loaded_by
 from freeze_ops.integrations.torch.scan import loader_callers
@@ -17,11 +16,14 @@ from freeze_ops.reporter import Reporter
 
 def app_of(folder, code):
     (folder / "app.py").write_text(code)
-    return describe_app(folder, [folder / "app.py"], {}, Evidence())
+    return App(folder, [folder / "app.py"], Evidence())
 
 
 def findings_of(folder, code):
-    return scan_app(open_context(load_settings(folder), Reporter()), app_of(folder, code))
+    findings = AppFindings()
+    for integration in integrations_of(open_context(load_settings(folder), Reporter())):
+        integration.scan(app_of(folder, code), findings)
+    return findings
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,7 @@ def test_our_own_load(tmp_path):
 
 
 def test_the_script_is_shipped_as_text_only_if_a_compiler_reads_it(tmp_path):
-    assert findings_of(tmp_path, "@triton.jit\ndef kernel(): ...").compiled_modules[0].place == "app.py"
+    assert findings_of(tmp_path, "@triton.jit\ndef kernel(): ...").kernel_modules[0].place == "app.py"
     assert findings_of(tmp_path, "torch.compile(model)").compiled_modules == []
 
 
@@ -83,12 +85,16 @@ def test_following_the_apps_own_imports(tmp_path):
 
 
 def test_what_leaves_a_bundle():
-    assert all(map(is_unused, ["torch/test/basic", "torch/bin/protoc", "torch/lib/libtorchbind_test.so"]))
-    assert not any(map(is_unused, ["torch/bin/torch_shm_manager", "torch/testing/x.py", "mine/test/x"]))
-    inventory = Inventory()
-    inventory.add_all(Entry(Kind.LIBRARY, place, "") for place in ("libcuda.so.1", "nvidia/cu13/lib/libcudart.so.13"))
-    drop_driver(inventory)
-    assert list(inventory.left_out) == ["libcuda.so.1"] and len(inventory.files) == 1
+    assert all(map(is_never_run, ["torch/test/basic", "torch/bin/protoc", "torch/lib/libtorchbind_test.so"]))
+    assert not any(map(is_never_run, ["torch/bin/torch_shm_manager", "torch/testing/x.py", "mine/test/x"]))
+
+
+def test_no_part_of_the_driver_or_of_glibc_stays_whoever_found_it(tmp_path):
+    app = Project(tmp_path).write("app.py", "")
+    places = ["libcuda.so.1", "libmvec.so.1", "nvidia/cu13/lib/libcudart.so.13"]
+    found = [Entry(Kind.FILE, place, "", app, Claim.NAMED) for place in places]
+    inventory = inventory_of(tmp_path, *found, overrides={"include-files": ["app.py"]})
+    assert list(inventory.left_out) == places[:2] and places[2] in inventory.files
 
 
 @pytest.mark.parametrize(
@@ -103,12 +109,11 @@ def test_what_leaves_a_bundle():
 )
 def test_prune_drops_the_second_nvrtc_unless_a_run_opened_it(tmp_path, name, is_pruned):
     place = f"nvidia/cu13/lib/{name}"
-    for kind in (Kind.LIBRARY, Kind.OPENED_LIBRARY):
-        inventory = Inventory()
-        inventory.add_all([Entry(kind, place, ""), Entry(Kind.LINK, name, "", Path(place))])
-        drop_what_no_app_runs(inventory, None)
-        inventory.drop_dead_links()
-        assert set(inventory.left_out) == ({place, name} if is_pruned and kind is Kind.LIBRARY else set())
+    app = Project(tmp_path).write("app.py", "")
+    for claim in (Claim.SPARE, Claim.USED):
+        found = [Entry(Kind.FILE, place, "", app, claim), Entry(Kind.LINK, name, "", Path(place))]
+        inventory = inventory_of(tmp_path, *found, overrides={"prune": True})
+        assert set(inventory.left_out) == ({place, name} if is_pruned and claim is Claim.SPARE else set())
 
 
 @pytest.mark.parametrize(
@@ -123,10 +128,14 @@ def test_prune_drops_the_second_nvrtc_unless_a_run_opened_it(tmp_path, name, is_
     ],
 )
 def test_only_code_that_uses_a_compiler_ships_source(tmp_path, code, ships):
-    assert bool(findings_of(tmp_path, code).compiled_modules) is ships
+    findings = findings_of(tmp_path, code)
+    assert bool(findings.compiled_modules or findings.kernel_modules) is ships
 
 
-def test_a_library_that_is_installed_in_place_is_not_the_apps_code(tmp_path):
-    modules = {"deepspeed.ops": tmp_path / "deepspeed/ops.py", "mine": tmp_path / "mine.py"}
-    app = describe_app(tmp_path, [], modules, Evidence())
-    assert [module.name for module in app.own_modules] == ["mine"] and not app.library_modules
+def test_a_library_that_is_installed_in_place_is_not_the_apps_code(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    project.write("app.py", "")
+    modules = {"triton": project.write("checkout/triton/__init__.py", ""), "mine": project.write("mine.py", "")}
+    monkeypatch.syspath_prepend(tmp_path / "checkout")
+    app = plan_of(tmp_path, modules).app
+    assert [module.name for module in app.own_modules] == ["__main__", "mine"] and not app.library_modules

@@ -1,11 +1,9 @@
 """What a plan does about an excluded package, and about an installed copy of the project."""
 
 import pytest
-from support import Project
+from support import Project, inventory_of, plan_of
 
-from freeze_ops.bundling import finish_inventory, plan_freeze
 from freeze_ops.errors import BuildError
-from freeze_ops.reporter import Reporter
 
 
 @pytest.fixture
@@ -24,8 +22,7 @@ def site(tmp_path, monkeypatch):
 def test_nothing_is_left_of_an_excluded_package(tiny, command, site, excluded):
     tiny.write("app.py", "import extra")
     command("trace", "app.py")
-    plan = plan_freeze([tiny.root / "app.py"], {}, tiny.root / "work", Reporter(), excluded=excluded)
-    inventory = finish_inventory(plan, [*plan.inventory.modules.values(), *plan.inventory.on_disk()])
+    inventory = inventory_of(tiny.root, excluded=excluded)
     kept = {name for name in (*inventory.files, *inventory.modules) if name.startswith("extra")}
     assert kept == set() if excluded else {"extra", "extra/table.txt", "extra-1.0.dist-info/METADATA"} <= kept
 
@@ -35,7 +32,7 @@ def test_an_installed_copy_that_differs_from_the_project_is_refused(tiny, site):
     tiny.write("app.py", "import extra")
     installed = site.root / "extra/__init__.py"
     tiny.write("src/extra/__init__.py", installed.read_text())
-    assert plan_freeze([tiny.root / "app.py"], {"extra": installed}, tiny.root / "work", Reporter()).pack
+    assert plan_of(tiny.root, {"extra": installed}).pack
     tiny.write("src/extra/__init__.py", "edited = True")
     with pytest.raises(BuildError, match="installed copy of Extra"):
-        plan_freeze([tiny.root / "app.py"], {"extra": installed}, tiny.root / "work", Reporter())
+        plan_of(tiny.root, {"extra": installed})

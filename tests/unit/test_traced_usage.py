@@ -1,51 +1,19 @@
-"""From a record's `used` to a bundle's Inventory."""
+"""Finding on this machine what a record's `used` names."""
 
 from types import SimpleNamespace
 
 import pytest
 from support import Project
 
-from freeze_ops.bundling import Inventory, Kind, traced_usage
-from freeze_ops.bundling.locator import Locator
-from freeze_ops.integrations import Claim
+from freeze_ops.bundling import Locator
+from freeze_ops.bundling.checks import warn_of_changes
 from freeze_ops.record import Usage
-
-FILES = (
-    "src/mine/__init__.py",
-    "src/mine/table.txt",
-    "src/mine/unread.txt",
-    "src/mine/plugins/first.py",
-    "src/mine/plugins/notes.txt",
-    "src/mine/plugins/.env",
-    "src/mine/plugins/deep/more.txt",
-)
-
-
-def locate(folder, used):
-    for name in FILES:
-        Project(folder).write(name, "text")
-    locator = Locator(folder, [folder / "app.py"], used)
-    return locator, traced_usage.find_traced_modules(used, locator)
-
-
-def test_a_listed_folder_brings_its_modules_and_a_weak_claim_for_its_files(tmp_path):
-    used = Usage(search_path=("src",), modules=("mine",), read=("mine/table.txt",), listed=("mine/plugins/**",))
-    inventory = Inventory()
-    locator, modules = locate(tmp_path, used)
-    traced_usage.add_traced_usage(inventory, used, locator, modules)
-    assert set(inventory.modules) == {"mine", "mine.plugins.first"}
-    claims = {entry.name: entry.claim for entry in inventory.of(Kind.FILE)}
-    looked_at = dict.fromkeys(
-        ["mine/plugins/notes.txt", "mine/plugins/deep/more.txt", "mine/plugins/first.py"], Claim.LOOKED_AT
-    )
-    assert claims == {"mine/table.txt": Claim.USED, **looked_at}
-    assert traced_usage.own_import_roots(modules, locator) == {tmp_path / "src"}
 
 
 def test_what_has_changed_since_the_trace_is_named(tmp_path):
     used = Usage(search_path=("src",), distributions=("pytest==0.1",), read=("mine/gone.txt",), modules=("mine.gone",))
     warnings = []
-    traced_usage.warn_of_changes(used, *locate(tmp_path, used), SimpleNamespace(warn=warnings.append))
+    warn_of_changes(used, Locator(tmp_path, [], used), SimpleNamespace(warn=warnings.append))
     assert f"pytest was 0.1 and is {pytest.__version__}" in warnings[0]
     assert "mine/gone.txt, the module mine.gone" in warnings[1]
 

@@ -1,5 +1,6 @@
 """From what a run does with files to what its record holds, and on to what the settings add and take away."""
 
+import marshal
 import os
 import sys
 import time
@@ -7,20 +8,22 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from support import Project, posix_only
+from support import Project, inventory_of, posix_only, shipped_whole, write_evidence
 
-from freeze_ops.bundling import Inventory, own_files
+from freeze_ops.bundling import included_files, warn_of_files_not_bundled
 from freeze_ops.config import load_settings
 from freeze_ops.errors import SettingsError
-from freeze_ops.record import Usage
-from freeze_ops.runtime import replay
+from freeze_ops.installed import Owner
+from freeze_ops.record import Evidence, Usage
 from freeze_ops.runtime.replay.questions import question_of
+from freeze_ops.tracing.events import Events, Imported, Read
+from freeze_ops.tracing.inside import watch_files
 from freeze_ops.tracing.inside.activity import Activities
 from freeze_ops.tracing.inside.watch_files import FileWatcher
-from freeze_ops.tracing.journal import MODULE, Journal, read_journals
+from freeze_ops.tracing.journal import Journal, read_journals
 from freeze_ops.tracing.layout import Layout
 from freeze_ops.tracing.task import Task
-from freeze_ops.tracing.used_files import RunFiles, UsedFiles
+from freeze_ops.tracing.used_files import UsedFiles
 
 pytestmark = posix_only
 
@@ -36,12 +39,12 @@ class Run:
         package = str(self.project.write("mine/__init__.py", ""))
         self.task = Task(str(self.root), str(self.root), str(self.spool), 0)
         journal = Journal(self.task.spool)
-        journal.add(MODULE, "mine", package)
+        journal.add(Imported(package, "mine"))
         watcher = FileWatcher(self.task, journal, Activities())
         watcher.module_found("mine", package)
         with monkeypatch.context() as patch:
             patch.setattr(sys, "addaudithook", lambda hook: setattr(self, "send", hook))
-            patch.setattr(replay, "watch_path_tests", lambda hook: setattr(self, "on_test", hook))
+            patch.setattr(watch_files, "watch_path_tests", lambda hook: setattr(self, "on_test", hook))
             watcher.start()
 
     def read(self, name):
@@ -54,10 +57,13 @@ class Run:
         self.send("os.listdir", (self.root / name,))
 
     def used(self, *inputs):
-        entries = read_journals(self.spool)
-        layout = Layout(self.root, self.root, entries)
-        files = RunFiles(entries, layout, [self.root / name for name in inputs], [], time.time_ns())
-        return UsedFiles(layout, files, entries)
+        events = Events()
+        for event in read_journals(self.spool):
+            events.add(event)
+        layout = Layout(self.root, self.root, events)
+        layout.owners.declare(Owner.INPUT, [self.root / name for name in inputs])
+        layout.add_outputs(events, [], time.time_ns())
+        return UsedFiles(layout, events)
 
 
 @pytest.fixture
@@ -92,19 +98,19 @@ def test_a_tree_that_was_listed_throughout_is_one_entry(run):
     assert run.used().listed == {"mine/plugins/**"}
 
 
-def test_a_listed_folder_that_holds_an_output_is_recorded_without_it(run):
+def test_a_listed_folder_that_holds_an_output_is_recorded_with_that_as_written(run):
     run.project.write("mine/data/kept.txt", "")
     run.write("mine/data/made.txt")
     run.list("mine/data")
     used = run.used()
-    assert (used.listed, used.tested) == (set(), {"mine/data", "mine/data/kept.txt"})
+    assert (used.listed, used.tested) == ({"mine/data"}, set()) and used.written == {"mine/data/made.txt"}
 
 
 def test_a_data_set_is_named_by_its_folder(run):
     for number in range(300):
         run.read(f"data/{number}.txt")
     assert run.used().not_bundled == {"data/"}
-    assert len(read_journals(run.spool)["read"]) == 51
+    assert sum(isinstance(event, Read) for event in read_journals(run.spool)) == 51
 
 
 def test_a_file_opened_from_the_working_folder_is_marked(run, monkeypatch):
@@ -123,13 +129,15 @@ def test_the_settings_add_and_leave_out_files(tmp_path):
     project = Project(tmp_path)
     for name in ("configs/a.json", "configs/b.json", "configs/.env", "words.txt"):
         project.write(name, "")
-    settings = settings_with(project, include_files=("configs", "*.txt"), exclude_files=("configs/b.*",))
-    inventory = Inventory()
-    own_files.add_included_files(inventory, settings, [tmp_path])
-    own_files.drop_excluded_files(inventory, settings)
-    assert set(inventory.files) == {"configs/a.json", "words.txt"} and set(inventory.left_out) == {"configs/b.json"}
-    working_files = own_files.working_files_of(inventory, tmp_path, Usage(not_bundled=("./words.txt",)))
-    assert working_files == {"words.txt": "words.txt"}
+    project.write("app.py", "")
+    write_evidence(tmp_path / "freeze-ops.trace.json", Evidence(used=Usage(not_bundled=("./words.txt",))))
+    inventory = inventory_of(
+        tmp_path, overrides={"include-files": ["configs", "*.txt"], "exclude-files": ["configs/b.*"]}
+    )
+    assert shipped_whole(inventory, tmp_path) == {"configs/a.json", "words.txt"}
+    assert set(inventory.left_out) == {"configs/b.json"}
+    options = marshal.loads(inventory.files["freeze_ops_options"].path.read_bytes())
+    assert options["working_files"] == {"words.txt": "words.txt"}
 
 
 def test_only_files_that_no_setting_speaks_of_are_warned_of(tmp_path):
@@ -138,14 +146,14 @@ def test_only_files_that_no_setting_speaks_of_are_warned_of(tmp_path):
     settings = settings_with(project, include_files=("in.txt",), exclude_files=("data",))
     warnings = []
     used = Usage(not_bundled=("./in.txt", "data/", "other.txt", ".env", "id_rsa"))
-    own_files.warn_of_files_not_bundled(settings, used, SimpleNamespace(warn=warnings.append))
+    warn_of_files_not_bundled(settings, used, SimpleNamespace(warn=warnings.append))
     assert len(warnings) == 2 and 'include-files = ["other.txt"]' in warnings[1]
     assert ".env, id_rsa, which looks private" in warnings[0] and "include-files" not in warnings[0]
 
 
 def test_an_included_file_that_does_not_exist_is_an_error(tmp_path):
     with pytest.raises(SettingsError, match="matches nothing"):
-        own_files.included_files(settings_with(Project(tmp_path), include_files=("gone",)))
+        included_files(settings_with(Project(tmp_path), include_files=("gone",)))
 
 
 def test_a_compile_probe_is_known_by_its_source_and_not_by_its_paths(tmp_path):

@@ -5,13 +5,11 @@ import os
 import shutil
 
 import pytest
-from support import TINY, linux_only
+from support import TINY, linux_only, plan_of
 
 import freeze_ops
 from freeze_ops import SettingsError
-from freeze_ops.bundling import plan_freeze
 from freeze_ops.config import find_root, load_settings
-from freeze_ops.reporter import Reporter
 
 pytestmark = linux_only
 
@@ -19,7 +17,7 @@ pytestmark = linux_only
 @pytest.mark.parametrize(("cpu", "is_narrower"), [("native", True), ("v3", True), ("v2", False)])
 def test_a_freeze_warns_when_an_earlier_prebuild_narrows_it(tiny, caplog, cpu, is_narrower):
     freeze_ops.build_pack(project=tiny.root, cpu=cpu)
-    plan_freeze([tiny.root / "app.py"], {}, tiny.root / "work", Reporter())
+    plan_of(tiny.root)
     assert ("To undo that, delete" in caplog.text) == is_narrower
 
 

@@ -28,6 +28,7 @@ def private_things(plan: Plan, inventory: Inventory) -> Iterator[LeftOut]:
         # A module's bytecode has all its values, so one of local settings is as secret as its text.
         if path not in named and path not in plan.app.scripts and _is_ignored_and_unshared(plan, path):
             yield LeftOut(inventory.modules[name], _IGNORED)
+            yield from (LeftOut(entry, _IGNORED) for entry in inventory.files.values() if entry.path == path)
         else:
             imported.add(path)
 

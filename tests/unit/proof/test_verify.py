@@ -6,7 +6,6 @@ import shutil
 import subprocess
 
 import pytest
-from PyInstaller.archive.readers import ZlibArchiveReader
 from support import FIXTURES, TINY, Project, linux_only, need, snapshot
 
 from freeze_ops import cli
@@ -143,15 +142,15 @@ def test_the_bundle_lists_all_that_it_holds_with_a_source_and_a_reason(tiny):
     text = (packages / "freeze_ops_inventory.json").read_text()
     groups = json.loads(text)["entries"]
     files = {name: group for group in groups for name in group.get("files", ())}
-    archives = ["freeze_ops_code.pyz", "freeze_ops_own_code.pyz"]
-    made_later = {*archives, "freeze_ops_programs.txt", "freeze_ops_digests.json"}
+    made_later = {"freeze_ops_programs.txt", "freeze_ops_digests.json"}
     assert files.keys() == snapshot(packages).keys() - made_later and str(tiny.root) not in text
     assert all(group["source"] and group["reason"] for group in groups)
     assert files["libstdc++.so.6"]["source"].startswith(("deb ", "rpm ", "conda ", "the system"))
     modules = {name: group for group in groups for name in group.get("modules", ())}
-    assert modules["app"]["source"] == "the app" and modules["socket"]["source"].startswith(("Python 3", "conda "))
-    archived = {name for archive in archives for name in ZlibArchiveReader(str(packages / archive)).toc}
-    assert "socket" in archived and archived <= modules.keys()
+    assert files["freeze_ops_scripts/app.pyc"]["source"] == "the app" and modules["socket"]["source"].startswith(
+        ("Python 3", "conda ")
+    )
+    assert any(name.endswith("/socket.py") for name in files)
 
 
 def test_a_match_that_selects_nothing_proves_nothing(tiny, command):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from freeze_ops.runtime import processes
+from freeze_ops.runtime import commands, processes
 from freeze_ops.runtime.processes import workers
 
 
@@ -37,7 +37,8 @@ def recognise(traced=None):
     ],
 )
 def test_only_multiprocessings_own_command_lines(arguments, recognised):
-    assert (workers.recognise(arguments) is not None) is recognised
+    command = commands.parse(arguments)
+    assert bool(command and workers.recognise(command)) is recognised
 
 
 @pytest.mark.parametrize(
