@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import shutil
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 TEMPORARY_PREFIX = ".freeze-ops-tmp-"
@@ -43,21 +45,20 @@ def write_atomically(path: Path, content: bytes, *, executable: bool = False) ->
         temporary.unlink(missing_ok=True)
 
 
-def remove_file(file: Path, top: Path) -> None:
-    """Remove a file, and each folder under `top` that that leaves empty."""
-    file.unlink()
-    remove_empty_folders(file.parent, top)
-
-
-def remove_empty_folders(innermost: Path, top: Path) -> None:
-    """Remove a folder if it is empty, and then each above it and under `top` that is."""
-    for folder in (innermost, *innermost.parents):
-        if folder == top or folder.is_symlink():
-            return
-        try:
-            folder.rmdir()
-        except OSError:
-            return
+def remove_files(top: Path, names: Iterable[str], kept_folder: Path) -> None:
+    """Remove files and empty folders under `top`, and each folder below `kept_folder` that that leaves empty."""
+    folders = set()
+    for name in names:
+        path = _path_under(top, name)
+        if not name.endswith("/"):
+            os.unlink(path)
+        folders.add(os.path.dirname(path))
+    for innermost in map(Path, sorted(folders, reverse=True)):
+        with contextlib.suppress(OSError):  # it holds something else, or is a link
+            for folder in (innermost, *innermost.parents):
+                if folder == kept_folder:
+                    break
+                folder.rmdir()
 
 
 def remove_tree(top: Path) -> None:
@@ -76,26 +77,40 @@ def write_if_changed(path: Path, content: bytes) -> None:
         write_atomically(path, content)
 
 
-def file_states(top: Path) -> dict[str, str]:
-    """Return what tells whether each file or link under a folder has changed. A single file is under the name "."."""
-    paths = [top] if os.path.lexists(top) and not top.is_dir() else []
+def paths_under(top: Path) -> dict[str, str]:
+    """Return the path of each file or link under a folder, by its name from there. A single file has the name ".".
+
+    These are strings, since pathlib would take seconds over a bundle.
+    """
+    if not top.is_dir():
+        return {".": str(top)} if os.path.lexists(top) else {}
+    paths = {}
     for parent, folders, names in os.walk(top):
-        paths += [Path(parent, name) for name in names]
-        paths += filter(Path.is_symlink, (Path(parent, name) for name in folders))
+        start = parent.removeprefix(str(top)).lstrip(os.sep).replace(os.sep, "/")
+        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        for name in (*names, *links):
+            paths[f"{start}/{name}" if start else name] = f"{parent}{os.sep}{name}"
+    return {name: paths[name] for name in sorted(paths, key=lambda name: name.split("/"))}
+
+
+def file_states(top: Path) -> dict[str, str]:
+    """Return what tells whether each of those has changed."""
     states = {}
-    for path in sorted(paths):
-        status = path.lstat()
-        states[path.relative_to(top).as_posix()] = f"{status.st_size} {status.st_mtime_ns}"
+    for name, path in paths_under(top).items():
+        status = os.lstat(path)
+        states[name] = f"{status.st_size} {status.st_mtime_ns}"
     return states
 
 
 def make_readable_by_all(top: Path) -> None:
     """Give a file, or a folder and all in it, the modes that a umask of 022 would have."""
-    paths = [top]
-    for parent, folders, names in os.walk(top):
-        paths += [Path(parent, name) for name in (*folders, *names)]
-    for path in paths:
-        mode = path.lstat().st_mode
+    folders = [parent for parent, _, _ in os.walk(top)]
+    for path in (*folders, *paths_under(top).values()):
+        mode = os.lstat(path).st_mode
         wanted = 0o755 if mode & stat.S_IXUSR else 0o644
         if not stat.S_ISLNK(mode) and stat.S_IMODE(mode) != wanted:
-            path.chmod(wanted)
+            os.chmod(path, wanted)
+
+
+def _path_under(top: Path, name: str) -> str:
+    return str(top) if name == "." else os.path.join(top, name)

@@ -92,11 +92,12 @@ def build(
     models = find_included_models(settings, traced_evidence(settings), reporter)
     (root / "build").mkdir(exist_ok=True)
     unproven = Path(tempfile.mkdtemp(prefix="freeze-ops-unproven-", dir=root / "build"))
-    freeze = Freeze(programs, name, root, unproven, [dist, root / _FAILED], arguments)
+    level = DEPENDENCIES if settings.prune is None else settings.prune
+    is_searched = isinstance(level, bool) or settings.is_off
+    freeze = Freeze(programs, name, root, unproven, [dist, root / _FAILED], arguments, is_searched)
 
     def freeze_and_verify(*, is_proving: bool) -> list[BuiltApp]:
         reporter.note(f"[2/3] freezing {', '.join(program.name for program in programs)}")
-        level = DEPENDENCIES if settings.prune is None else settings.prune
         variables = {"FREEZE_OPS_PRUNE": str(level), PROVING_VARIABLE: "1" if is_proving else ""}
         executables = run_pyinstaller(freeze, variables, reporter)
         notices = _complete_bundles(executables, models, dist)

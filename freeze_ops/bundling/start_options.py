@@ -77,6 +77,8 @@ def _outermost_modules_of(distribution: str, dropped: set[str], plan: Plan) -> s
     contents = plan.owners.contents
     modules = set()
     for top_name in contents.distributions[distribution].top_names:
+        if not (module_at(top_name) or top_name).isidentifier():
+            continue
         if dropped.issuperset(contents.sharers_of(top_name)):
             modules.add(module_at(top_name) or top_name)
             continue

@@ -9,7 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ..files import file_states, remove_empty_folders, remove_file, remove_tree, write_atomically
+from ..files import file_states, paths_under, remove_files, remove_tree, write_atomically
 from ..reporter import Reporter
 
 
@@ -31,7 +31,7 @@ class Dist:
             moves = {child: target / child.name for child in new.iterdir()}
         else:
             moves = {new: target}
-        names = file_states(new).keys()
+        names = paths_under(new).keys()
         empty = [Path(parent) for parent, *children in os.walk(new) if not any(children)]
         for source, destination in moves.items():
             shutil.move(source, destination)
@@ -47,12 +47,9 @@ class Dist:
         except (OSError, ValueError, TypeError):
             return
         top = self.folder / name
-        for file, state in file_states(top).items():
-            if written.get(file) == state:
-                remove_file(top / file, self.folder)
-        for place in written if top.is_dir() else ():
-            if place.endswith("/"):
-                remove_empty_folders(top / place, self.folder)
+        unchanged = [file for file, state in file_states(top).items() if written.get(file) == state]
+        empty_folders = [place for place in written if place.endswith("/")]
+        remove_files(top, [*unchanged, *empty_folders], self.folder)
         self._list_of(name).unlink()
 
     def _list_of(self, name: str) -> Path:
@@ -61,9 +58,8 @@ class Dist:
 
     def _set_aside_what_is_in_the_way(self, new: Path, target: Path) -> None:
         """Clear the names that the new bundle has. Whatever stayed under those would change what was proven."""
-        for file in file_states(target):
-            if _is_same(target / file, new / file):  # so nothing is lost
-                remove_file(target / file, self.folder)
+        same = [file for file in paths_under(target) if _is_same(target / file, new / file)]  # so nothing is lost
+        remove_files(target, same, self.folder)
         in_the_way = [target]
         if new.is_dir() and target.is_dir():
             in_the_way = [target / child.name for child in new.iterdir()]

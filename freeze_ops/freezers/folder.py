@@ -21,7 +21,7 @@ from ..bundling import (
     take_inventory,
     write_digests,
 )
-from ..files import remove_file
+from ..files import remove_files
 from ..pack import BUNDLED_PACK
 from ..prebuild import LIBRARIES
 from ..toolchain import shared_libraries, this_platform
@@ -37,8 +37,8 @@ def complete_folder(plan: Plan, bundle: Path, packages: Path, named: Collection[
     """
     present = _files_in(bundle, packages)
     inventory = take_inventory(plan, _as_entries(present, named, plan))
-    for place in present.keys() - inventory.files.keys():
-        remove_file(present.pop(place), bundle)
+    left_out = [present.pop(place) for place in present.keys() - inventory.files.keys()]
+    remove_files(bundle, map(str, left_out), bundle)
     _place_cpp_runtime(inventory, bundle, packages)
     for entry in inventory.files.values():
         target = present.setdefault(entry.name, packages / entry.name)

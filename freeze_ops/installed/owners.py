@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import enum
+import functools
 import os
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ STANDARD_FOLDERS = (
     Path(os.__file__).parent,
     Path(sysconfig.get_config_var("DESTSHARED") or os.path.join(sys.base_prefix, "DLLs")),
 )
+# It is asked about every file of a bundle, and those have a few roots between them.
+_as_path = functools.cache(Path)
 
 
 class Owner(enum.Enum):
@@ -59,6 +61,7 @@ class Owners:
 
     def __init__(self, project: Path, project_name: str = "") -> None:
         self.project = project
+        self._project_start = os.path.join(project, "")
         self._project_name = usual_name(project_name)
         self._home = str(Path.home())
         # The owner of each folder that places start from. Where several hold a path, the innermost counts.
@@ -75,7 +78,7 @@ class Owners:
         self._code: set[str] = set()
         self._declared: dict[str, Owner] = {}
 
-    @cached_property
+    @functools.cached_property
     def contents(self) -> Contents:
         return Contents()
 
@@ -111,7 +114,7 @@ class Owners:
         return path in self._code or (path.endswith(".py") and os.path.dirname(path) in self._code_roots)
 
     def _by_location(self, path: str) -> Ownership:
-        is_in_project = (path + os.sep).startswith(os.path.join(self.project, ""))
+        is_in_project = (path + os.sep).startswith(self._project_start)
         code_root = ""
         for folder in _with_parents(path):
             if folder in self._packages:
@@ -140,7 +143,7 @@ class Owners:
         is_in_package = owner is Owner.DISTRIBUTION and bool(place)
         if is_in_package and self._project_name and self._project_name in self.contents.owners_of(path):
             owner = Owner.APP
-        return Ownership(owner, place, Path(root), is_in_package, is_installed=True)
+        return Ownership(owner, place, _as_path(root), is_in_package, is_installed=True)
 
 
 def _with_parents(path: str) -> Iterator[str]:

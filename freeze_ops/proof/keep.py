@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from ..errors import SettingsError
-from ..files import file_states, remove_file, write_atomically
+from ..files import file_states, remove_files, write_atomically
 
 # Lists what an earlier `verify` put in the folder, which a later one may replace.
 _LIST = ".freeze-ops-kept.json"
@@ -35,8 +35,7 @@ def keep(written: dict[str, Path], folder: Path) -> None:
     """Move runs' working folders into a folder, each under its key. The key "" is the folder itself."""
     check_keepable(folder)  # again, since a run can take hours
     folder.mkdir(parents=True, exist_ok=True)
-    for earlier in _states(folder):
-        remove_file(folder / earlier, folder)
+    remove_files(folder, _states(folder), folder)
     for name, source in written.items():
         for file in file_states(source):
             (folder / name / file).parent.mkdir(parents=True, exist_ok=True)

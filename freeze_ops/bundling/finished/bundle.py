@@ -7,11 +7,13 @@ import io
 import mmap
 import os
 import re
+import stat
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ...errors import PackError, SettingsError
+from ...files import paths_under
 from ...pack import BUNDLED_PACK, MANIFEST, Manifest, Op, parse_manifest, read_manifest
 from ..listing import LISTING
 from .reasons import Listing, read_listing
@@ -201,27 +203,20 @@ def _open_pack(path: Path) -> Bundle | None:
 
 
 def _bundle_of(kind: str, folder: Path, manifest: Manifest | None, pack: Path) -> Bundle:
-    files = _files_in(folder)
+    files: dict[str, Opener] = {}
     sizes = {}
-    for place in files:
-        if not (folder / place).is_symlink():
-            sizes[place] = (folder / place).stat().st_size
+    for place, path in paths_under(folder).items():
+        status = os.lstat(path)
+        if stat.S_ISREG(status.st_mode):
+            sizes[place] = status.st_size
+        if place in sizes or os.path.isfile(path):
+            files[place] = functools.partial(_open_binary, path)
     prefix = "" if pack == folder else pack.relative_to(folder).as_posix() + "/"
     return Bundle(kind, folder, manifest, prefix, files, sizes)
 
 
-def _files_in(folder: Path) -> dict[str, Opener]:
-    paths = []
-    for parent, _, names in os.walk(folder):
-        paths += [Path(parent, name) for name in names]
-    files: dict[str, Opener] = {}
-    for path in sorted(filter(os.path.isfile, paths)):
-        files[path.relative_to(folder).as_posix()] = functools.partial(_open_binary, path)
-    return files
-
-
-def _open_binary(path: Path) -> IO[bytes]:
-    return path.open("rb")
+def _open_binary(path: str) -> IO[bytes]:
+    return open(path, "rb")
 
 
 def _extract(archive: Any, member: str) -> IO[bytes]:

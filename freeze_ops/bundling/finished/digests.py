@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import PackError
-from ...files import file_digest, write_atomically
+from ...files import file_digest, paths_under, write_atomically
 from .bundle import Bundle
 
 DIGESTS = "freeze_ops_digests.json"
 _FORMAT = 1
+_LEAST_BYTES_FOR_THREAD = 1 << 20
 # Starts what a link has in the place of a digest, which is where it leads.
 LINK = "link to "
 
@@ -36,15 +37,14 @@ class Changes(NamedTuple):
 
 def contents_of(path: Path) -> dict[str, str]:
     """Return the SHA-256 of each file under a folder, by its path from there. A single file has its own name."""
-    top = path if path.is_dir() else path.parent
-    files = [] if path.is_dir() else [path]
-    for parent, folders, names in os.walk(path):
-        files += [Path(parent, name) for name in names]
-        files += filter(Path.is_symlink, (Path(parent, name) for name in folders))
-    files.sort()
+    paths = paths_under(path) if path.is_dir() else {path.name: str(path)}
+    # Threads gain only on large files, and would cost a second over a bundle's small ones.
+    large = [file for file in paths.values() if os.lstat(file).st_size >= _LEAST_BYTES_FOR_THREAD]
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        digests = list(pool.map(_digest_of, files))
-    return {file.relative_to(top).as_posix(): digest for file, digest in zip(files, digests, strict=True)}
+        started = {file: pool.submit(_digest_of, file) for file in large}
+        digests = {file: _digest_of(file) for file in paths.values() if file not in started}
+        digests |= {file: future.result() for file, future in started.items()}
+    return {name: digests[file] for name, file in paths.items()}
 
 
 def write_digests(bundle: Bundle) -> None:
@@ -77,7 +77,7 @@ def changes_in(bundle: Bundle, contents: dict[str, str]) -> Changes | None:
     )
 
 
-def _digest_of(path: Path) -> str:
-    if path.is_symlink():
+def _digest_of(path: str) -> str:
+    if os.path.islink(path):
         return LINK + os.readlink(path)
-    return file_digest(path) if path.is_file() else ""
+    return file_digest(path) if os.path.isfile(path) else ""

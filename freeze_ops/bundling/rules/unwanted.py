@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator
+from pathlib import Path
 
+from ...binaries import open_binary, read_linkage
 from ...installed import Owner, distributions_of, metadata_files
 from ...integrations import Claim, Entry, Kind
 from ...runtime import PROGRAMS_LIBRARIES
@@ -59,9 +61,18 @@ def never_run(plan: Plan, inventory: Inventory) -> Iterator[Entry | LeftOut]:
     for entry in inventory.files.values() if plan.settings.prune else ():
         if is_never_run(entry.name) and entry.claim < Claim.USED:
             yield LeftOut(entry, "prune: no app runs it")
-        elif entry.kind is not Kind.LINK and ".so" in entry.name and is_stripped(entry.name):
-            is_named = entry.path is not None and str(entry.path) in plan.selection.named_files
-            yield entry._replace(is_stripped=not is_named)
+        elif entry.kind is not Kind.LINK and ".so" in entry.name and entry.path is not None:
+            if is_stripped(entry.name) or (plan.has_real_files and _is_pythons_debug_build(entry.name, entry.path)):
+                yield entry._replace(is_stripped=str(entry.path) not in plan.selection.named_files)
+
+
+def _is_pythons_debug_build(place: str, path: Path) -> bool:
+    """A Python that was compiled in place, as pyenv's is, has 25 MB of debug information."""
+    if not place.startswith(("libpython", f"{STANDARD_PLACE}/")) or read_linkage(path) is None:
+        return False
+    with open_binary(path) as binary:
+        # strip damages a binary that BOLT has laid out, as it has some of uv's Pythons.
+        return binary.has_section(".debug_info") and not binary.has_section(".note.bolt_info")
 
 
 def built_here(plan: Plan, inventory: Inventory) -> Iterator[LeftOut]:

@@ -49,6 +49,8 @@ class Freeze(NamedTuple):
     # The folders that bundles were moved to from there before.
     earlier: Sequence[Path]
     arguments: Sequence[str]
+    # Whether the settings leave the choice of modules to PyInstaller.
+    is_searched: bool
 
 
 def check_can_share_folder(programs: Sequence[Program], arguments: Sequence[str]) -> None:
@@ -76,6 +78,7 @@ def run_pyinstaller(freeze: Freeze, variables: Mapping[str, str], reporter: Repo
     task = {
         "programs": names_by_script,
         "is_laid_out_by_us": not _is_spec(freeze.programs[0]) and not _is_one_file(freeze.arguments),
+        "is_searched": freeze.is_searched or _is_spec(freeze.programs[0]),  # which may have settings of its own
         "destination": str(freeze.destination),
         "earlier": list(map(str, freeze.earlier)),
         "notes": str(freeze.root / _WORK / "freeze-ops-copies.json"),

@@ -35,12 +35,15 @@ def main() -> None:
     REPORTER.channel = channel
     try:
         check_private_names()
+        from freeze_ops.freezers.pyinstaller.no_search import skip_base_modules
         from freeze_ops.freezers.pyinstaller.same_bytes import write_the_same_bytes
         from freeze_ops.freezers.pyinstaller.several_programs import make_each_a_program
 
         progress = _Progress(REPORTER)
         _reuse_large_files(task)
         write_the_same_bytes()
+        if not task["is_searched"]:
+            skip_base_modules()
         if task["is_laid_out_by_us"]:
             make_each_a_program(task["programs"])
         run(sys.argv[1:])

@@ -33,6 +33,11 @@ def is_on(analysis: Any) -> bool:
     return "freeze_ops_hooks" in vars(analysis)
 
 
+def skip_base_modules() -> None:
+    """Spare the search that PyInstaller does before any hook can stop it. The one module left leads to our hook."""
+    graphs.PY3_BASE_MODULES = {"keyword"}
+
+
 def switch_on(analysis: Any, graph: Any) -> None:
     real_load = graphs.PyiModuleGraph._load_module
 

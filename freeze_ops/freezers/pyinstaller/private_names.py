@@ -20,6 +20,7 @@ _NAMES = (
     "PyInstaller.building.build_main:find_binary_dependencies",
     "PyInstaller.depend.bindepend:binary_dependency_analysis(binaries, search_paths)",
     "PyInstaller.compat:PY3_BASE_MODULES",
+    "PyInstaller.depend.analysis:PY3_BASE_MODULES",
     "PyInstaller.archive.writers:marshal",
     "PyInstaller.building.utils:marshal",
     "PyInstaller.building.build_main:COLLECT.assemble",
