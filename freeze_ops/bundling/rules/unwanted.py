@@ -62,7 +62,8 @@ def never_run(plan: Plan, inventory: Inventory) -> Iterator[Entry | LeftOut]:
         if is_never_run(entry.name) and entry.claim < Claim.USED:
             yield LeftOut(entry, "prune: no app runs it")
         elif entry.kind is not Kind.LINK and ".so" in entry.name and entry.path is not None:
-            if is_stripped(entry.name) or (plan.has_real_files and _is_pythons_debug_build(entry.name, entry.path)):
+            is_pythons = plan.has_real_files and _is_pythons_debug_build(entry.name, entry.path)
+            if is_pythons or is_stripped(entry.name):
                 yield entry._replace(is_stripped=str(entry.path) not in plan.selection.named_files)
 
 
