@@ -59,7 +59,7 @@ def plug_in():
     return ctypes.CDLL(str(HERE / "lib/libspare.so")).spare()
 
 def table():
-    return len((HERE / "table.bin").read_bytes()) if (HERE / "table.bin").exists() else "no table"
+    return len((HERE / "table.bin").read_bytes())
 
 def message():
     from . import errors

@@ -19,17 +19,18 @@ def changed_copy(source: Path, commands: Sequence[Sequence[str]]) -> Path:
     tools = [file_digest(command[0]) for command in commands]
     key = key_of(source.resolve(), status.st_size, status.st_mtime_ns, status.st_ino, commands, tools)
     folder = cache.folder / "stripped" / key
+    changed = folder / "binary"
     with cache.lock(key):
-        if not (folder / source.name).is_file():
+        if not changed.is_file():
             with cache.workspace() as workspace:
                 copy = Path(shutil.copyfile(source, workspace / source.name))
                 copy.chmod(0o755)
                 for command in commands:
                     output_of([*command, str(copy)])
                 folder.mkdir(parents=True, exist_ok=True)
-                os.replace(copy, folder / source.name)
+                os.replace(copy, changed)
         os.utime(folder)
-    return folder / source.name
+    return changed
 
 
 def stripped_copy(source: Path) -> Path:

@@ -155,7 +155,10 @@ def _describe_app(request: FreezeRequest, selection: Selection, evidence: Eviden
     code = selection.code
     not_scanned = {*_BUILD_TOOLS, *(library.name for library in libraries())}
     app = App(code.owners.project, list(request.scripts), evidence)
-    for name, path in {**selection.modules(), **request.modules, **code.modules}.items():
+    paths = {**selection.modules(), **request.modules, **code.modules}
+    for name in set(evidence.used.modules) - paths.keys():  # which no installer lists
+        paths[name] = code.locator.module(name) or Path()
+    for name, path in sorted(paths.items()):
         module = Module(name, path)
         app.packages.add(module.package)
         if path.suffix != ".py":

@@ -102,8 +102,9 @@ class Selection:
         code, level = self.code, self._settings.prune
         self.used_by_runs = self._owners_of(self.libraries.files, "a traced run used a file of it")
         self.used_by_runs |= self._owners_of_modules(code.used.modules, "a traced run imported it")
-        asked_for = self._owners_of_modules(found, "the freezer found it, or was told to include it")
-        asked_for |= self._owners_of_modules(code.foreign_imports, "the app's own code imports it")
+        asked_for = self._owners_of_modules(code.foreign_imports, "the app's own code imports it")
+        if self._settings.prunes_packages:  # with no search, the freezer has only what the author named
+            asked_for = self._owners_of_modules(found, "the freezer was told to include it") | asked_for
         declared = [Requirement(self._project), *parse_requirements(declared_requirements(self._settings.folder))]
         declared = [each for each in declared if each.name in code.owners.contents.distributions]
         reasons = self.used_by_runs | asked_for | {each.name: "the project declares it" for each in declared}
@@ -112,6 +113,7 @@ class Selection:
 
         self.kept = dict(self.dependencies if level == DEPENDENCIES else self.used_by_runs)
         if not self._settings.prunes_packages:
+            self.kept = self._owners_of_modules(found, "the freezer's search found it") | self.kept
             self.kept |= self._owners_of_modules(code.used.probed, "a traced run asked whether it exists") | asked_for
         else:
             self._keep_untraced(asked_for)

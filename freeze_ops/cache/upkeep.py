@@ -19,7 +19,7 @@ _OUR_FILES = {
     "steps": r"/[0-9a-f-]+/(output|entry\.json)",
     "answers": "",
     "packs": rf"/(manifest\.json|\.freeze-ops(\.lock)?|(interim/\w+/)?(ops|lib)/{_LIBRARY})",
-    "stripped": "/[^/]+",
+    "stripped": f"/(binary|{_LIBRARY})",
     "bytecode": rf"/{_KEY}\.pyc",
     "environments": "/.*",
     "freezes": rf"/[0-9a-f-]+/{_KEY}\.json",

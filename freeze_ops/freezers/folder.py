@@ -38,7 +38,7 @@ def complete_folder(plan: Plan, bundle: Path, packages: Path, named: Collection[
     present = _files_in(bundle, packages)
     inventory = take_inventory(plan, _as_entries(present, named, plan))
     left_out = [present.pop(place) for place in present.keys() - inventory.files.keys()]
-    remove_files(bundle, map(str, left_out), bundle)
+    remove_files(bundle, [os.path.relpath(path, bundle) for path in left_out], bundle)
     _place_cpp_runtime(inventory, bundle, packages)
     for entry in inventory.files.values():
         target = present.setdefault(entry.name, packages / entry.name)
@@ -65,7 +65,7 @@ def _as_entries(files: Mapping[str, Path], named: Collection[Path], plan: Plan) 
     brought = {}
     for place, path in files.items():
         for link in plan.code.locator.paths(place)[:1] if path.is_symlink() else ():
-            brought[path.resolve()] = link
+            brought[path.resolve()] = brought[path.parent.resolve() / link.resolve().name] = link
     for place, path in files.items():
         originals = [*plan.code.locator.paths(place), brought.get(path.resolve()), system.get(os.path.basename(place))]
         is_named = any(map(path.is_relative_to, named))

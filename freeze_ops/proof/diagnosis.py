@@ -13,6 +13,7 @@ from ..bundling import Bundle
 from ..private import is_private
 from ..record import FROM_WORKING_FOLDER, Evidence
 from ..runs import Ending
+from ..runtime import pruned
 
 _TRACE = "Run `freeze-ops trace` on this run, and build again."
 _WHOSE = (
@@ -152,6 +153,8 @@ class Diagnosis:
 
     def _fix_for_place(self, place: str) -> str:
         used = self._used
+        if self._bundle.listing().was_pruned(place):
+            return f"It was pruned, since no run used it. {pruned.advice(pruned.name_to_keep(os.path.basename(place)))}"
         for folder in (".", *used.search_path):
             path = self._root / folder / place
             if not path.exists():

@@ -31,7 +31,9 @@ def built(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def onefile(built):
+    (built.root / "src/counter/untraced.txt").unlink()
     printed = built.cli("build", "counter", "--", "--onefile", "--name", "whole").stdout
+    built.write("src/counter/untraced.txt", "")
     assert "built dist/whole (" in printed and "proven on: run count" in printed
     return "dist/whole"
 
@@ -121,7 +123,7 @@ def test_without_bubblewrap_too(built, command, monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "name", "cause"),
     [
-        ("module", "wave", "the bundle lacks the module wave"),
+        ("module", "nowhere", "the bundle lacks the module nowhere"),
         ("metadata", "pytest", "the bundle lacks the metadata of pytest"),
         ("library", "libaio.so.1", "the bundle lacks the library libaio.so.1"),
     ],

@@ -92,7 +92,8 @@ def test_ds_build_ops_is_remembered_for_the_freeze(tmp_path, monkeypatch):
 def test_mpichs_helper_starts_the_app_and_nothing_else(tmp_path):
     project = Project(tmp_path, PMI_RANK=1, MPI_LOCALRANKID=1)
     project.write("app.py", "import os; print('RESULT', os.environ['LOCAL_RANK'])")
-    code = "import sys; from freeze_ops.runtime.processes import launchers; launchers.recognise_launcher('app.py')('')"
+    code = "import sys; from freeze_ops.runtime import commands; from freeze_ops.runtime.processes import launchers; "
+    code += "launchers.recognise(commands.parse(sys.argv[1:]), 'app.py')(None)"
     helper = ["-u", "/bundle/deepspeed/launcher/launcher_helper.py", "--launcher", "mpich"]
     assert "RESULT 1" in project.python("-c", code, *helper, "app.py").stdout
     assert "only its own script" in project.python("-c", code, *helper, "other.py", status=1).stderr

@@ -205,7 +205,7 @@ def test_inductors_compile_workers_start(app):
 def test_every_hazard_on_a_read_only_install_with_no_home(app):
     output = frozen(app, "hazards", "main").stdout
     assert results(output) == HAZARD_RESULTS and output.count(f"FILE {PACK}/") == 5
-    assert not (app.bundle / "_internal/csrc/tiny.cpp").exists(), "the project's own source was shipped"
+    assert len((app.bundle / "_internal/csrc/tiny.cpp").read_text().splitlines()) == 1, "its text was shipped"
 
 
 def test_the_rest_of_the_app_sees_the_machine_as_it_is(app):

@@ -70,7 +70,8 @@ def test_the_warm_caches_are_untouched_and_nothing_from_them_ships(built):
     warnings = [line for line in built.printed.splitlines() if line.startswith("warning")]
     assert [line for line in warnings if "runs a build, from wrong.c, that fails" not in line] == []
     outside_the_pack = [path for path in (built.bundle / "_internal/makers").rglob("*") if path.is_file()]
-    assert [path.name for path in outside_the_pack if path.suffix in (".so", ".o", ".c", ".h")] == []
+    assert [path.name for path in outside_the_pack if path.suffix in (".so", ".o")] == []
+    assert all(path.read_text().startswith("#error") for path in outside_the_pack if path.suffix in (".c", ".h"))
 
 
 def test_the_record_has_no_path_of_this_machine(built):

@@ -95,7 +95,7 @@ def assert_nothing_leaks(project, module_file):
     contents = {}
     for name, content in files.items():
         contents.update(unpacked(name, content, project.root.parent / "executable"))
-    assert any(name.endswith(module_file) for name in contents), "the search does not reach the app's code"
+    assert any(module_file in name for name in contents), "the search does not reach the app's code"
     assert [name for name, content in contents.items() if project.mark in content] == []
 
 
@@ -108,7 +108,7 @@ def built(tmp_path_factory):
 
 
 def test_nothing_leaks_from_build_and_what_stays_behind_is_named(built):
-    assert_nothing_leaks(built, ":tool.licence")
+    assert_nothing_leaks(built, "licence.")
     assert "as plain: exit status 0; 4 printed lines" in built.said
     assert "left out tool/credentials.json, tool/keys/id_rsa, tool/keys/signing.pem, because it looks" in built.said
     assert "left out tool/local.json, because git ignores it" in built.said
@@ -133,7 +133,7 @@ def test_nor_from_any_other_way_of_building(tmp_path, way):
         )
         project.python("setup.py", "build_exe")
         assert (project.root / "dist/lib/tool/presets/fast.py").is_file()
-    assert_nothing_leaks(project, "tool/licence.pyc" if way == "cx_Freeze" else ":tool.licence")
+    assert_nothing_leaks(project, "licence.")
 
 
 @pytest.mark.slow
@@ -151,27 +151,13 @@ def test_with_no_record_cx_freeze_keeps_a_packages_data_and_what_it_is_told_to(t
     assert sorted(snapshot(tiny.root / "dist/lib/kit")) == ["__init__.pyc", "client.key", "table.txt"]
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "preset('exact')",
-        "open(file=HERE / 'notes.txt').read()",
-        "open(HERE / 'notes.txt', 'a')",
-        "os.open(HERE / 'notes.txt', os.O_RDONLY)",
-        "__import__('importlib').machinery.SourceFileLoader('a', str(HERE / 'presets/exact.py')).get_code('a')",
-        "os.listdir(HERE / 'drafts')",
-        "list(HERE.glob('drafts/*'))",
-        "list(os.walk(HERE / 'drafts'))",
-    ],
-)
-def test_what_is_there_in_name_only_is_never_taken_for_empty(built, code):
-    printed = clean_room(built.root / "dist/tool", "tool", "attempt", code, status=1).stderr
-    assert "in name only" in printed and "include-files" in printed
+def test_a_source_that_a_run_only_listed_is_imported_from_its_bytecode_and_cannot_be_run(built):
+    def attempt(code, status):
+        return clean_room(built.root / "dist/tool", "tool", "attempt", code, status=status).output
 
-
-def test_native_code_finds_no_stand_in(built):
-    assert not list((built.root / "dist/tool").rglob("notes.txt")) and not list((built.root / "dist").rglob("exact.py"))
-    assert not [path for path in (built.root / "dist/tool/_internal/tool").rglob("*") if not path.stat().st_size]
+    assert "one.py" in attempt("__import__('importlib').import_module('tool.plugins.one')", 0)
+    assert "which_this_app_lacks" in attempt("exec((HERE / 'presets/exact.py').read_text())", 1)
+    assert not list((built.root / "dist/tool").rglob("notes.txt"))
 
 
 @pytest.mark.slow

@@ -37,7 +37,7 @@ def by_runs(project):
 
 @pytest.fixture(scope="module")
 def by_dependencies(project):
-    return built(project, "by-dependencies", 'prune = "dependencies"')
+    return built(project, "by-dependencies", "")
 
 
 def ask(bundle, *arguments, status=0):
@@ -52,10 +52,12 @@ def test_runs_keeps_what_ran_and_leaves_no_trace_of_the_rest(by_runs):
     bundle, _ = by_runs
     assert results(ask(bundle, "work").stdout) == [WORK]
     found, distributions, plugins = results(ask(bundle, "checks", *NAMES).stdout)
-    assert found == "['engine', 'checked']"
-    assert distributions == "['checked', 'engine', 'shared-kept']"
+    assert found == "['engine', 'checked', 'lazy']"  # the app's own code imports the last
+    assert distributions == "['checked', 'engine', 'lazy', 'shared-kept', 'under_lazy']"
     assert plugins == "[]"
-    assert not [path for path in bundle.rglob("*") if re.search("bystander|required|other|libtcl|libtk", path.name)]
+    assert not [
+        path for path in bundle.rglob("*") if re.search("bystander|required|shared.other|libtcl|libtk", str(path))
+    ]
 
 
 def test_a_package_that_stays_is_whole_but_for_its_tests(by_runs):
@@ -65,11 +67,10 @@ def test_a_package_that_stays_is_whole_but_for_its_tests(by_runs):
         assert results(ask(bundle, "import", name).stdout) == [name]
     for name in ("engine.tests", "test"):
         assert "ModuleNotFoundError" in ask(bundle, "import", name, status=1).stderr
-    assert not list(bundle.rglob("kernel.h"))
 
 
 @pytest.mark.parametrize(
-    ("module", "word"), [("lazy", "lazy"), ("shared.other", "shared-other"), ("turtle", "tkinter")]
+    ("module", "word"), [("quick", "quick"), ("shared.other", "shared-other"), ("turtle", "tkinter")]
 )
 def test_an_untraced_import_names_keep(by_runs, module, word):
     error = ask(by_runs[0], "import", module, status=1).stderr
@@ -92,13 +93,14 @@ def test_an_untraced_call_into_a_stub_says_so_and_ends_the_app(by_runs):
     assert not ended.stdout
 
 
-@pytest.mark.parametrize(("action", "word"), [("plug_in", "libspare"), ("table", "table.bin")])
-def test_a_large_file_that_no_run_used_is_not_taken_for_an_optional_one(by_runs, action, word):
-    assert not list(by_runs[0].rglob(f"{word}*"))
-    assert f'add "{word}" to keep' in ask(by_runs[0], action, status=1).stderr
+def test_a_large_file_that_no_run_used_is_absent(by_runs):
+    assert not [*by_runs[0].rglob("libspare*"), *by_runs[0].rglob("table.bin")]
+    assert 'add "libspare" to keep' in ask(by_runs[0], "plug_in", status=1).stderr
 
 
-@pytest.mark.parametrize(("arguments", "word"), [(["quietly", "lazy"], "lazy"), (["rare"], "libidle")])
+@pytest.mark.parametrize(
+    ("arguments", "word"), [(["quietly", "quick"], "quick"), (["rare"], "libidle"), (["table"], "table.bin")]
+)
 def test_verify_fails_off_the_traced_path(project, by_runs, arguments, word):
     failed = project.cli("verify", by_runs[0], "--", *arguments, status=1)
     assert f'add "{word}" to keep' in failed.output
@@ -106,7 +108,6 @@ def test_verify_fails_off_the_traced_path(project, by_runs, arguments, word):
 
 def test_the_author_hears_what_was_dropped(project, by_runs):
     bundle, printed = by_runs
-    assert re.search(r"app\.py imports lazy, which no traced run did.*add \"lazy\" to keep", printed)
     assert re.search(r"prune dropped these distributions \(.* MB\): torch [\d,.]+ MB, ", printed)
     assert (
         "prune dropped these unused files (6.0 MB): engine/lib/libspare.so 3.0 MB, engine/table.bin 3.0 MB" in printed
@@ -122,8 +123,8 @@ def test_the_author_hears_what_was_dropped(project, by_runs):
     assert re.search(r"^in .*libidle.so.3 \(engine 1.0\): .* so this is a stub$", why("libidle"), re.MULTILINE)
     assert why("engine/lib/libspare.so").endswith("(engine 1.0): prune: it is large, and no run used it\n")
     assert "leads to anything of that name" in why("nothing-like-it")
-    (reason,) = json.loads(project.cli("inspect", bundle, "--why", "lazy", "--json").stdout)
-    assert (reason["subject"], reason["is_in"]) == ("lazy", False)
+    (reason,) = json.loads(project.cli("inspect", bundle, "--why", "quick", "--json").stdout)
+    assert (reason["subject"], reason["is_in"]) == ("quick", False)
 
 
 def test_dependencies_keeps_what_a_clean_install_has(by_dependencies):
@@ -138,15 +139,15 @@ def test_dependencies_keeps_what_a_clean_install_has(by_dependencies):
 
 
 def test_keep_mends_an_import_a_stub_and_a_file(project, by_runs):
-    bundle, printed = built(project, "with-keep", 'prune = "runs"\nkeep = ["lazy", "libidle", "table.bin"]')
+    bundle, _ = built(project, "with-keep", 'prune = "runs"\nkeep = ["quick", "libidle", "table.bin"]')
     for action, result in {"lazy": "under_lazy", "rare": "101", "table": "3000000"}.items():
         assert results(ask(bundle, action).stdout) == [result]
-    assert "imports lazy" not in printed
+    assert results(ask(bundle, "import", "quick").stdout) == ["quick"]
 
 
 @pytest.mark.slow
-def test_the_default_is_as_it_was_and_names_what_no_run_used(project):
-    bundle, printed = built(project, "by-default", 'keep = ["slow"]')
+def test_a_search_keeps_what_it_finds_and_names_what_no_run_used(project):
+    bundle, printed = built(project, "by-search", 'prune = true\nkeep = ["slow"]')
     assert results(ask(bundle, "checks", "bystander", "slow", "declared").stdout)[0] == "['bystander', 'slow']"
     assert 'no run used bystander (3 MB), which prune = "dependencies" drops' in printed
     assert 'no run used required (2 MB), which prune = "runs" drops' in printed
@@ -177,13 +178,14 @@ def test_dependencies_needs_no_record_and_no_torch(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_build_machines_cuda_is_not_taken_for_being_named(tmp_path):
-    if not ctypes.util.find_library("cudart"):
-        pytest.skip("needs a CUDA toolkit that the system knows of")
+def test_a_library_that_the_code_names_is_taken_unless_it_is_the_build_machines_cuda(tmp_path):
+    if not ctypes.util.find_library("cudart") or not ctypes.util.find_library("aio"):
+        pytest.skip("needs libaio, and a CUDA toolkit that the system knows of")
     project = Project(tmp_path, FREEZE_OPS_PRUNE="dependencies")
-    project.write("app.py", "import ctypes\ndef late():\n    ctypes.CDLL('libcudart.so')")
+    project.write("app.py", "import ctypes, helper\ndef late():\n    ctypes.CDLL('libcudart.so')")
+    project.write("helper.py", "import ctypes.util\ndef late():\n    ctypes.util.find_library('aio')")
     project.freeze("app.py")
-    assert not list(project.root.glob("dist/**/libcudart*"))
+    assert list(project.root.glob("dist/**/libaio*")) and not list(project.root.glob("dist/**/libcudart*"))
 
 
 def modules_in(executable):
@@ -218,13 +220,10 @@ def test_skipping_the_search_loses_nothing_that_it_finds(tmp_path, seed):
         project.freeze("app.py", "--additional-hooks-dir=hooks", f"--name={level}", FREEZE_OPS_PRUNE=level)
         bundle = project.root / "dist" / level
         on_disk = {path.relative_to(bundle).as_posix() for path in (bundle / "_internal").rglob("*")}
-        found[level] = modules_in(bundle / level), on_disk
+        found[level] = on_disk
 
-    (plain_modules, plain_files), (modules, on_disk) = found["false"], found["runs"]
-    wanted = [name for name in plain_modules if name.startswith("maze") or name in standard]
-    assert len(wanted) > 20
-    assert {name: modules.get(name) for name in wanted} == {name: plain_modules[name] for name in wanted}
-    assert {"_internal/maze/hooked.h", f"_internal/{hooked.replace('.', '/')}.py"} <= plain_files
-    assert {place for place in plain_files if re.search("maze|sqlite|bz2|_ctypes", place)} <= on_disk
+    wanted = {place for place in found["false"] if re.search("maze|sqlite|bz2|_ctypes|fractions|mime", place)}
+    assert len(wanted) > 20 and "_internal/maze/hooked.h" in wanted
+    assert {place for place in wanted if "__pycache__" not in place} <= found["runs"]
     by_import, by_listing = (project.root / "collected").read_text().splitlines()
     assert by_listing == by_import

@@ -79,7 +79,7 @@ EDITS = {
     "header": ("tiny.h", "40", "50", True, "152 wave first"),
     "script": ("app.py", "first", "again", True, "152 wave again"),
     "an op's settings": ("pyproject.toml", "sources", 'cflags = "-DEXTRA=5"\nsources', True, "155 wave again"),
-    "settings": ("pyproject.toml", "[tool", "[tool.freeze-ops]\nprune = true\n[tool", False, "155 wave again"),
+    "settings": ("pyproject.toml", "[tool", "[tool.freeze-ops]\nprune = true\n[tool", True, "155 wave again"),
 }
 
 

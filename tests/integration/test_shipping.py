@@ -7,13 +7,11 @@ import os
 import shutil
 import sys
 import sysconfig
-import zlib
 from pathlib import Path
 
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from PyInstaller.archive.readers import ZlibArchiveReader
 from support import (
     CHECKOUT,
     FIXTURES,
@@ -161,11 +159,7 @@ def test_so_do_two_environments(tmp_path, arguments):
 
 def test_no_path_of_this_machine_is_in_what_we_write(built):
     contents = snapshot(built.bundle)
-    ours = [content for name, content in contents.items() if "freeze_ops" in name or "/" not in name]
-    for name in ("freeze_ops_code.pyz", "freeze_ops_own_code.pyz"):
-        archive = contents[f"_internal/{name}"]
-        for _, start, length in ZlibArchiveReader(str(built.bundle / "_internal" / name)).toc.values():
-            ours.append(zlib.decompress(archive[start : start + length]) if length else b"")
+    ours = [each for name, each in contents.items() if "freeze_ops" in name or "/" not in name or name.endswith(".pyc")]
     paths = [built.root.parent, CHECKOUT, sys.prefix, os.environ["FREEZE_OPS_CACHE"], f"/{getpass.getuser()}/."]
     assert [path for path in paths if any(str(path).encode() in content for content in ours)] == []
 

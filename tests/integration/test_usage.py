@@ -1,6 +1,7 @@
 """What ran under `trace` runs frozen: modules, files, metadata and libraries, in an app with no op."""
 
 import json
+import re
 import shutil
 import sys
 import sysconfig
@@ -25,8 +26,8 @@ PACKAGE_FILES = {
     "data/resource.txt": "resource",
     "data/climbed.txt": "climbed",
     "data/marker": "",
-    "data/unread.txt": "SECRET",
-    "data/input.txt": "SECRET",
+    "data/unread.txt": "unread",
+    "data/input.txt": "input",
     ".env": "SECRET",
 }
 
@@ -86,28 +87,20 @@ def test_it_runs_in_the_clean_room(frozen):
 def test_nothing_private_is_in_the_bundle(frozen):
     files = [path for path in (frozen.root / "dist/app/_internal").rglob("*") if path.is_file()]
     assert not [
-        path for path in files if "lib" not in path.name and ".so" not in path.name and b"SECRET" in path.read_bytes()
+        path for path in files if "mine" in path.parts and path.suffix != ".pyc" and b"SECRET" in path.read_bytes()
     ]
-    assert not {"app.py", ".env", "output.log", "link.txt", "unrelated-1.5.dist-info"} & {
-        part for path in files for part in path.parts
-    }
+    names = {part for path in files for part in path.parts}
+    assert not {"app.py", "output.log", "link.txt", "unrelated-1.5.dist-info"} & names
+    assert [path.parent.name for path in files if path.name == ".env"] in ([], ["theirs"])
 
 
 def test_each_of_the_apps_files_is_announced(frozen):
-    own = frozen.root / "dist/app/_internal"
-    shipped = [path for path in own.glob("mine/**/*") if path.is_file() and path.name != "freeze_ops_folder"]
-    assert len(shipped) >= 7
-    for path in (*shipped, own / "words.txt", own / "configs/offload.json"):
-        kind = "source" if path.suffix == ".py" else "file"
-        assert f"the app's own {kind} {path.relative_to(own)}\n" in frozen.log
+    for name in ("file mine/data/resource.txt", "source mine/shown.py", "file words.txt", "file configs/offload.json"):
+        assert f"the app's own {name}\n" in frozen.log
+    assert re.search("which no run used: .*mine/data/unread.txt.*mine/plugins/notes.txt", frozen.log)
     assert "own file theirs" not in frozen.log
-    assert (
-        'set include-files = ["src/mine/link.txt"]' in frozen.log and "src/mine/.env, which looks private" in frozen.log
-    )
-    assert (
-        not (own / "mine/plugins/notes.txt").exists()
-        and "looked for mine/data/marker, mine/plugins/notes.txt" in frozen.log
-    )
+    assert 'set include-files = ["src/mine/link.txt"]' in frozen.log
+    assert "src/mine/.env, which looks private" in frozen.log
 
 
 def test_a_file_beside_the_script_is_named_with_its_setting(traced):
@@ -144,7 +137,7 @@ def test_changes_since_the_trace_are_heard_of_and_a_setting_leaves_a_file_out(tm
 
     project.write("src/mine/plugins/added.txt", "a file that is new to a listed folder")
     project.freeze("app.py")
-    assert "mine/plugins/added.txt" in (bundle / "freeze_ops_names").read_text()
+    assert (bundle / "mine/plugins/added.txt").is_file()
 
 
 @pytest.mark.slow

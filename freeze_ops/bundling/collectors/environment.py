@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import ctypes.util
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 from ...installed import Owner, environment_prefixes
 from ...integrations import Claim, Entry, Kind
 from ...toolchain import shared_libraries
+from ..families import family_of
 from ..inventory import Inventory, link_to
 from ..plan import Plan
 
@@ -28,6 +31,28 @@ def used_by_runs(plan: Plan, inventory: Inventory) -> Iterator[Entry]:
         path = shared_libraries.find_library(name)
         if path is not None:
             yield Entry(Kind.OPENED_LIBRARY, name, "a traced run opened it", path)
+
+
+def named_in_own_code(plan: Plan, inventory: Inventory) -> Iterator[Entry]:
+    """Yield the system's libraries that the app's code gives to ctypes, as a search by the freezer would."""
+    for module in plan.app.own_modules if not plan.is_searched else ():
+        for node in module.nodes if b"ctypes" in module.text else ():
+            name = _library_asked_for(node)
+            path = shared_libraries.find_library(name) if name and "/" not in name else None
+            if path is not None and family_of(name) is None:  # a GPU's, from a toolkit, must be used to be bundled
+                yield Entry(Kind.OPENED_LIBRARY, name, "the app's code names it to ctypes", path, Claim.SPARE)
+
+
+def _library_asked_for(node: ast.AST) -> str:
+    if not isinstance(node, ast.Call) or not node.args:
+        return ""
+    function = getattr(node.func, "attr", getattr(node.func, "id", ""))
+    name = getattr(node.args[0], "value", None)
+    if not isinstance(name, str):
+        return ""
+    if function == "find_library":
+        return ctypes.util.find_library(name) or ""
+    return name if function in ("CDLL", "PyDLL", "LoadLibrary") else ""
 
 
 def rest_of_data_folders(plan: Plan, inventory: Inventory) -> Iterator[Entry]:

@@ -16,8 +16,10 @@ from ..plan import Plan
 
 
 def libraries(plan: Plan, inventory: Inventory) -> Iterator[Entry]:
-    # The pack has what its ops need, and the freezer has seen to its own finds.
-    settled = inventory.searched | {entry.name for entry in inventory.of(Kind.PACK)}
+    # The pack has what its ops need, and the freezer has seen to its own finds. But it leaves more to the machine
+    # than a library that a run opened can do without.
+    settled = inventory.searched - {entry.name for entry in inventory.of(Kind.OPENED_LIBRARY)}
+    settled |= {entry.name for entry in inventory.of(Kind.PACK)}
     sources = {place: path for place, path in inventory.sources().items() if place not in settled}
     sources = {place: path for place, path in sources.items() if not place.startswith((HOME_FOLDER, MODELS_FOLDER))}
     if plan.request.find_linked is not None:

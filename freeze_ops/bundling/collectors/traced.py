@@ -6,10 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...integrations import Claim, Entry, Kind, Module
+from ...private import is_ignored_by_git
 from ...record import AND_BELOW
 from ...runtime import commands
+from ..import_scan import module_at
 from ..inventory import Inventory
+from ..own_packages import UNTRACKED
 from ..plan import Plan
+
+_LISTED = "a traced run listed its folder"
 
 
 def modules(plan: Plan, inventory: Inventory) -> Iterator[Entry]:
@@ -70,4 +75,18 @@ def _listed(place: str, folder: Path, plan: Plan, *, is_deep: bool) -> Iterator[
             yield from _listed(f"{place}/{child.name}", child, plan, is_deep=True)
         elif child.is_dir() or (is_librarys and child.is_file()):
             kind = Kind.FOLDER if child.is_dir() else Kind.FILE
-            yield Entry(kind, f"{place}/{child.name}", "a traced run listed its folder", child, Claim.SPARE)
+            yield Entry(kind, f"{place}/{child.name}", _LISTED, child, Claim.SPARE)
+        if module_at(f"{place}/{child.name}") and child.is_file():
+            yield from _listed_module(f"{place}/{child.name}", child, plan, is_librarys=is_librarys)
+
+
+def _listed_module(place: str, path: Path, plan: Plan, *, is_librarys: bool) -> Iterator[Entry]:
+    """Yield a module that a run may go on to import, unless it ships anyway."""
+    own_file = plan.code.package_files.get(place)
+    # The files of a folder that stays behind have no item of their own.
+    is_untracked = not is_librarys and (own_file is None or own_file.why_left == UNTRACKED)
+    if is_untracked:
+        yield Entry(Kind.FILE, place, _LISTED, path, Claim.LOOKED_AT)
+    # Bytecode has all the values of a module that git ignores.
+    if (is_untracked and not is_ignored_by_git(path)) or (is_librarys and not plan.has_real_files):
+        yield Entry(Kind.MODULE, module_at(place), _LISTED, path, Claim.SPARE if is_untracked else Claim.USED)

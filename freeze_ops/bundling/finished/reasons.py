@@ -49,6 +49,9 @@ class Listing(NamedTuple):
     unused: list[Unused]
     components: list[Component]
 
+    def was_pruned(self, place: str) -> bool:
+        return any(place in group.places for group in self.left_out if group.reason.startswith("prune"))
+
     def why(self, name: str) -> list[Reason]:
         """Return all that it says of a distribution, a package, a module, a file or a folder."""
         distributions = {usual_name(name), CONDA + name}

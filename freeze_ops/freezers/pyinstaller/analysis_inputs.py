@@ -77,7 +77,7 @@ def modules_found(analysis: Any) -> dict[str, Path]:
     """Return the file of each module in a complete analysis."""
     modules = {}
     for name, path, _ in (*analysis.pure, *analysis._modules_outside_pyz):
-        if path not in (None, "-"):  # which is a namespace package
+        if path is not None and os.path.isfile(path):  # unlike a namespace package, or a module in a zip file
             modules[name] = Path(path)
     for place, path, code in analysis.binaries:
         if code == "EXTENSION":

@@ -85,7 +85,9 @@ def _start(analysis: Any, graph: Any) -> None:
     if settings.prunes_packages:
         no_search.switch_on(analysis, graph)
         return
-    for package in unused_runner(settings, scripts_of(analysis), evidence.used):
+    # `site` leads to these, which are the author's machine's and no part of the app.
+    start_up = {"sitecustomize", "usercustomize"} - set(evidence.used.modules)
+    for package in (*start_up, *unused_runner(settings, scripts_of(analysis), evidence.used)):
         graph.lazynodes[package] = None  # as --exclude-module does, so its imports stay out too
     compile_ahead.start(analysis, graph, settings, evidence)
 

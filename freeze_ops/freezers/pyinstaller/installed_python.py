@@ -71,7 +71,8 @@ def take_over(analysis: Any, plan: Plan, found: list[Entry]) -> Iterator[Entry]:
             yield Entry(Kind.FILE, f"{STANDARD_PLACE}/{Module(name, path).place}", "Python starts with it", path)
         else:
             yield Entry(Kind.MODULE, name, "Python starts with it", path)
-    yield Entry(Kind.FILE, _BASE_LIBRARY, "Python starts with it", _base_library(base_modules, plan), Claim.NAMED)
+    archive = _base_library(base_modules, plan)
+    yield Entry(Kind.FILE, _BASE_LIBRARY, "Python starts with it", base_modules["os"], Claim.NAMED, replacement=archive)
 
 
 def _is_hook_needed(name: str, path: str, analysis: Any, plan: Plan) -> bool:

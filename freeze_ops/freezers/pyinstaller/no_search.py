@@ -51,6 +51,7 @@ def switch_on(analysis: Any, graph: Any) -> None:
     _replace(graphs.PyiModuleGraph, "_load_module", load_unread)
     _replace(build_main, "find_binary_dependencies", lambda *_, **__: [])
 
+    _replace(build_main, "scan_code_for_ctypes", lambda _: [])
     # The author's hooks, by module.
     analysis.freeze_ops_hooks = {}
     for name, hook in list(graph._hooks.items()):

@@ -18,6 +18,7 @@ _NAMES = (
     "PyInstaller.building.build_main:EXE",
     "PyInstaller.building.build_main:PYZ",
     "PyInstaller.building.build_main:find_binary_dependencies",
+    "PyInstaller.building.build_main:scan_code_for_ctypes",
     "PyInstaller.depend.bindepend:binary_dependency_analysis(binaries, search_paths)",
     "PyInstaller.compat:PY3_BASE_MODULES",
     "PyInstaller.depend.analysis:PY3_BASE_MODULES",
