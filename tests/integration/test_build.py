@@ -67,7 +67,6 @@ def test_a_data_file_taken_out_is_named(built, tmp_path):
     assert "the bundle lacks the file counter/scale.txt" in printed and "The record has it" in printed
 
 
-@pytest.mark.slow
 def test_a_build_that_leaves_a_data_file_out_fails_its_proof(tmp_path):
     project = counter_project(tmp_path)
     project.write("notes.txt", "for the user")
@@ -77,7 +76,6 @@ def test_a_build_that_leaves_a_data_file_out_fails_its_proof(tmp_path):
     assert "FAILED its proof" in printed
 
 
-@pytest.mark.slow
 def test_a_different_number_shows_both_sides(built, bundle):
     printed = against(built, bundle, "drift")
     assert "plain:  loss 1.0\n" in printed and "frozen: loss 1.00001\n" in printed
@@ -86,7 +84,6 @@ def test_a_different_number_shows_both_sides(built, bundle):
     assert "the output weights.bin differs" in printed
 
 
-@pytest.mark.slow
 def test_a_silent_fallback_fails(built, bundle):
     printed = against(built, bundle, "fall_back")
     assert "fell back to other code for tiny" in printed
@@ -99,7 +96,6 @@ def test_a_hang_is_ended_with_all_its_processes(built, bundle, tmp_path):
     assert subprocess.run(["pgrep", "-f", f"sleep {tmp_path.name}"]).returncode == 1
 
 
-@pytest.mark.slow
 def test_so_is_one_under_qemu(built, tmp_path):
     need("qemu-x86_64-static")
     arguments = ("--cpu", "v2", "--timeout", "6", "--", "hang", tmp_path.name)
@@ -181,7 +177,6 @@ def test_inspect_says_where_the_bytes_are(built, bundle):
     assert sizes["packages"]["freeze_ops_pack"] > 1000 and sum(sizes["packages"].values()) == sizes["total"]
 
 
-@pytest.mark.slow
 def test_with_no_runs_and_no_ops_it_builds_and_says_what_is_not_proven(tmp_path):
     project = Project(tmp_path)
     project.write("hello.py", "print('hello')")

@@ -61,7 +61,6 @@ def test_a_new_header_that_hides_the_old_one_rebuilds(cold):
 
 
 @linux_only
-@pytest.mark.slow
 def test_a_static_library_relinks(cold):
     cold.write("tiny.h", "int helper();\n#define BASE helper()")
     cold.settings(TINY + 'ldflags = ["libhelper.a"]')
@@ -73,7 +72,6 @@ def test_a_static_library_relinks(cold):
 
 
 @posix_only
-@pytest.mark.slow
 def test_another_compiler_rebuilds(cold):
     wrapper(cold, ":")
     cold.cli("prebuild")
@@ -139,7 +137,6 @@ def test_eight_builds_at_once_compile_each_thing_once(cold):
     assert (cold.root / "compiles").read_text() == "\n\n"
 
 
-@pytest.mark.slow
 def test_eight_builds_of_one_name_each_get_their_own(cold, tmp_path):
     projects = [Project(tmp_path / str(number), "tiny", **cold.variables) for number in range(8)]
     for number, project in enumerate(projects):
@@ -220,7 +217,6 @@ def test_a_full_disk(cold, full):
 
 
 @pytest.mark.parametrize("how", ["setting", "CXX"])
-@pytest.mark.slow
 def test_ccache_hits_from_another_folder(cold, tmp_path, how):
     ccache = need("ccache")
     variables = {"FREEZE_OPS_COMPILER_LAUNCHER": "ccache"} if how == "setting" else {"CXX": "ccache c++"}
@@ -240,7 +236,6 @@ def test_ccache_hits_from_another_folder(cold, tmp_path, how):
 
 
 @posix_only
-@pytest.mark.slow
 def test_one_pool_keeps_to_its_size(cold):
     cold.settings("".join(TINY.replace("extensions.tiny", f"extensions.op{n}") for n in range(5)))
     wrapper(cold, f'echo + >> "{cold.root}/log"; sleep 0.3; c++ "$@"; echo - >> "{cold.root}/log"; exit')

@@ -98,7 +98,6 @@ def test_what_the_compiler_reads_or_looks_for(project, command, name):
         ("gold", "late/libh.so", "early/libh.so"),
     ],
 )
-@pytest.mark.slow
 def test_what_the_linker_reads_or_looks_for(tiny, command, linker, first, second):
     need(f"ld.{linker}")
     tiny.write("tiny.h", CALLS_LIBRARY)
@@ -223,7 +222,6 @@ def test_random_changes_give_what_an_empty_cache_gives(cold, command, monkeypatc
     assert len(packs) > 4
 
 
-@pytest.mark.slow
 def test_a_kill_at_any_write_never_leaves_an_op_beside_another_builds_library(tiny):
     killer = (
         "import os, sys\nfrom freeze_ops.cli import main\nleft = [int(sys.argv[1])]\n"

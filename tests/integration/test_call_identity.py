@@ -57,7 +57,6 @@ def test_calls_that_differ_in_a_header_that_the_app_writes(tiny, way):
     assert "the text of gen/v.def is not" in from_pack(tiny, "app.py", arguments=["30"], status=1).stderr
 
 
-@pytest.mark.slow
 def test_a_header_that_changes_after_the_build_is_refused(tiny):
     tiny.settings("")
     os.utime(tiny.root / "tiny.cpp", (time.time() + 9999,) * 2)
@@ -71,7 +70,6 @@ def test_a_header_that_changes_after_the_build_is_refused(tiny):
     assert "tiny.h is not the text that was compiled" in from_pack(tiny, "app.py", arguments=["0"], status=1).stderr
 
 
-@pytest.mark.slow
 def test_a_temporary_folder_counts_by_what_was_read(tiny, tmp_path):
     tiny.settings("")
     tiny.write("tiny.h", "#include <a/b/c/d/v.def>")
@@ -86,7 +84,6 @@ def test_a_temporary_folder_counts_by_what_was_read(tiny, tmp_path):
 FLAGS = [r"""-DA='"{prefix}/{brace}"' """, r"""-DB='"$$5 $unset."' """, r'''-DC="\"\$$x\""''']
 
 
-@pytest.mark.slow
 def test_flags_give_the_text_that_torch_gives(tiny):
     tiny.settings("")
     tiny.write("tiny.h", "#define BASE 0\n#undef __FILE__\n#define __FILE__ A B C")
@@ -97,7 +94,6 @@ def test_flags_give_the_text_that_torch_gives(tiny):
     assert values(tiny, 0) == [expected]
 
 
-@pytest.mark.slow
 def test_a_flag_that_the_shell_expands_is_refused_and_a_path_in_a_macro_is_warned_of(tiny):
     tiny.settings("")
     tiny.write("app.py", START + "run(extra_cflags=[sys.argv[2].format(here)])")

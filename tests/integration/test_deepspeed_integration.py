@@ -88,7 +88,6 @@ def test_ds_build_ops_is_remembered_for_the_freeze(tmp_path, monkeypatch):
     assert chosen["cpu_lion"].is_fleeting
 
 
-@pytest.mark.slow
 def test_mpichs_helper_starts_the_app_and_nothing_else(tmp_path):
     project = Project(tmp_path, PMI_RANK=1, MPI_LOCALRANKID=1)
     project.write("app.py", "import os; print('RESULT', os.environ['LOCAL_RANK'])")

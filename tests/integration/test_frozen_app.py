@@ -23,11 +23,6 @@ from freeze_ops.runs import machine_kind
 
 pytestmark = linux_only
 PACK = "/app/_internal/freeze_ops_pack/ops"
-# The analysis would spend minutes following optional imports into these.
-NOT_NEEDED = [
-    *("pytest", "_pytest", "hypothesis", "pygments", "rich", "huggingface_hub", "fsspec"),
-    *(f"torch.testing._internal.{name}" for name in ("common_methods_invocations", "common_quantization", "opinfo")),
-]
 RUNS = """
 [tool.freeze-ops.runs]
 fused = {command = "trainer.py fused 64", match = "RESULT"}
@@ -49,8 +44,7 @@ def app(tmp_path_factory, request):
     # As a package that was built on this machine would bring it in.
     systems = finished(["c++", "-print-file-name=libgomp.so.1"]).stdout.strip()
     added = [f"--add-binary={path}:." for path in (systems, os.path.realpath(systems))]
-    excluded = [f"--exclude-module={name}" for name in NOT_NEEDED]
-    project.log = project.cli("build", "trainer.py", "--", *excluded, *added).output
+    project.log = project.cli("build", "trainer.py", "--", *added).output
     project.bundle = project.root / "dist" / "trainer"
     return project
 
@@ -72,10 +66,15 @@ def gradient_of_fused(rows):
 
 def test_build_proves_it_against_the_plain_app(app):
     assert "proven on: run fused, run optimizers, with the ops cpu_adam and 1 compiled graph," in app.log
-    assert re.search(r"after \d+ s: [\d,]+ modules so far", app.log)
+    assert "prune dropped these distributions" in app.log
 
 
-@pytest.mark.slow
+def test_and_at_runs(app):
+    log = app.cli("build", "--require-proof", "trainer.py", "--", "--distpath=pruned", FREEZE_OPS_PRUNE="runs").output
+    assert "proven on: run fused, run optimizers, with the ops cpu_adam and 1 compiled graph," in log
+    assert (app.bundle / "_internal/fsspec").is_dir() and not (app.root / "pruned/trainer/_internal/fsspec").exists()
+
+
 def test_a_graph_that_was_not_traced_fails_the_proof(app):
     app.settings('[tool.freeze-ops.runs.other]\ncommand = "trainer.py compilers"\nmatch = "RESULT"')
     printed = app.cli("verify", app.bundle, status=1).stdout

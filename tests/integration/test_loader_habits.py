@@ -59,7 +59,6 @@ def test_binaries_that_a_customer_will_not_have_are_warned_of_until_silenced(tmp
     assert "warning" not in project.cli("trace", "app.py").stderr
 
 
-@pytest.mark.slow
 def test_flags_chosen_by_this_cpu_are_warned_of_until_each_level_is_traced(tiny):
     tiny.settings('[tool.freeze-ops]\ncpu = ["v2", "v3"]')
     tiny.write(
@@ -77,7 +76,6 @@ def test_flags_chosen_by_this_cpu_are_warned_of_until_each_level_is_traced(tiny)
 
 
 @linux_only
-@pytest.mark.slow
 def test_a_package_that_looks_for_nvcc_in_torchs_toolkit_finds_it_when_that_is_gone(tiny, tmp_path):
     nvcc = Project(tmp_path).write("cuda/bin/nvcc", "")
     code = "import os\nfrom torch.utils.cpp_extension import _find_cuda_home, load\n"

@@ -16,7 +16,6 @@ for optimizer in (adam.DeepSpeedCPUAdam, adam.FusedAdam, lion.DeepSpeedCPULion, 
 """
 
 
-@pytest.mark.slow
 def test_deepspeeds_optimizers_let_the_error_through(tiny):
     pytest.importorskip("deepspeed")
     tiny.cli("prebuild")
@@ -39,7 +38,6 @@ def test_available_unfrozen_compiles_and_loads_nothing(cold):
     assert results(cold.python("-c", code, CXX="nowhere").stdout) == ["False False []"]
 
 
-@pytest.mark.slow
 def test_deepspeed_is_not_given_a_projects_op_of_the_same_name(tiny):
     pytest.importorskip("deepspeed")
     tiny.settings(TINY.replace("extensions.tiny", "extensions.cpu_adam"))

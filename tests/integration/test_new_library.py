@@ -36,7 +36,6 @@ def project(tmp_path_factory):
     return project
 
 
-@pytest.mark.slow
 def test_it_is_listed_traced_frozen_and_loaded_from_the_bundle(project):
     assert "twice quickjit yes:" in " ".join(project.cli("list").stdout.split())
     assert "bundling quickjit:twice (traced)" in project.freeze("app.py").output

@@ -130,7 +130,6 @@ def test_march_native_runs_on_an_older_cpu_and_an_edit_is_in_the_next_bundle(bui
     assert results(clean_room(built.root / "edited/app", "app", "for_this_cpu", cpu="Nehalem").stdout) == ["20"]
 
 
-@pytest.mark.slow
 def test_a_cold_trace_records_what_a_warm_one_does(built, tmp_path):
     project = makers_project(tmp_path)
     assert "earlier run" not in project.cli("trace").output

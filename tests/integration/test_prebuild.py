@@ -221,7 +221,6 @@ def test_cuda_with_a_cpu_only_torch(tiny):
     assert "is a CPU-only build" in message and not tiny.pack.exists()
 
 
-@pytest.mark.slow
 def test_where_no_link_can_be_made_as_on_fat(command, tiny, monkeypatch):
     def refuse(self, link, target):
         raise PermissionError(1, "Operation not permitted")

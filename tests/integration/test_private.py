@@ -136,7 +136,6 @@ def test_nor_from_any_other_way_of_building(tmp_path, way):
     assert_nothing_leaks(project, "licence.")
 
 
-@pytest.mark.slow
 def test_with_no_record_cx_freeze_keeps_a_packages_data_and_what_it_is_told_to(tiny):
     pytest.importorskip("cx_Freeze")
     for name in ("__init__.py", "table.txt", ".env", "id_rsa", "client.key"):
@@ -160,7 +159,6 @@ def test_a_source_that_a_run_only_listed_is_imported_from_its_bytecode_and_canno
     assert not list((built.root / "dist/tool").rglob("notes.txt"))
 
 
-@pytest.mark.slow
 def test_no_command_touches_a_foreign_file(tmp_path):
     rng = random.Random(0)
     project = Project(tmp_path / "project", "tiny", FREEZE_OPS_CACHE=tmp_path / "cache")

@@ -145,7 +145,6 @@ def test_keep_mends_an_import_a_stub_and_a_file(project, by_runs):
     assert results(ask(bundle, "import", "quick").stdout) == ["quick"]
 
 
-@pytest.mark.slow
 def test_a_search_keeps_what_it_finds_and_names_what_no_run_used(project):
     bundle, printed = built(project, "by-search", 'prune = true\nkeep = ["slow"]')
     assert results(ask(bundle, "checks", "bystander", "slow", "declared").stdout)[0] == "['bystander', 'slow']"
@@ -153,7 +152,6 @@ def test_a_search_keeps_what_it_finds_and_names_what_no_run_used(project):
     assert 'no run used required (2 MB), which prune = "runs" drops' in printed
 
 
-@pytest.mark.slow
 def test_after_a_run_on_a_gpu_a_stub_returns_its_librarys_error_status(project, by_runs):
     record = project.root / "freeze-ops.trace.json"
     before = record.read_text()
@@ -166,7 +164,6 @@ def test_after_a_run_on_a_gpu_a_stub_returns_its_librarys_error_status(project, 
     assert "libcufft" in project.cli("verify", "one/app", "--", "transform", status=1).output
 
 
-@pytest.mark.slow
 def test_dependencies_needs_no_record_and_no_torch(tmp_path):
     project = crowded_project(tmp_path)
     project.freeze("app.py")
@@ -177,7 +174,6 @@ def test_dependencies_needs_no_record_and_no_torch(tmp_path):
     assert results(ask(project.root / "dist/app", "work").stdout) == [WORK]
 
 
-@pytest.mark.slow
 def test_a_library_that_the_code_names_is_taken_unless_it_is_the_build_machines_cuda(tmp_path):
     if not ctypes.util.find_library("cudart") or not ctypes.util.find_library("aio"):
         pytest.skip("needs libaio, and a CUDA toolkit that the system knows of")

@@ -63,7 +63,6 @@ def test_a_launchers_command_line_typed_by_a_user_stays_the_apps(frozen):
     assert run(frozen, *words) == [f"arguments {words}"]
 
 
-@pytest.mark.slow
 def test_a_rebuild_without_clean_is_never_stale_and_else_is_quick(tiny):
     assert "Running Analysis" in tiny.freeze("app.py").output
     assert "Running Analysis" not in tiny.freeze("app.py").output
@@ -108,7 +107,6 @@ def test_onefile_from_a_prebuilt_pack_with_no_compiler(tiny):
 
 
 @linux_only
-@pytest.mark.slow
 def test_the_glibc_setting_covers_python_too(tiny):
     tiny.settings('[tool.freeze-ops]\nglibc = "2.12"\n' + TINY)
     assert "need a newer one" in tiny.freeze("app.py", status=1).output
@@ -155,7 +153,6 @@ class TestInspectAndVerify:
         harm(min(copy.glob("_internal/freeze_ops_pack/ops/*")))
         assert "failed  project:tiny" in frozen.cli("verify", copy, status=1).stdout
 
-    @pytest.mark.slow
     def test_a_missing_library_fails(self, tiny):
         source = tiny.write("helper.cpp", '#include <string>\nint helper() { return std::stoi("7"); }')
         finished(["c++", "-shared", "-fPIC", source, "-o", source.with_name("libhelper.so")])

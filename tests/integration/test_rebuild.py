@@ -101,7 +101,6 @@ def test_so_does_each_of_a_longer_series(tmp_path):
     check_edits(frozen_once(tmp_path), EDITS)
 
 
-@pytest.mark.slow
 def test_a_new_data_file_is_bundled(project):
     project.write("data/second.txt", "2")
     rebuild_and_compare(project)
@@ -122,7 +121,6 @@ def test_a_killed_rebuild_leaves_nothing_stale(project, moment):
     assert results(clean_room(project.root / "dist/app", "app").stdout)[0].endswith(moment)
 
 
-@pytest.mark.slow
 def test_a_compile_error_ends_the_build_before_the_analysis_does(tiny):
     tiny.write("tiny.h", "#error no")
     # This hook stands for a long analysis.

@@ -63,7 +63,6 @@ if "API_TOKEN" in os.environ:
     assert results(from_pack(project, "app.py").stdout) == ["3"]
 
 
-@pytest.mark.slow
 def test_the_apps_own_save_fails_where_its_build_folder_is_moved(project):
     code = """
 build = Path.home() / ".trainer/build"

@@ -34,7 +34,6 @@ def test_a_record_works_in_another_checkout_and_venv(tmp_path):
     assert "same_name [5, 6, 3, 4, 5]" in results(from_pack(second, "hazards.py", arguments=["main"]).stdout)
 
 
-@pytest.mark.slow
 def test_children_modules_further_runs_and_a_failing_app(tiny):
     tiny.settings("")
     tiny.write("child.py", LOAD + "import sys; load(sys.argv[1], ['tiny.cpp'])")
@@ -52,7 +51,6 @@ def test_children_modules_further_runs_and_a_failing_app(tiny):
     assert [load["name"] for load in record(tiny)["loads"]] == ["c"]
 
 
-@pytest.mark.slow
 def test_one_file_rewritten_between_loads(tiny):
     tiny.settings("")
     tiny.write(
@@ -181,7 +179,6 @@ def test_wrong_usage(tiny, arguments):
     assert tiny.cli("trace", *arguments, status=2).stderr.startswith("error: ")
 
 
-@pytest.mark.slow
 def test_deepspeeds_ops_and_a_builder_of_the_apps_own(tiny):
     pytest.importorskip("deepspeed")
     tiny.settings("")

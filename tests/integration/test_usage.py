@@ -117,7 +117,6 @@ def test_the_record_is_the_same_on_another_machine_and_after_another_run(traced,
     assert json.loads(text)["used"]["distributions"] == ["never-imported==1.5", "theirs==1.5"]
 
 
-@pytest.mark.slow
 def test_changes_since_the_trace_are_heard_of_and_a_setting_leaves_a_file_out(tmp_path):
     project = make_project(tmp_path)
     project.settings(

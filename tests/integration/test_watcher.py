@@ -82,7 +82,6 @@ def trace(project, code, *before):
     return output, read_evidence(project.root / "freeze-ops.trace.json").used
 
 
-@pytest.mark.slow
 def test_what_is_not_bundled_is_named_once_and_the_proof_is_given_the_systems_files(project):
     for name in ("../home/.cache/kit/table", "../home/notes.txt", "native.txt", "pkg/named.txt", "pkg/other.txt"):
         project.write(name, "text")
@@ -157,7 +156,6 @@ def test_a_setuid_program_keeps_its_privileges(project):
     assert f"could not see what {program} did, since it is setuid" in output.stderr
 
 
-@pytest.mark.slow
 def test_a_huge_run_gives_a_short_record(project):
     for number in range(2100):
         project.write(f"pkg/set/{number % 30}/{number}", "")
@@ -191,7 +189,6 @@ def test_a_watched_service_with_a_worker_leaves_no_shared_memory(project):
     assert not os.path.exists(f"/dev/shm/{name}") and "1 leaked shared_memory" in output.stderr
 
 
-@pytest.mark.slow
 def test_what_the_compiler_and_the_tracer_read_is_not_the_apps(tiny):
     tiny.write("tiny.h", "#include <torch/version.h>\n#include <c10/macros/Export.h>\n#define BASE 40")
     output, used = trace(tiny, "from torch.utils.cpp_extension import load\nload('tiny', ['tiny.cpp'])")

@@ -57,21 +57,18 @@ def test_true_tags_and_pins(project):
     ]
 
 
-@pytest.mark.slow
 def test_deepspeed_and_torch_load_from_it_with_nothing_on_path(project, user):
     assert user.python("trainer.py", "optimizers", PATH="").stdout.count("_freeze_ops_my_app_ops/ops/ops/") == 2
     assert results(user.python("trainer.py", "zero", PATH="", MASTER_PORT=free_port()).stdout)[0].startswith("zero2")
     assert "_freeze_ops_my_app_ops" in results(user.python("loads.py", "traced", PATH="").stdout)[0]
 
 
-@pytest.mark.slow
 def test_a_missing_op_falls_back_after_one_warning_unless_strict(user):
     output = user.python("loads.py", "untraced")
     assert "/jit/untraced/" in results(output.stdout)[0] and output.stderr.count("own JIT") == 1
     assert "OpUnavailableError" in user.python("loads.py", "untraced", status=1, FREEZE_OPS_STRICT="1").stderr
 
 
-@pytest.mark.slow
 def test_the_librarys_own_jit_keeps_its_cache(user, shared_folder):
     code = "from torch.utils.cpp_extension import _get_build_directory as get; print(get('a', False))"
     assert user.python("-c", code).stdout.strip() == str(shared_folder / "jit/a")
@@ -90,7 +87,6 @@ def test_starting_python_imports_next_to_nothing(user):
     assert not {"json", "typing", "dataclasses", "torch"} & set(names) and "_freeze_ops_my_app_ops.runtime" in names
 
 
-@pytest.mark.slow
 def test_beside_freeze_ops_and_a_second_wheel(project, user, tmp_path):
     second = Project(tmp_path, "tiny")
     second.write("loads.py", LOADS)

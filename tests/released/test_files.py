@@ -59,7 +59,6 @@ def test_the_last_prebuild_steers_the_next_command(release, tiny):
     assert "x86-64-v3" not in tiny.cli("wheel").stdout
 
 
-@pytest.mark.slow
 def test_what_an_older_record_holds_stays_until_fresh(release, tiny):
     tiny.write("more.py", LOADS)
     release.running(tiny).cli("trace", "more.py", "another")
