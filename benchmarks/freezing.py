@@ -93,7 +93,7 @@ def report_start(scratch: Path, device: str) -> None:
     tasks = {}
     for name, command in commands.items():
         tasks[name] = functools.partial(run, [*command, device, "and end at once"], project, **variables)
-    seconds = medians(tasks, 15)
+    seconds = medians(tasks, 40)
     report("to the first step, plain", f"{seconds['plain']:.2f} s")
     report("  frozen", f"{seconds['frozen']:.2f} s, {seconds['frozen'] / seconds['plain']:.3f}x", "<= 1.02x")
 
