@@ -8,7 +8,7 @@ from mock_hub import MockHub
 from support import TINY, Project
 
 from freeze_ops import cli
-from freeze_ops.runs.overlay import Overlay
+from freeze_ops.runs import confine
 
 
 def pytest_collection_modifyitems(items):
@@ -74,16 +74,24 @@ def command(tiny, monkeypatch, capsys):
     return run
 
 
-@pytest.fixture(params=["overlay", "copy"])
-def shelter(request, monkeypatch):
-    """Has runs that this process starts use each kind of shelter in turn."""
-    prepare = Overlay.prepare
-
-    def prepare_or_skip(overlay):
-        return request.param == "overlay" and (prepare(overlay) or pytest.skip("needs overlay mounts"))
-
-    monkeypatch.setattr(Overlay, "prepare", prepare_or_skip)
+@pytest.fixture(params=["namespaces", "ptrace"])
+def means(request, monkeypatch):
+    """Has the runs that this process starts be confined by each means in turn."""
+    (kind,) = [each for each in confine._MEANS["linux"] if each.name == request.param]
+    monkeypatch.setitem(confine._MEANS, "linux", (kind,))
+    if confine.why_unconfinable.__wrapped__():
+        pytest.skip(f"needs {kind.name}")
     return request.param
+
+
+@pytest.fixture
+def no_means(monkeypatch):
+    """Has this system seem to refuse every means."""
+    monkeypatch.setattr(confine.Namespaces, "prepare", lambda _: "unshare: Operation not permitted")
+    monkeypatch.setattr(confine.Watcher, "prepare", lambda _: "ptrace: Operation not permitted")
+    confine.why_unconfinable.cache_clear()
+    yield
+    confine.why_unconfinable.cache_clear()
 
 
 @pytest.fixture(scope="module")

@@ -44,7 +44,7 @@ from ..integrations import PROVING_VARIABLE, open_context
 from ..proof import Finding, Request, Verdict, Verification, known_lacks, note_place
 from ..record import OLDER_FORMAT, Model, Usage
 from ..reporter import Reporter
-from ..runs import Program, find_program, resolve_run
+from ..runs import Program, check_can_confine, find_program, resolve_run
 from ..shipping import Notices, write_notices
 from ..tracing import TraceResult, drop_deleted_runs, trace_runs, why_out_of_date
 
@@ -84,7 +84,9 @@ def build(
         Selection(settings, OwnCode(settings, [], Usage()), {}, is_whole=True)
     for package in {program.module.partition(".")[0] for program in programs if program.module}:
         check_installed_copy(settings, package_modules(package))
-    lacks = known_lacks(settings.runs)
+    if settings.runs and not settings.unsheltered:
+        check_can_confine()
+    lacks = known_lacks(settings.runs, is_unsheltered=settings.unsheltered)
     for lack in lacks:
         reporter.note(f"this build will not prove {lack}")
 
@@ -195,8 +197,10 @@ def _verified(executable: Path, settings: Settings, reporter: Reporter) -> Built
     bundle = open_app(executable, needs_pack=False)
     size = executable.stat().st_size if bundle.kind == "onefile" else sum(bundle.sizes.values())
     if bundle.manifest is None and not settings.runs:
-        return BuiltApp(executable, size, [], Verdict(lacking=known_lacks(settings.runs)), [])
-    verification = Verification(Request(executable, root=settings.root), reporter)
+        return BuiltApp(executable, size, [], Verdict(lacking=known_lacks([], is_unsheltered=False)), [])
+    verification = Verification(
+        Request(executable, root=settings.root, flags={"unsheltered": settings.unsheltered}), reporter
+    )
     return BuiltApp(executable, size, list(verification.findings()), verification.verdict, bundle.listing().unused)
 
 

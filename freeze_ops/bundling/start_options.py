@@ -73,20 +73,21 @@ def pruned_imports(plan: Plan) -> dict[str, str]:
 
 
 def _outermost_modules_of(distribution: str, dropped: set[str], plan: Plan) -> set[str]:
-    """Those are its top-level ones, unless it shares a namespace package with a distribution that stays."""
+    """Those are its top-level ones, unless it is in a namespace package that stays."""
     contents = plan.owners.contents
     modules = set()
     for top_name in contents.distributions[distribution].top_names:
         if not (module_at(top_name) or top_name).isidentifier():
             continue
-        if dropped.issuperset(contents.sharers_of(top_name)):
+        if dropped.issuperset(contents.sharers_of(top_name)) and top_name not in plan.used.modules:
             modules.add(module_at(top_name) or top_name)
             continue
         for path in contents.distributions[distribution].files:
             _, place, root, *_ = plan.owners.of(path)
             parts = place.split("/")
             for count in range(2, len(parts) + 1) if parts[0] == top_name and module_at(place) else ():
-                if dropped.issuperset(contents.owners_of(root.joinpath(*parts[:count]))):
+                is_imported = ".".join(parts[:count]) in plan.used.modules
+                if not is_imported and dropped.issuperset(contents.owners_of(root.joinpath(*parts[:count]))):
                     modules.add(".".join([*parts[: count - 1], parts[count - 1].partition(".")[0]]))
                     break
     return {name for name in modules if all(map(str.isidentifier, name.split("."))) and not name.endswith("__init__")}

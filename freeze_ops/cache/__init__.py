@@ -2,7 +2,7 @@
 
 from .keys import key_of
 from .locks import locked
-from .storage import Cache, Output, cache_folder
+from .storage import Cache, Output, cache_folder, children
 from .upkeep import prune_cache, sizes_by_section
 
-__all__ = ["Cache", "Output", "cache_folder", "key_of", "locked", "prune_cache", "sizes_by_section"]
+__all__ = ["Cache", "Output", "cache_folder", "children", "key_of", "locked", "prune_cache", "sizes_by_section"]

@@ -5,6 +5,7 @@ answers/KEY        what a probe, an audit or a proof found
 packs/             packs that were built for `freeze_ops.load`, a trace or a wheel
 stripped/          binaries as a bundle has them: stripped, or with another search path
 bytecode/          libraries' modules, compiled
+rebuilt/           what sheltered runs compiled again in their libraries' own caches
 freezes/           what would make earlier PyInstaller builds, of apps with no ops, out of date
 logs/, locks/, work/
 """
@@ -23,6 +24,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..files import file_digest, write_atomically
+from ..runtime import scratch
 from .keys import key_of
 from .locks import locked
 
@@ -31,13 +33,18 @@ _ENTRY = "entry.json"
 
 
 def cache_folder() -> Path:
-    """Return `$FREEZE_OPS_CACHE`, or else our folder in the user's cache."""
+    """Return `$FREEZE_OPS_CACHE`, or else our folder in the user's cache, or with no home a temporary one."""
     chosen = os.environ.get("FREEZE_OPS_CACHE")
     if chosen:
         return Path(os.path.expanduser(chosen)).absolute()
     import platformdirs
 
-    return platformdirs.user_cache_path("freeze-ops", appauthor=False)
+    usual = platformdirs.user_cache_path("freeze-ops", appauthor=False)
+    try:
+        usual.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return scratch.lasting("build-cache")
+    return usual
 
 
 class Output(NamedTuple):

@@ -21,6 +21,7 @@ _OUR_FILES = {
     "packs": rf"/(manifest\.json|\.freeze-ops(\.lock)?|(interim/\w+/)?(ops|lib)/{_LIBRARY})",
     "stripped": f"/(binary|{_LIBRARY})",
     "bytecode": rf"/{_KEY}\.pyc",
+    "rebuilt": "/(folder|files/[^/]+)",
     "environments": "/.*",
     "freezes": rf"/[0-9a-f-]+/{_KEY}\.json",
     "logs": r"-[^/]+\.log",

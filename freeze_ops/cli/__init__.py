@@ -80,6 +80,10 @@ class _PrintVersion(argparse.Action):
 
 
 def _prepare_process() -> None:
+    # Or the next file that is opened would become a child's standard input or output.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a path may hold what the terminal's encoding cannot
             stream.reconfigure(errors="backslashreplace")

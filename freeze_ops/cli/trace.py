@@ -6,6 +6,7 @@ import argparse
 
 from ..config import find_root, load_settings
 from ..errors import SettingsError
+from .options import add_setting_flags, settings_in
 from .output import Terminal
 
 
@@ -13,6 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [--fresh] [(SCRIPT | CONSOLE_SCRIPT | -m MODULE) [ARGS]]"
     parser.epilog = "With no command, every run under [tool.freeze-ops.runs] is traced."
     parser.add_argument("--fresh", action="store_true", help="drop all that the record has from earlier traces")
+    add_setting_flags(parser, "trace")
 
 
 def split_arguments(arguments: list[str]) -> tuple[list[str], list[str] | None]:
@@ -35,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
     if options.passed_on:
         result = tracing.trace_command(options.passed_on, terminal, fresh=options.fresh)
     else:
-        settings = load_settings(find_root(), after_prebuild=True)
+        settings = load_settings(find_root(), settings_in(options), after_prebuild=True)
         if not settings.runs:
             raise SettingsError(
                 "trace needs a script, a console script, or -m and a module.\n"

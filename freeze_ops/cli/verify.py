@@ -10,7 +10,7 @@ from typing import Any
 
 from ..config import Run, parse_run_flags, values
 from ..errors import SettingsError
-from .options import add_proof_flag, split_at_dashes
+from .options import add_proof_flag, add_setting_flags, settings_in, split_at_dashes
 from .output import Terminal, print_finding
 
 split_arguments = split_at_dashes
@@ -34,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save what the app wrote in a new or empty folder")
     parser.add_argument("--json", action="store_true", help="print JSON, and send all else to standard error")
     add_proof_flag(parser)
+    add_setting_flags(parser, "verify")
 
     single = parser.add_argument_group("for a single run").add_argument
     single(
@@ -57,6 +58,7 @@ def run(options: argparse.Namespace) -> int:
         cpu=_cpu_level(options.cpu),
         timeout=limits.get("timeout"),
         keep=options.keep,
+        flags=settings_in(options),
         echo=functools.partial(_echo, all_to_stderr=options.json),
     )
     verification = Verification(request, Terminal() if options.json else _Transcript())

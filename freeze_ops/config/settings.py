@@ -108,6 +108,11 @@ class Settings:
     # Names, or True for every model that a run used.
     include_models: tuple[str, ...] | bool = row((), values.names_or_all)
     watch_system_calls: bool = row(True, values.switch)
+    unsheltered: bool = row(
+        False,
+        values.switch,
+        Flag(("build", "trace", "verify"), "do the runs in place, where they can change your files; it proves nothing"),
+    )
     ignore_warnings: tuple[str, ...] = row((), values.op_names)
     prebuilt: Path | None = row(None, values.path, is_path=True)
     # None leaves it to the command: only `build` prunes by default.

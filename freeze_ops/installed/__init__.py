@@ -25,7 +25,7 @@ from .folders import (
 from .libraries import TORCH, Library, Package, require_torch
 from .licences import Terms, licence_files_in, terms_of, texts_in, with_gaps_filled
 from .names import missing_names
-from .origins import UNLISTED, origins_of
+from .origins import UNLISTED, origins_of, system_packages_of
 from .owners import STANDARD_FOLDERS, SYSTEM_FOLDERS, Owner, Owners, Ownership
 
 __all__ = [
@@ -63,6 +63,7 @@ __all__ = [
     "python_include",
     "require_torch",
     "site_folders",
+    "system_packages_of",
     "terms_of",
     "texts_in",
     "usual_name",

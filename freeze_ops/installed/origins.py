@@ -17,6 +17,7 @@ from .folders import site_folders
 
 UNLISTED = "an unlisted file of this environment"
 _SYSTEM_FOLDERS = ("/usr/", "/lib", "/bin/", "/sbin/", "/etc/", "/System/")
+_ASKING_WHO_OWNS = {"rpm": ("-qf", "--queryformat", "%{NAME}\n"), "pacman": ("-Qqo",)}
 
 
 def origins_of(paths: Iterable[Path], contents: Contents) -> dict[Path, str]:
@@ -47,7 +48,12 @@ def _in_python(files: set[str]) -> dict[str, str]:
 def _in_system_packages(files: set[str]) -> dict[str, str]:
     in_system = [file for file in sorted(files) if file.startswith(_SYSTEM_FOLDERS)]
     libraries = [file for file in in_system if ".so" in os.path.basename(file) or os.path.dirname(file).endswith("bin")]
-    return dict.fromkeys(libraries, "the system") | _in_debs(libraries) | _in_rpms(libraries)
+    return dict.fromkeys(libraries, "the system") | system_packages_of(libraries)
+
+
+def system_packages_of(files: list[str]) -> dict[str, str]:
+    """Return a name such as "deb libc6" for each of these files that the system's package manager installed."""
+    return _in_debs(files) | _in_other_packages(files)
 
 
 def _in_debs(files: list[str]) -> dict[str, str]:
@@ -65,11 +71,11 @@ def _in_debs(files: list[str]) -> dict[str, str]:
     return origins
 
 
-def _in_rpms(files: list[str]) -> dict[str, str]:
-    rpm = shutil.which("rpm")
+def _in_other_packages(files: list[str]) -> dict[str, str]:
     origins = {}
-    for file in files if rpm else ():
-        answer = subprocess.run([str(rpm), "-qf", "--queryformat", "%{NAME}\n", file], capture_output=True, text=True)
-        if answer.returncode == 0:
-            origins[file] = f"rpm {answer.stdout.split()[0]}"
+    for kind, question in _ASKING_WHO_OWNS.items():
+        for file in files if shutil.which(kind) else ():
+            answer = subprocess.run([kind, *question, file], capture_output=True, text=True)
+            if answer.returncode == 0:
+                origins[file] = f"rpm {answer.stdout.split()[0]}" if kind == "rpm" else "the system"
     return origins

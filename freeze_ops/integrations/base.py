@@ -21,11 +21,8 @@ class AppIntegration(Integration):
     cache_variables: tuple[str, ...] = ()
     # What the plain side of a proof must have set, so that a stale cache of the library's own cannot speak for the app.
     plain_settings: tuple[tuple[str, str], ...] = ()
-    # Its caches in the home folder, other than those in the user's cache folder.
-    caches_at_home: tuple[str, ...] = ()
-    # How the paths start of the caches for what it compiles, which a pack stands in for, and variables that move them.
+    # How the paths start of the caches for what it compiles, which a pack stands in for.
     compiled_caches: tuple[str, ...] = ()
-    compiled_cache_variables: tuple[str, ...] = ()
 
     # Whether its adapter reads its frames or source, which compiling it to C would take away.
     is_kept_as_bytecode = False

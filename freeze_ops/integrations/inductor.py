@@ -30,7 +30,7 @@ class InductorIntegration(AppIntegration):
     name = "inductor"
     patched_library = TORCH
     ops_are_parts = True
-    cache_variables = compiled_cache_variables = ("TORCHINDUCTOR_CACHE_DIR",)
+    cache_variables = ("TORCHINDUCTOR_CACHE_DIR",)
     compiled_caches = ("{temporary}/torchinductor_",)
     # That cache keeps the old gradient of a custom operator that has been edited.
     plain_settings = (("TORCHINDUCTOR_AUTOGRAD_CACHE", "0"),)

@@ -23,9 +23,8 @@ class TritonIntegration(AppIntegration):
     library = TRITON
     ops_are_parts = True
     is_kept_as_bytecode = True
-    cache_variables = compiled_cache_variables = ("TRITON_HOME", "TRITON_CACHE_DIR")
+    cache_variables = ("TRITON_HOME", "TRITON_CACHE_DIR")
     compiled_caches = ("~/.triton/",)
-    caches_at_home = (".triton",)
 
     # What only a C compiler or linker reads, and its own tests' tools.
     unused_files = (

@@ -164,11 +164,9 @@ def _described(path: Path) -> str:
 
 
 def _lines(outcome: Outcome, file: str) -> Iterator[bytes]:
-    """Yield a file's lines, with any path in them spelled as the real one."""
-    prefix = os.fsencode(outcome.prefix)
     with open(outcome.folder / file, "rb") as opened:
         while line := opened.readline(MOST_LINE_BYTES + 1):
-            yield line.replace(prefix, b"")
+            yield line
 
 
 def _is_text(path: Path) -> bool:

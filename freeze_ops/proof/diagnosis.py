@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..bundling import Bundle
+from ..installed import system_packages_of
 from ..private import is_private
 from ..record import FROM_WORKING_FOLDER, Evidence
 from ..runs import Ending
@@ -19,6 +20,10 @@ _TRACE = "Run `freeze-ops trace` on this run, and build again."
 _WHOSE = (
     "If it is the user's, give it with --input or in the run's inputs. "
     "If it is the app's, add it to include-files, trace, and build again."
+)
+_WHOSE_ELSEWHERE = (
+    "If it is the user's, give it with --input or in the run's inputs. "
+    "If it is the app's, move it into one of the app's packages, and have the app find it there."
 )
 _PRIVATE = "It looks private, so it is not bundled. Have users supply their own, and give the run one as an input."
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -87,6 +92,7 @@ class Diagnosis:
     def _files_not_given(self, seen: Evidence) -> str:
         names = [name.removeprefix(FROM_WORKING_FOLDER) for name in seen.used.not_bundled]
         lacked = [name for name in names if not self._bundle.has(name)]
+        lacked += [name for name in seen.used.machine_files if name.startswith("/") and not system_packages_of([name])]
         if not lacked:
             return ""
         named = ", ".join(lacked[:_MOST_NAMED])
@@ -96,6 +102,9 @@ class Diagnosis:
         fix = _TRACE
         if name in self._used.found_modules:
             fix = "The record has it, so build again, with no --exclude-module for it."
+        for module, distribution in self._bundle.listing().dropped_modules.items():
+            if f"{name}.".startswith(f"{module}."):
+                fix = pruned.advice(distribution)
         return f"the bundle lacks the module {name}.\n{fix}"
 
     def _missing_name(self, words: str) -> str:
@@ -123,6 +132,9 @@ class Diagnosis:
             return f"the bundle lacks the file {place}.\n{self._fix_for_place(place)}"
         if Path(name).is_relative_to(self._folder):
             name = os.path.relpath(name, self._folder)
+        if os.path.isabs(name) and os.path.basename(name) in self._used.programs:
+            fix = f'Have it start that by its name alone, and add "{os.path.basename(name)}" to include-programs.'
+            return f"it runs the program {name}, which a customer's machine may lack.\n{fix}"
         if os.path.exists(self._folder / name):
             return f"it needs {name}, which is on this machine and was hidden from it.\n{self._whose(name)}"
         if shutil.which(name):
@@ -176,4 +188,6 @@ class Diagnosis:
         return f'A trace does not bundle it. Add "{name}" to include-files under [tool.freeze-ops], and build again.'
 
     def _whose(self, name: str) -> str:
-        return _PRIVATE if is_private(name, self._folder / name) else _WHOSE
+        if is_private(name, self._folder / name):
+            return _PRIVATE
+        return _WHOSE if (self._folder / name).resolve().is_relative_to(self._root.resolve()) else _WHOSE_ELSEWHERE

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from ..bundling import Bundle
 from ..config import Settings
 from ..record import Evidence
 from ..reporter import Reporter
-from ..runs import SECONDS_TO_STOP, Echo, Ending, ResolvedRun, Sandbox
+from ..runs import SECONDS_TO_STOP, Echo, Ending, Means, ResolvedRun, Sandbox
 from .compare import Comparison, output_files, show_differences, side_by_side
 from .diagnosis import Diagnosis
 from .finding import Finding
@@ -21,6 +22,8 @@ from .sides import WRITTEN, Outcome, Sides
 from .verdict import no_result
 
 _IGNORED_SIGTERM = f"the service ignored SIGTERM, and was killed after {SECONDS_TO_STOP} s."
+_PATHS_AND_NUMBERS = re.compile(r"\S*[/\\]\S*|\S+\.py\b|0x\w+|\d+")
+_MOST_COMPLAINTS = 10
 
 
 class Trial(NamedTuple):
@@ -49,6 +52,7 @@ class Proof:
         self.ops = FrozenOps([], bundle)
         self.lacking: list[str] = []
         self.not_shown: list[str] = []
+        self.means = Means
 
         self._trial = trial
         self._run = trial.resolved.run
@@ -79,6 +83,7 @@ class Proof:
         frozen, result = self._sides.frozen(self._sandbox, self._trial.echo)
         self.written = frozen.folder / WRITTEN
         self.ops = FrozenOps(result.reports, self._bundle)
+        self.means = result.means
         self._diagnosis.saw_bundle_at(result.bundle)
 
         self._check_ending(frozen, reference)
@@ -86,6 +91,12 @@ class Proof:
             self.lacking.append("its results, since nothing was compared. Add --against and the app's script.")
             return str(frozen.ending)
         self._check_ops()
+        if reference.ending.has_used_gpu and not frozen.ending.has_used_gpu:
+            raise _Failure(
+                f"the {reference.side} app used the GPU, and the frozen one did not.",
+                *_complaints_of_frozen_alone(reference, frozen),
+                self._cause_of(frozen.ending),
+            )
         comparison = Comparison(self._run, reference, frozen, self._allowance)
         if comparison.differences:
             comparison = self._explained_by_rounding(comparison, reference, frozen)
@@ -239,13 +250,23 @@ class Proof:
             lines.append(f"The largest relative difference between two numbers is {comparison.largest:.2g}.")
         if self.not_shown:
             lines.append(f"Not shown: {', '.join(self.not_shown)}, which is not text and equals only the traced app's.")
+        lines += _complaints_of_frozen_alone(reference, frozen)
         if frozen.ending.was_killed:
             lines += [f"On both sides {_IGNORED_SIGTERM}", *frozen.ending.quotation()]
         return "\n".join(lines)
 
 
+def _complaints_of_frozen_alone(reference: Outcome, frozen: Outcome) -> list[str]:
+    """Return the lines of tracebacks and warnings that only the frozen app printed, under a heading."""
+    usual = {_PATHS_AND_NUMBERS.sub("", line) for line in reference.ending.complaints}
+    new = {_PATHS_AND_NUMBERS.sub("", line): line for line in frozen.ending.complaints}
+    # An indented line quotes code, which a frozen app may lack.
+    lines = [f"  {line[:400]}" for key, line in new.items() if key not in usual and not line.startswith(" ")]
+    return ["Only the frozen app printed:", *lines[:_MOST_COMPLAINTS]] if lines else []
+
+
 def _last_complaint(outcome: Outcome) -> str:
-    lines = outcome.ending.stderr.replace(outcome.prefix, "").strip().splitlines()
+    lines = outcome.ending.stderr.strip().splitlines()
     if not lines:
         return "(nothing on standard error)"
     # A script's name and its executable's differ, and argparse starts its message with that.

@@ -24,9 +24,9 @@ from ..runs import (
     collect_written,
     open_service,
     plain_variables,
-    run_job,
+    run_unfrozen,
     unfrozen_job,
-    unfrozen_shelter,
+    unfrozen_means,
 )
 from ..runtime import PLAIN_VARIABLE
 from ..tracing import TracedRun
@@ -43,8 +43,6 @@ class Outcome(NamedTuple):
     ending: Ending
     # It has the lines that were kept from each of STREAMS, and in WRITTEN what the run wrote.
     folder: Path
-    # What real paths had in front of them as the run saw them, or "".
-    prefix: str = ""
 
 
 class Sides:
@@ -59,14 +57,14 @@ class Sides:
         folder = self._start(side)
         with tempfile.TemporaryDirectory(prefix="freeze-ops-plain-") as name:
             scratch = Path(name).resolve()
-            with unfrozen_shelter(self._resolved, settings.folder, scratch) as shelter:
+            with unfrozen_means(self._resolved, settings.folder, scratch, compiles=True) as means:
                 variables = {**plain_variables(), **_plain_settings(), PLAIN_VARIABLE: "1"}
-                job = unfrozen_job(self._resolved, settings.folder, shelter, variables, scratch)
+                job = unfrozen_job(self._resolved, variables, scratch)
                 with self._service(folder) as service:
                     job = job._replace(capture=self._capture(folder), service=service)
-                    ending = run_job(shelter.enclose(job), self._reporter)
-                collect_written(self._resolved, shelter, folder / WRITTEN)
-        return Outcome(side, ending, folder, shelter.prefix)
+                    ending = run_unfrozen(self._resolved, job, means, self._reporter)
+                collect_written(self._resolved, means, folder / WRITTEN)
+        return Outcome(side, ending, folder)
 
     def traced(self, settings: Settings, side: str = "traced") -> tuple[Outcome, Evidence]:
         """Run it under the tracer, which gives it the binaries that a freeze would, and says what it used."""
@@ -74,16 +72,16 @@ class Sides:
         context = open_context(settings, Reporter())
         with tempfile.TemporaryDirectory(prefix="freeze-ops-traced-") as name:
             scratch = Path(name).resolve()
-            with unfrozen_shelter(self._resolved, settings.folder, scratch) as shelter:
-                traced = TracedRun(self._resolved, settings.root, shelter, scratch)
+            with unfrozen_means(self._resolved, settings.folder, scratch) as means:
+                traced = TracedRun(self._resolved, settings.root, means, scratch)
                 # With the recorded autotuning results, by which the frozen app's numbers go too.
                 traced.generate_for(context, settings.root / TRACE_RECORD, is_recording=False)
-                job = unfrozen_job(self._resolved, settings.folder, shelter, plain_variables(), scratch)
+                job = unfrozen_job(self._resolved, plain_variables(), scratch)
                 with self._service(folder) as service:
                     ending = traced.run(job._replace(capture=self._capture(folder), service=service), self._reporter)
                 evidence = traced.observe(ending).evidence
-                collect_written(self._resolved, shelter, folder / WRITTEN)
-        return Outcome(side, ending, folder, shelter.prefix), evidence
+                collect_written(self._resolved, means, folder / WRITTEN)
+        return Outcome(side, ending, folder), evidence
 
     def frozen(self, sandbox: Sandbox, echo: Echo | None) -> tuple[Outcome, FrozenResult]:
         """Run the bundle. `echo` is given all that it prints."""
@@ -93,7 +91,7 @@ class Sides:
         capture = capture._replace(echo=echo, reads_our_stdin=is_interactive)
         with self._service(folder) as service:
             result = sandbox.run(self._resolved, capture, folder / WRITTEN, self._reporter, service)
-        return Outcome("frozen", result.ending, folder, result.prefix), result
+        return Outcome("frozen", result.ending, folder), result
 
     def _start(self, side: str) -> Path:
         if self._resolved.run.name:

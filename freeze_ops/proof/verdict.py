@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..config import Run
-from ..runs import why_no_sandbox
+from ..phrases import some_of
+
+UNSHELTERED = "that it runs without this machine's files, since its runs were done in place, unsheltered."
 
 
 @dataclass
@@ -24,6 +26,10 @@ class Verdict:
     not_shown: list[str] = field(default_factory=list)
     # The runs of test suites, which count neither for it nor against it.
     only_traced: list[str] = field(default_factory=list)
+    # The means that confined the frozen runs, each with what it does not hide.
+    means: dict[str, str] = field(default_factory=dict)
+    # The programs, files, hosts and models that the bundle still needs from a machine.
+    needs: list[str] = field(default_factory=list)
 
     @property
     def is_proven(self) -> bool:
@@ -41,6 +47,8 @@ class Verdict:
             "compiled_graphs": self.compiled_graphs,
             "not_shown": self.not_shown,
             "only_traced": self.only_traced,
+            "means": list(self.means),
+            "needs": self.needs,
         }
 
     def __str__(self) -> str:
@@ -50,9 +58,12 @@ class Verdict:
         graphs = f"{self.compiled_graphs} compiled graph{'' if self.compiled_graphs == 1 else 's'}"
         shown = f"{', '.join(self.runs)}, with {ops} and {graphs}"
         if self.is_proven:
-            lines = [f"proven on: {shown}, against the plain app."]
+            means = [f"{name}, which does not hide {spot}" if spot else name for name, spot in self.means.items()]
+            lines = [f"proven on: {shown}, against the plain app. Confined by {' and '.join(means)}."]
         else:
             lines = [f"it passed {shown}." if self.runs else "nothing failed."]
+        if self.needs:
+            lines.append(f"It still needs from a machine: {some_of(self.needs, 20)}.")
         if self.not_shown:
             lines.append(f"Not shown: that {', '.join(self.not_shown)} is as the plain app writes it.")
         if self.only_traced:
@@ -60,13 +71,13 @@ class Verdict:
         return "\n".join(lines + [f"Not proven: {lack}" for lack in self.lacking])
 
 
-def known_lacks(runs: Sequence[Run]) -> list[str]:
+def known_lacks(runs: Sequence[Run], *, is_unsheltered: bool) -> list[str]:
     """Return what would keep a bundle with these declared runs from being proven, however well it does."""
     runs = [run for run in runs if not run.is_test_suite]
     if not runs:
         return [no_run("the app")]
     lacks = [no_result(run) for run in runs if run.match is None and not run.outputs and not run.client]
-    return lacks + no_sandbox()
+    return [*lacks, UNSHELTERED] if is_unsheltered else lacks
 
 
 def no_run(program: str) -> str:
@@ -82,10 +93,3 @@ def no_result(run: Run) -> str:
     if run.name:
         return f"the results of the run {run.name}, since none is compared. Give it match or outputs."
     return "the app's results, since none is compared. Give --match or --output."
-
-
-def no_sandbox() -> list[str]:
-    reason = why_no_sandbox()
-    if not reason:
-        return []
-    return [f"that it runs without this machine's files. That takes a sandbox, and {reason}."]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -24,12 +24,15 @@ from ..runs import (
     Program,
     ResolvedRun,
     Sandbox,
+    check_can_confine,
     check_inputs,
     find_program,
     hidden_paths,
     machine_kind,
     model_for,
     resolve_run,
+    roomy_folder,
+    why_unconfinable,
 )
 from ..runtime import SELFCHECK_VARIABLE
 from ..tracing import why_out_of_date
@@ -38,7 +41,7 @@ from .finding import Finding
 from .keep import check_keepable, keep
 from .notes import leave_note
 from .prove import Proof, Trial
-from .verdict import Verdict, no_run, no_sandbox
+from .verdict import UNSHELTERED, Verdict, no_run
 
 # The seconds in which all ops must load, and how many times as long a time limit is under qemu.
 _OPS_TIMEOUT = 600
@@ -61,6 +64,8 @@ class Request(NamedTuple):
     echo: Echo | None = None
     # Where the project is. By default that is the nearest above the bundle, or else above the current folder.
     root: Path | None = None
+    # The settings that flags give.
+    flags: Mapping[str, object] | None = None
 
 
 class Verification:
@@ -74,6 +79,9 @@ class Verification:
         path = request.bundle.absolute()
         self._root = request.root or find_root(path)
         self._trials = self._declared_trials() if request.single is None else [self._single_trial(request.single)]
+        self._is_in_place = self._settings().unsheltered
+        if self._trials and not self._is_in_place:
+            check_can_confine()
         self._patience = _EMULATION_FACTOR if request.cpu else 1
         self._qemu_model = model_for(request.cpu) if request.cpu else ""
         self._bundle = open_app(path, needs_pack=not self._trials)
@@ -84,14 +92,14 @@ class Verification:
 
     def findings(self) -> Iterator[Finding]:
         written: dict[str, Path] = {}
-        with tempfile.TemporaryDirectory(prefix="freeze-ops-verify-") as folder:
+        with roomy_folder() as folder:
             for number, executable in enumerate(self._executables):
                 self._turn_to(executable)
-                yield from self._findings_on_program(Path(folder).resolve() / str(number), written)
+                yield from self._findings_on_program(folder / str(number), written)
             if self._request.keep is not None and written:
                 keep(written, self._request.keep)
-        if self.verdict.runs or self.verdict.has_failed:
-            self.verdict.lacking += no_sandbox()
+        if self.verdict.runs and self._is_in_place:
+            self.verdict.lacking.append(UNSHELTERED)
         programs = [executable.name for executable in self._executables]
         is_whole = self._request.single is None and not self._request.cpu
         leave_note(self._bundle.path, contents_of(self._bundle.path), programs, self.verdict, is_whole)
@@ -100,14 +108,16 @@ class Verification:
         """Make one of the bundle's programs the one that is checked."""
         if len(self._executables) > 1:  # each may have a pack of its own
             self._bundle = open_app(executable, needs_pack=False)
-        self._sandbox = Sandbox(executable.resolve(), self._bundle.path.resolve(), self._root, self._qemu_model)
-        self._sandbox.provide(self._bundle.listing().needs["files"])
+        self._sandbox = Sandbox(executable.resolve(), self._bundle.path.resolve(), self._qemu_model)
+        needs = self._bundle.listing().needs
+        self._sandbox.provide(needs["files"])
+        self.verdict.needs = list(dict.fromkeys(itertools.chain(self.verdict.needs, *needs.values())))
         # The file name of the script that the program was made from, where its runtime says.
         self._script = ""
 
     def _findings_on_program(self, scratch: Path, written: dict[str, Path]) -> Iterator[Finding]:
         name = self._sandbox.executable.name
-        self._reporter.note(f"running {name} {self._sandbox.description}")
+        self._reporter.note(f"running {name} {'in place' if self._is_in_place else self._sandbox.description}")
         scratch.mkdir()
         runs_before = len(self.verdict.runs)
         for finding in self._check_all(scratch, written):
@@ -140,13 +150,14 @@ class Verification:
         verdict.runs.append(proof.subject)
         verdict.ops = sorted(proof.ops.loaded.union(verdict.ops))
         verdict.compiled_graphs += proof.ops.graphs
+        verdict.means |= {proof.means.name: proof.means.blind_spot} if not self._is_in_place else {}
         verdict.lacking += proof.lacking
         verdict.not_shown += proof.not_shown
 
     # Which runs.
 
     def _settings(self) -> Settings:
-        return load_settings(self._root, after_prebuild=True)
+        return load_settings(self._root, self._request.flags, after_prebuild=True)
 
     def _record(self) -> Record:
         with contextlib.suppress(PackError, SettingsError):  # a run can be traced again without it
@@ -210,8 +221,8 @@ class Verification:
         timeout = max(self._request.timeout or 0, _OPS_TIMEOUT * self._patience)
         run = Run("", (), env=((SELFCHECK_VARIABLE, "1"),), timeout=timeout)
         scratch.mkdir()
-        resolved = ResolvedRun(run, None, [], self._root)
-        ending, reports, _, bundle_path = self._sandbox.run(resolved, Capture(), scratch / "written", self._reporter)
+        resolved = ResolvedRun(run, None, [], self._root, is_in_place=self._is_in_place or bool(why_unconfinable()))
+        ending, reports, bundle_path, _ = self._sandbox.run(resolved, Capture(), scratch / "written", self._reporter)
         findings = [Finding(*report) for report in reports if report.status in ("loaded", "skipped", "failed")]
         for report in reports:
             if report.status == "done":
@@ -242,15 +253,14 @@ class Verification:
     def _proof_of(self, trial: Trial, folder: Path) -> Proof:
         resolved, run = trial.resolved, trial.resolved.run
         if run.name:
-            timeout = self._request.timeout or (run.timeout or DEFAULT_TIMEOUT) * self._patience
-            trial = trial._replace(resolved=resolved._replace(run=replace(run, timeout=timeout)))
+            run = replace(run, timeout=self._request.timeout or (run.timeout or DEFAULT_TIMEOUT) * self._patience)
+        trial = trial._replace(resolved=resolved._replace(run=run, is_in_place=self._is_in_place))
         return Proof(trial, self._bundle, self._sandbox, self._diagnosis(resolved), folder, self._reporter)
 
     def _warn_of_hidden_paths(self, resolved: ResolvedRun, proof: Proof) -> None:
         """Point out what a run names and the bundle was not shown. Only now is it known which of those it writes."""
-        for name in hidden_paths(resolved):
-            is_hidden = self._sandbox.is_isolated or not os.path.isabs(name)
-            if is_hidden and not proof.has_written(os.path.relpath(resolved.folder / name, resolved.folder)):
+        for name in hidden_paths(resolved) if not self._is_in_place else ():
+            if not proof.has_written(os.path.relpath(resolved.folder / name, resolved.folder)):
                 self._reporter.warn(_hidden_path_warning(resolved.run, name))
 
     def _diagnosis(self, resolved: ResolvedRun) -> Diagnosis:

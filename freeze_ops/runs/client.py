@@ -10,12 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .job import Job, Service
-from .mirror import open_shelter
 from .program import Program, ResolvedRun
-from .scope import unfrozen_scope
-from .shelter import Shelter
 from .streams import Capture
-from .unfrozen import python_command, unfrozen_job
+from .unfrozen import python_command, unfrozen_job, unfrozen_means
 from .variables import plain_variables
 from .written import collect_written
 
@@ -30,17 +27,15 @@ def open_service(resolved: ResolvedRun, capture: Capture, written: Path | None =
     project = resolved.folder  # since only a declared run can be a service
     with tempfile.TemporaryDirectory(prefix="freeze-ops-client-") as name:
         scratch = Path(name).resolve()
-        with open_shelter(unfrozen_scope(resolved, project, scratch), scratch, user="client") as shelter:
-            job = _client_job(resolved, project, shelter, scratch)
-            yield Service(ready, shelter.enclose(job._replace(capture=capture)))
+        with unfrozen_means(resolved, project, scratch) as means:
+            yield Service(ready, means.enclose(_client_job(resolved, scratch)._replace(capture=capture)))
             if written is not None:
-                collect_written(resolved, shelter, written)
+                collect_written(resolved, means, written)
 
 
-def _client_job(resolved: ResolvedRun, project: Path, shelter: Shelter, scratch: Path) -> Job:
+def _client_job(resolved: ResolvedRun, scratch: Path) -> Job:
     variables = plain_variables()
     variables["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), variables["PATH"]])
     start = resolved.client
     words = python_command(start, resolved.folder, scratch) if isinstance(start, Program) else [start]
-    command = list(map(shelter.word_inside, [*words, *resolved.run.client[1:]]))
-    return unfrozen_job(resolved, project, shelter, variables, scratch)._replace(command=command)
+    return unfrozen_job(resolved, variables, scratch)._replace(command=[*words, *resolved.run.client[1:]])

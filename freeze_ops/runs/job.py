@@ -27,6 +27,10 @@ class Job(NamedTuple):
     # Open files that the command names by their numbers.
     descriptors: Sequence[int] = ()
     service: Service | None = None
+    # The "module:class" of the Listener that watches its system calls, if any.
+    observer: str = ""
+    # Whether its loopback is not this machine's.
+    has_own_network: bool = False
 
 
 class Ending(NamedTuple):
@@ -43,6 +47,9 @@ class Ending(NamedTuple):
     # The status that it chose to end with after SIGTERM, or whether it ignored that. Neither is a failure.
     status_when_stopped: int = 0
     was_killed: bool = False
+    # The lines on standard error that tell of an error or a warning.
+    complaints: Sequence[str] = ()
+    has_used_gpu: bool = False
 
     def __str__(self) -> str:
         if self.status is None:
@@ -59,7 +66,7 @@ class Ending(NamedTuple):
     def signal_name(self) -> str:
         """The signal that ended it, or ""."""
         status = self.status or 0
-        # Python reports a signal as a negative number, and bubblewrap as 128 more than its own.
+        # Python reports a signal as a negative number, and a shell as 128 more than its own.
         number = -status if status < 0 else status - 128
         if number in set(signal.Signals):
             return signal.Signals(number).name
@@ -110,5 +117,3 @@ class Service(NamedTuple):
     # The port that it listens on once it is ready, or a regular expression for a line that it then prints.
     ready: int | str
     client: Job | None = None
-    # Whether it is in bubblewrap, which gives it a network of its own, and starts it through processes of its own.
-    is_sandboxed: bool = False

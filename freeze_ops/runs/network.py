@@ -23,14 +23,14 @@ def listening_ports(processes: Iterable[psutil.Process]) -> list[int]:
     ports: set[int] = set()
     for process in processes:
         with contextlib.suppress(psutil.Error, OSError):  # it has ended
-            if has_own_network(process):
+            if _has_own_network(process):
                 ports.update(_ports_in_network_of(process))
             else:
                 ports.update(_ports_of(process))
     return sorted(ports)
 
 
-def has_own_network(process: psutil.Process) -> bool:
+def _has_own_network(process: psutil.Process) -> bool:
     """Return whether a process is in a network namespace other than ours."""
     try:
         return not os.path.samefile(f"/proc/{process.pid}/ns/net", "/proc/self/ns/net")
@@ -38,9 +38,9 @@ def has_own_network(process: psutil.Process) -> bool:
         return False
 
 
-def in_network_of(process: psutil.Process, job: Job) -> Job:
+def in_network_of(pid: int, job: Job) -> Job:
     """Return a job that shares a sandboxed process's loopback, and nothing else of its sandbox."""
-    return job._replace(command=[*_CHILD, str(process.pid), *job.command])
+    return job._replace(command=[*_CHILD, str(pid), *job.command])
 
 
 def is_taken(port: int) -> bool:

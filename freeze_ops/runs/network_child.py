@@ -11,7 +11,6 @@ import os
 import signal
 import sys
 
-_CLONE_NEWUSER = 0x10000000
 # It asks for the user namespace that owns a namespace.
 _NS_GET_USERNS = 0xB701
 
@@ -21,22 +20,11 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def main() -> None:
     network = os.open(f"/proc/{sys.argv[1]}/ns/net", os.O_RDONLY)
     if _libc.setns(network, 0) != 0:  # which only root may do from outside
-        _join_as_owner(network)
+        _check(_libc.setns(fcntl.ioctl(network, _NS_GET_USERNS), 0))
+        _check(_libc.setns(network, 0))
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(sys.argv[2], sys.argv[2:])
-
-
-def _join_as_owner(network: int) -> None:
-    user, group = os.getuid(), os.getgid()
-    _check(_libc.setns(fcntl.ioctl(network, _NS_GET_USERNS), 0))
-    _check(_libc.setns(network, 0))
-    # The user has another number there. One more namespace gives the usual one back.
-    settings = {"uid_map": f"{user} {os.getuid()} 1", "gid_map": f"{group} {os.getgid()} 1"}
-    _check(_libc.unshare(_CLONE_NEWUSER))
-    for name, text in settings.items():
-        with open(f"/proc/self/{name}", "w") as file:
-            file.write(text)
 
 
 def _check(result: int) -> None:

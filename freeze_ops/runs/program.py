@@ -70,6 +70,8 @@ class ResolvedRun(NamedTuple):
     folder: Path
     # What a service's client starts: something for this Python to run, or another program's path.
     client: Program | str = ""
+    # Whether it is a real run, which nothing confines.
+    is_in_place: bool = False
 
 
 def resolve_run(run: Run, folder: Path, root: Path) -> ResolvedRun:

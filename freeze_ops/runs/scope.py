@@ -2,47 +2,53 @@
 
 from __future__ import annotations
 
-import enum
+import copy
 import glob
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..installed import site_folders
+from ..cache import cache_folder, children
+from ..installed import STANDARD_FOLDERS, site_folders
+from ..watcher import Access
+from .caches import cache_folders
 from .program import ResolvedRun
-from .variables import cache_folders
 
-# A system mounts only so many paths, and bubblewrap takes time by the square of their number.
+SHARED_MEMORY = Path("/dev/shm")
+# A system mounts only so many paths.
 _MOST_MOUNTS = 100
 _KERNELS_FOLDERS = ("/dev", "/proc", "/sys")
 # A folder with one of these is an environment or a cache, and none of the author's work.
-SIGNS_OF_A_TOOL = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-
-
-class Access(enum.Enum):
-    # The run reads and writes the real thing.
-    REAL = enum.auto()
-    # It sees all of it, and what it writes there is dropped afterwards.
-    SHELTERED = enum.auto()
-    # The same, but it may be far too large to copy, and the run is not known to need it.
-    PERSONAL = enum.auto()
-    HIDDEN = enum.auto()
+_SIGNS_OF_A_TOOL = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
 
 class Scope:
     """The access that a run has to each path. One that is not listed has that of the nearest folder that is."""
 
-    def __init__(self, folder: Path, access: Access) -> None:
+    def __init__(self, folder: Path, access: Access, elsewhere: Access) -> None:
         # The working folder. It is always there, though if it is hidden it has only what is listed inside it.
         self.folder = folder.resolve()
-        self.listed = {self.folder: access}
+        self._elsewhere = elsewhere
+        self.listed = {Path(self.folder.anchor): elsewhere, self.folder: access}
+        # Files that only the run has, each by the path that it sees it at.
+        self.provided: dict[Path, Path] = {}
+        # For a frozen run: its bundle, and any line for a binfmt table.
+        self.bundle: Path | None = None
+        self.emulator = ""
+        self.add([Path("/proc")], Access.REAL)
+        self.add([SHARED_MEMORY.resolve()], Access.EMPTY)
+
+    @property
+    def has_network(self) -> bool:
+        """Whether the run can reach more than loopback."""
+        return self._elsewhere is not Access.ABSENT
 
     def add(self, paths: Iterable[Path], access: Access) -> None:
         """List these paths, other than those that are listed already. A link stands for itself."""
-        for path in paths:
-            if os.path.lexists(path) and not any(map(path.is_relative_to, _KERNELS_FOLDERS)):
-                self.listed.setdefault(with_real_parent(path), access)
+        for path in filter(os.path.lexists, paths):
+            self.listed.setdefault(with_real_parent(path), access)
 
     def force(self, paths: Iterable[Path], access: Access) -> None:
         """List these paths, whatever was said of them before."""
@@ -50,11 +56,31 @@ class Scope:
             self.listed.pop(with_real_parent(path), None)
             self.add([path], access)
 
+    def show(self, paths: Iterable[Path], access: Access) -> None:
+        """List what these paths lead to, and each link on the way, unless the run can see that already."""
+        unread = sorted(paths, reverse=True)
+        while unread:
+            path = unread.pop()
+            link = _first_link_in(path)
+            if self.access_to(link or path) in (Access.ABSENT, Access.HIDDEN, Access.EMPTY):
+                self.add([link or path], access)
+            if link is not None and path.exists():
+                unread.append(_target_of(link) / path.relative_to(link))
+
+    def without(self, path: Path) -> Scope:
+        other = copy.copy(self)
+        other.listed = {each: access for each, access in self.listed.items() if each != path}
+        return other
+
     def access_to(self, path: Path) -> Access:
         for each in (path, *path.parents):
             if each in self.listed:
                 return self.listed[each]
-        return Access.REAL
+        return self._elsewhere
+
+    def refuses(self, path: Path) -> bool:
+        """Return whether the run cannot write there."""
+        return self.access_to(path) in (Access.READ_ONLY, Access.ABSENT)
 
     def folders_on_the_way(self) -> set[Path]:
         """Return the folders that must exist for the run to reach all that it may see."""
@@ -66,36 +92,49 @@ class Scope:
 
 
 def unfrozen_scope(resolved: ResolvedRun, project: Path, scratch: Path) -> Scope:
-    """Return the scope of a run with this Python, which sees everything but what an earlier run wrote as outputs."""
+    """Return the scope of a run with this Python. It sees everything but what an earlier run wrote as outputs."""
     project = project.resolve()
-    scope = Scope(resolved.folder, Access.PERSONAL)
-    if scope.folder.is_relative_to(project):
+    scope = Scope(resolved.folder, Access.SHELTERED, elsewhere=Access.READ_ONLY)
+    ours = [cache_folder().resolve(), scratch]
+    scope.add(ours, Access.REAL)
+    scope.add([Path("/tmp/.X11-unix")], Access.READ_ONLY)  # a socket cannot be reached through an overlay
+
+    writable = [project, Path.home(), Path(tempfile.gettempdir()), Path("/tmp"), Path("/var/tmp")]
+    writable += [*site_folders(), *STANDARD_FOLDERS]
+    writable += outside_of(scope.folder, input_paths(resolved), spared=[project])
+    to_be_made = [*cache_folders(resolved), *((resolved.folder / name).parent for name in resolved.run.outputs)]
+    writable += [next(filter(os.path.exists, [path, *path.parents])) for path in to_be_made]
+    links = [entry.path for entry in entries_under(project, skips_tools=True) if entry.is_symlink()]
+    writable += outside_of(project, [Path(link).resolve() for link in [*links, *_links_in(Path.home())]])
+    for path in sorted(set(map(Path.resolve, writable))):
+        is_the_kernels = any(map(path.is_relative_to, _KERNELS_FOLDERS)) and SHARED_MEMORY not in path.parents
+        if path.parent != path and not is_the_kernels and scope.access_to(path.parent) is not Access.SHELTERED:
+            scope.add([path], Access.SHELTERED)
+    scope.force(stale_outputs(resolved), Access.HIDDEN)
+    return scope
+
+
+def frozen_scope(resolved: ResolvedRun, bundle: Path) -> Scope:
+    """Return the scope of a bundle's run. It sees only that and its inputs, until it is shown more."""
+    scope = Scope(resolved.folder, Access.HIDDEN, elsewhere=Access.ABSENT)
+    scope.bundle = bundle
+    scope.add([Path("/tmp")], Access.EMPTY)
+    scope.add([bundle], Access.READ_ONLY)
+    inputs = input_paths(resolved)
+    for path in inputs:
+        if path.is_relative_to(scope.folder):
+            scope.force([_first_link_in(path) or path], Access.SHELTERED)
+    outside = outside_of(scope.folder, inputs)
+    scope.show([path for path in outside if path.is_file() or path.is_dir()], Access.SHELTERED)
+    if any(map(scope.folder.is_relative_to, map(Path.resolve, outside))):
         scope.force([scope.folder], Access.SHELTERED)
-    inputs = outside_of(scope.folder, input_paths(resolved), spared=[project])
-    scope.force([project, *map(Path.resolve, inputs)], Access.SHELTERED)
-    scope.add([Path.home().resolve()], Access.PERSONAL)
-
-    environment = [Path(sys.prefix), Path(sys.base_prefix), *site_folders()]
-    scope.add(map(Path.resolve, [scratch, *cache_folders(), *environment]), Access.REAL)
-    linked = [link.resolve() for link in _links_under(project, skips_tools=True) if link.exists()]
-    unsheltered = [path for path in linked if scope.access_to(path) is Access.REAL]
-    scope.add(outside_of(project, unsheltered), Access.PERSONAL)
     scope.force(stale_outputs(resolved), Access.HIDDEN)
     return scope
 
 
-def frozen_scope(resolved: ResolvedRun, inputs: list[Path]) -> Scope:
-    """Return the scope of a bundle's run, whose working folder holds only its inputs."""
-    scope = Scope(resolved.folder, Access.HIDDEN)
-    inside = [path for path in inputs if path.is_relative_to(scope.folder)]
-    for path in inside:
-        scope.force([_first_link_in(path) or path], Access.SHELTERED)
-    for path in map(Path.resolve, outside_of(scope.folder, inputs)):
-        scope.force([path], Access.SHELTERED)
-        if scope.folder.is_relative_to(path):
-            scope.force([scope.folder], Access.SHELTERED)
-    scope.force(stale_outputs(resolved), Access.HIDDEN)
-    return scope
+def probe_scope(folder: Path) -> Scope:
+    """Return the scope of a run that only tries a means out."""
+    return Scope(folder, Access.SHELTERED, elsewhere=Access.READ_ONLY)
 
 
 # Inputs.
@@ -114,7 +153,7 @@ def input_paths(resolved: ResolvedRun) -> list[Path]:
         if link is not None:
             unread.append(_target_of(link) / path.relative_to(link))
         else:
-            unread += map(_target_of, _links_under(path))
+            unread += [_target_of(Path(entry.path)) for entry in entries_under(path) if entry.is_symlink()]
     return sorted(found)
 
 
@@ -184,20 +223,21 @@ def with_real_parent(path: Path) -> Path:
     return path.parent.resolve() / path.name
 
 
-def _links_under(top: Path, *, skips_tools: bool = False) -> Iterator[Path]:
+def entries_under(top: Path, *, skips_tools: bool = False) -> Iterator[os.DirEntry[str]]:
     unread = [str(top)] if top.is_dir() else []
     while unread:
         try:
             entries = list(os.scandir(unread.pop()))
         except OSError:  # the run cannot read it either
             continue
-        if skips_tools and any(entry.name in SIGNS_OF_A_TOOL for entry in entries):
+        if skips_tools and any(entry.name in _SIGNS_OF_A_TOOL for entry in entries):
             continue
-        for entry in entries:
-            if entry.is_symlink():
-                yield Path(entry.path)
-            elif entry.is_dir():
-                unread.append(entry.path)
+        yield from entries
+        unread += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+
+
+def _links_in(folder: Path) -> list[str]:
+    return [str(path) for path in children(folder) if path.is_symlink()]
 
 
 def _first_link_in(path: Path) -> Path | None:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 import signal
 import subprocess
 import time
 
-import psutil
-
 from ..reporter import Reporter
 from .job import Ending, Job, Service
-from .network import has_own_network, in_network_of, is_lingering, is_taken
+from .network import in_network_of, is_lingering, is_taken
 from .streams import MOST_LINE_BYTES, Capture, Echo
 from .supervisor import Supervisor
 
@@ -23,13 +20,13 @@ _SECONDS_UNTIL_NOTE = 30
 # How long a client may go on once its service has failed.
 _SECONDS_FOR_LAST_WORDS = 5
 _MOST_LINGERING_SECONDS = 130
-# How the end by SIGTERM is reported: by Python, by bubblewrap, and on Windows.
+# How the end by SIGTERM is reported: by Python, by a shell, and on Windows.
 _ENDED_AS_ASKED = (-signal.SIGTERM, 128 + signal.SIGTERM, signal.SIGTERM)
 
 
 def run_service(job: Job, service: Service, reporter: Reporter) -> Ending:
     port = service.ready
-    if isinstance(port, str) or service.is_sandboxed:
+    if isinstance(port, str) or job.has_own_network:
         return _ServiceSupervisor(job, service, reporter).run()
     if is_taken(port):
         problem = f"another program is listening on its port, {port}. Stop that, or give the run another port."
@@ -109,32 +106,18 @@ class _ServiceSupervisor(Supervisor):
         return f" It listens on port {', '.join(map(str, ports))}."
 
     def _run_client(self, client: Job) -> Ending:
-        app = self._app()
-        if self._service.is_sandboxed and app is not None:
-            client = in_network_of(app, client)
+        if self._job.has_own_network and self._process.poll() is None:
+            client = in_network_of(self._process.pid, client)
         client = client._replace(timeout=max(self._deadline - time.monotonic(), 0.001))
         return _ClientSupervisor(client, self._process, self._reporter).run()
 
     def _stop(self) -> Ending:
-        app = self._app()
-        if app is not None:
-            with contextlib.suppress(psutil.Error):
-                app.terminate()
+        self._process.terminate()
         self._deadline = time.monotonic() + SECONDS_TO_STOP
         status = self._wait()
         if status is None:
             return Ending(0, was_killed=True)
         return Ending(0 if status in _ENDED_AS_ASKED else status)
-
-    def _app(self) -> psutil.Process | None:
-        """Return the service's own first process, unless that has ended."""
-        with contextlib.suppress(psutil.Error, IndexError):
-            if not self._service.is_sandboxed:
-                return psutil.Process(self._process.pid)
-            inside = filter(has_own_network, self._living())
-            by_age = sorted(inside, key=lambda process: (process.create_time(), process.pid))
-            return by_age[1]  # the oldest is bubblewrap's own
-        return None
 
 
 class _ClientSupervisor(Supervisor):

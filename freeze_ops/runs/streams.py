@@ -14,6 +14,8 @@ from typing import IO, NamedTuple
 _TAIL_BYTES = 64 << 10
 # A longer line is compared in pieces of this size.
 MOST_LINE_BYTES = 1 << 20
+_COMPLAINT = re.compile(rb"(?i)warn|error|exception|fail|falling back")
+_MOST_COMPLAINTS = 1000
 
 # Is given each piece of output as it arrives, and whether that is from standard error.
 Echo = Callable[[bytes, bool], None]
@@ -51,6 +53,8 @@ class Reader:
         self._echo = echo
         self._is_stderr = is_stderr
         self._tail = b""
+        # The lines that tell of an error or a warning, each once.
+        self.complaints: dict[str, None] = {}
         self._error: OSError | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -76,7 +80,7 @@ class Reader:
             if self._echo is not None:
                 with contextlib.suppress(BrokenPipeError):
                     self._echo(piece, self._is_stderr)
-            if self._listener.pattern is None:
+            if self._listener.pattern is None and not self._is_stderr:
                 continue
             *lines, unfinished = (unfinished + piece).split(b"\n")
             for line in lines:
@@ -88,7 +92,10 @@ class Reader:
             self._keep(unfinished, kept)
 
     def _keep(self, line: bytes, kept: IO[bytes]) -> None:
-        assert self._listener.pattern is not None
+        if self._is_stderr and len(self.complaints) < _MOST_COMPLAINTS and _COMPLAINT.search(line, 0, 1000):
+            self.complaints[line[:1000].decode(errors="replace").rstrip()] = None
+        if self._listener.pattern is None:
+            return
         for start in range(0, len(line) or 1, MOST_LINE_BYTES):
             # A progress bar ends its lines with a carriage return alone.
             for part in line[start : start + MOST_LINE_BYTES].removesuffix(b"\r").split(b"\r"):

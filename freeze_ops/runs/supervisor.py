@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import subprocess
 import sys
 import time
@@ -20,10 +19,9 @@ _INTERRUPTED = 130
 _POLL_SECONDS = 0.5
 # How long a process that outlives the app may take to end before the user is told of the wait.
 _GRACE_SECONDS = 0.3
-# The commands of the processes that free an app's semaphores and shared memory once it has ended, and then end too.
-_CLEANER = re.compile(r"resource_tracker import main|torch_shm_manager")
-# torch's starts its work after 2 s.
-_SECONDS_TO_CLEAN_UP = 5
+# A process that has one of these in its memory has a context on a GPU. Merely asking what GPUs there are maps neither.
+_GPU_DEVICES = ("/dev/nvidia-uvm", "/dev/dxg")
+_GPU_POLL_SECONDS = 0.05
 
 
 class Supervisor:
@@ -33,6 +31,8 @@ class Supervisor:
         self._deadline = time.monotonic() + (job.timeout or float("inf"))
         self._not_the_jobs = psutil.Process().children()
         self._seen: set[psutil.Process] = set()
+        self._has_used_gpu = False
+        self._looks_for_gpu = job.capture is not None and any(map(os.path.exists, _GPU_DEVICES))
         self._process = _start(job)
 
     def run(self) -> Ending:
@@ -47,7 +47,9 @@ class Supervisor:
         if not readers:
             return ending
         stdout, stderr = (reader.finish() for reader in readers)
-        return ending._replace(stdout=stdout, stderr=stderr)
+        return ending._replace(
+            stdout=stdout, stderr=stderr, complaints=tuple(readers[1].complaints), has_used_gpu=self._has_used_gpu
+        )
 
     def _see_through(self) -> Ending:
         """Wait for the job's end. Whatever still runs afterwards is killed."""
@@ -108,8 +110,11 @@ class Supervisor:
     def _look(self) -> float:
         """Look at the job's processes, and return how long to wait before the next look."""
         started = time.monotonic()
-        self._living()
+        living = self._living()
         pause = max(_POLL_SECONDS, 50 * (time.monotonic() - started))  # with many processes, less often
+        if self._looks_for_gpu and not self._has_used_gpu:
+            self._has_used_gpu = any(map(_has_gpu_context, living))
+            pause = _GPU_POLL_SECONDS
         return max(0, min(pause, self._deadline - time.monotonic()))
 
     # The job's processes.
@@ -145,25 +150,8 @@ class Supervisor:
         except psutil.Error:
             return False
 
-    def _is_needed_to_clean_up(self, process: psutil.Process) -> bool:
-        """Return whether it is a cleaner, or our helper, without which a cleaner's system calls would fail."""
-        try:
-            return process.name() == self._job.helper_name or any(map(_CLEANER.search, process.cmdline()))
-        except psutil.Error:
-            return False
-
     def _kill_all(self) -> None:
-        """Cleaners go last. Without their work, the app's shared memory would stay taken until the machine restarts."""
-        cleaners = set(filter(self._is_needed_to_clean_up, self._living()))
-        self._kill_all_but(cleaners)
-        deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
-        while cleaners.intersection(self._living()) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        self._kill_all_but(set())
-        self._process.wait()
-
-    def _kill_all_but(self, spared: set[psutil.Process]) -> None:
-        left_alone = set(spared)
+        left_alone: set[psutil.Process] = set()
         while living := set(self._living()) - left_alone:  # again and again, since one may start another meanwhile
             for process in living:
                 try:
@@ -171,6 +159,13 @@ class Supervisor:
                 except psutil.Error:  # it has ended, or has become another user's
                     left_alone.add(process)
             time.sleep(0.01)
+        self._process.wait()
+
+
+def _has_gpu_context(process: psutil.Process) -> bool:
+    with contextlib.suppress(OSError), open(f"/proc/{process.pid}/maps", errors="replace") as maps:
+        return any(line.rstrip().endswith(_GPU_DEVICES) for line in maps)
+    return False
 
 
 def _start(job: Job) -> subprocess.Popen[bytes]:

@@ -9,50 +9,51 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ..cache import cache_folder
-from ..installed import import_root
-from .job import Job
-from .mirror import open_shelter
+from ..reporter import Reporter
+from ..watcher import Access
+from .caches import keep_in_caches, rebuilt_files
+from .confine import Means, confine, in_place
+from .job import Ending, Job
 from .program import Program, ResolvedRun
-from .scope import Access, unfrozen_scope
-from .shelter import Shelter
-
-_NAMING_HOME = ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+from .running import run_job
+from .scope import unfrozen_scope
 
 
-def unfrozen_shelter(
-    resolved: ResolvedRun, project: Path, scratch: Path, hidden: Collection[Path] = ()
-) -> contextlib.AbstractContextManager[Shelter]:
-    """Provide a shelter in which a run sees the project and the home folder, less `hidden`, and can harm neither."""
+def unfrozen_means(
+    resolved: ResolvedRun, project: Path, scratch: Path, hidden: Collection[Path] = (), *, compiles: bool = False
+) -> contextlib.AbstractContextManager[Means]:
+    """Provide a means under which a run sees this machine's files, less `hidden`, and can harm none.
+
+    A run that `compiles` its libraries' ops by itself is shown what earlier ones did.
+    """
+    if resolved.is_in_place and not hidden:
+        return in_place(scratch)
     scope = unfrozen_scope(resolved, project, scratch)
-    # What takes the place of a hidden file must not reach the real cache.
     for folder in sorted({path.parent.resolve() for path in hidden}):
-        if scope.access_to(folder) is Access.REAL:
-            scope.force([folder], Access.PERSONAL)
+        if not scope.access_to(folder).is_layered:
+            scope.force([folder], Access.SHELTERED)
     scope.force(hidden, Access.HIDDEN)
-    return open_shelter(scope, scratch, user="repeat" if hidden else "app")
+    scope.provided = rebuilt_files(resolved) if compiles else {}
+    return confine(scope)
 
 
-def unfrozen_job(
-    resolved: ResolvedRun, project: Path, shelter: Shelter, variables: Mapping[str, str], scratch: Path
-) -> Job:
-    """Return the job that does a run with these variables and its own. The shelter is still to enclose it."""
+def run_unfrozen(resolved: ResolvedRun, job: Job, means: Means, reporter: Reporter) -> Ending:
+    """Do a run's job, and keep what it added to caches."""
+    ending = run_job(means.enclose(job), reporter)
+    if ending.has_succeeded:
+        keep_in_caches(resolved, means.written())
+    return ending
+
+
+def unfrozen_job(resolved: ResolvedRun, variables: Mapping[str, str], scratch: Path) -> Job:
+    """Return the job that does a run with these variables and its own."""
     assert resolved.program is not None
-    python, *words = python_command(resolved.program, resolved.folder, scratch)
-    command = [python, *map(shelter.word_inside, [*words, *resolved.arguments])]
-
-    environment = dict(variables)
-    for name in environment.keys() & _NAMING_HOME:
-        environment[name] = shelter.word_inside(environment[name])
-    for name, value in resolved.run.env:
-        environment[name] = shelter.word_inside(value)
-    environment["PWD"] = str(shelter.path_inside(resolved.folder))
+    command = [*python_command(resolved.program, resolved.folder, scratch), *resolved.arguments]
+    environment = {**variables, **dict(resolved.run.env), "PWD": str(resolved.folder)}
     environment["FREEZE_OPS_CACHE"] = str(cache_folder())  # the app may change HOME or its folder
-
     entries = [*_missing_import_roots(resolved), *environment.get("PYTHONPATH", "").split(os.pathsep)]
-    if shelter.prefix:  # or an editable install would lead out of the copy, to the real project
-        entries += _import_roots_in(project)
     if any(entries):
-        environment["PYTHONPATH"] = os.pathsep.join(map(shelter.word_inside, filter(None, entries)))
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, entries))
     return Job(command, resolved.folder, environment, resolved.run.timeout)
 
 
@@ -86,12 +87,3 @@ def _missing_import_roots(resolved: ResolvedRun) -> list[str]:
     if root is None or root.resolve() in searched:
         return []
     return [str(root)]
-
-
-def _import_roots_in(project: Path) -> list[str]:
-    """Return the folders of the project that this Python imports from, by its path or by an install's own finder."""
-    roots = {Path(entry).absolute() for entry in sys.path[1:]}
-    for package in (*project.glob("*/__init__.py"), *project.glob("*/*/__init__.py")):
-        if package.parent.name.isidentifier() and import_root(package.parent.name) == package.parent.parent:
-            roots.add(package.parent.parent)
-    return sorted(str(root) for root in roots if root.is_relative_to(project) and root.name != "site-packages")

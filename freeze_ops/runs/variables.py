@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sysconfig
-from pathlib import Path
 
-import platformdirs
-
-from ..cache import cache_folder
 from ..integrations import integration_classes
 from ..models import MODEL_CACHES
 
@@ -36,7 +31,6 @@ _REACHING_HOSTS = (
     "NO_PROXY",
     "no_proxy",
 )
-_CACHES_AT_HOME = (".ccache", ".nv")
 
 
 def shared_variables() -> dict[str, str]:
@@ -62,23 +56,6 @@ def plain_variables() -> dict[str, str]:
     # ninja is there, and this environment need not be the active one.
     variables["PATH"] = os.pathsep.join([variables.get("PATH", os.defpath), sysconfig.get_path("scripts")])
     return variables
-
-
-def cache_folders() -> list[Path]:
-    """Return the caches that a run may add to. Those that the user has chosen, and ours, are made if need be."""
-    names, at_home = list(_NAMING_CACHES), list(_CACHES_AT_HOME)
-    for integration in integration_classes():
-        names += integration.cache_variables
-        at_home += integration.caches_at_home
-    for model_cache in MODEL_CACHES:
-        names += model_cache.folder_variables
-    chosen = [cache_folder(), platformdirs.user_cache_path()]
-    chosen += [Path(value) for value in _values_of(names).values() if os.path.isabs(value)]
-    for folder in chosen:
-        with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-    usual = [Path.home() / name for name in at_home]
-    return list(filter(os.path.isdir, [*chosen, *usual]))
 
 
 def _values_of(names: list[str]) -> dict[str, str]:

@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
-    from . import callers, commands, environment, pruned, replay
+    from . import callers, commands, environment, pruned, replay, scratch
     from .adapters.base import Tracer
     from .calls import Call, import_roots, place_of
     from .gpu import visible_gpu
@@ -82,6 +82,7 @@ __all__ = [
     "place_of",
     "pruned",
     "replay",
+    "scratch",
     "start",
     "start_frozen",
     "visible_gpu",

@@ -35,7 +35,7 @@ def is_glibc(name: str) -> bool:
 
 def is_driver(name: str) -> bool:
     """Return whether a library is the NVIDIA driver's. Those must match the kernel of the machine that runs them."""
-    return bool(re.fullmatch(r"lib(cuda|nvidia-[\w-]+)\.so(\.[\d.]+)?", name))
+    return bool(re.fullmatch(r"lib(cuda|dxcore|nvidia-[\w-]+)\.so(\.[\d.]+)?", name))
 
 
 def must_be_the_machines(name: str) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..pack import digests
@@ -36,7 +37,9 @@ class _Zone(NamedTuple):
 
 
 class Budget:
-    def __init__(self, task: Task, journal: Journal) -> None:
+    def __init__(self, task: Task, journal: Journal, actual: Callable[[str], str] = str) -> None:
+        """`actual` says where a path of the run's is for this process."""
+        self._actual = actual
         self._journal = journal
         self._counts: Counter[tuple[type, str]] = Counter()
         self._total = 0
@@ -73,7 +76,7 @@ class Budget:
         if self._journal.has(_as_seen(use, program)) or self.is_spent(kind, path):
             return
         # A search, such as the dynamic loader's, tries many. Only in the project does it matter that one is absent.
-        if kind is Read and not path.startswith(self._project) and not _test_for(path, os.F_OK):
+        if kind is Read and not path.startswith(self._project) and not _test_for(self._actual(path), os.F_OK):
             return
         self._journal.add(_as_seen(use, program))
         folder, limit = self._folder_of(path)

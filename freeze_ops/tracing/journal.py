@@ -58,16 +58,14 @@ class Journal:
             os.close(file)
 
 
-def read_journals(spool: Path, change_text: Callable[[str], str] = str) -> Iterator[Event]:
-    """Yield the events of every process, with a change made to each text in them."""
+def read_journals(spool: Path) -> Iterator[Event]:
+    """Yield the events of every process."""
 
     def as_event(table: dict[str, Any]) -> Any:
         kind = getattr(events, table.pop("event"))
         for name, value in table.items():
             if isinstance(value, list):
-                table[name] = tuple(map(change_text, value))
-            elif isinstance(value, str):
-                table[name] = change_text(value)
+                table[name] = tuple(value)
         return kind(**table)
 
     decoder = json.JSONDecoder(object_hook=as_event)

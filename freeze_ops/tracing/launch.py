@@ -14,22 +14,22 @@ from ..installed import environment_prefixes, site_folders
 from ..models import MODEL_CACHES
 from ..prebuild import BuildContext
 from ..reporter import Reporter
-from ..runs import Ending, Job, ResolvedRun, Shelter, run_job
-from .events import Events
+from ..runs import Ending, Job, Means, ResolvedRun, is_on_every_machine, run_job, run_unfrozen
+from .events import Events, Made, Wrote
 from .journal import read_journals
 from .observe import Observation, observe, script_folder_of
 from .suite import Suite
-from .system_calls import WATCHER_NAME, launcher_command, privileged
+from .system_calls import OBSERVER, privileged
 from .task import TASK_VARIABLE, Task, traced_environment
 
 
 class TracedRun:
-    """One run in a shelter. Its processes leave what they see in a folder under `scratch`."""
+    """One run. Its processes leave what they see in a folder under `scratch`."""
 
-    def __init__(self, resolved: ResolvedRun, root: Path, shelter: Shelter, scratch: Path) -> None:
+    def __init__(self, resolved: ResolvedRun, root: Path, means: Means, scratch: Path) -> None:
         self._resolved = resolved
         self._root = root
-        self._shelter = shelter
+        self._means = means
         self._spool = scratch / "spool"
         self._spool.mkdir()
         self._watches_calls = sys.platform == "linux"
@@ -38,8 +38,8 @@ class TracedRun:
         variables = {**os.environ, **dict(resolved.run.env)}
         self._suite = Suite(resolved, root) if resolved.run.is_test_suite else None
         self._task = Task(
-            root=str(shelter.path_inside(root)),
-            script_folder=str(shelter.path_inside(script_folder_of(resolved, root))),
+            root=str(root),
+            script_folder=str(script_folder_of(resolved, root)),
             spool=str(self._spool),
             started_ns=(self._spool / "started").stat().st_mtime_ns,
             sites=list(map(str, site_folders())),
@@ -58,27 +58,34 @@ class TracedRun:
             is_recording=is_recording,
         )
 
-    def run(self, job: Job, reporter: Reporter) -> Ending:
+    def run(self, job: Job, reporter: Reporter, *, is_repeat: bool = False) -> Ending:
         """Do the job that `unfrozen_job` made, with the tracer in each of its Python processes."""
         environment = traced_environment({**job.environment, TASK_VARIABLE: json.dumps(self._task)})
-        traced = job._replace(environment=environment)
+        traced = job._replace(environment=environment, observer=OBSERVER if self._watches_calls else "")
         with contextlib.ExitStack() as stack:
-            if self._watches_calls:
-                traced = traced._replace(command=[*launcher_command(), *job.command], helper_name=WATCHER_NAME)
-            if self._watches_calls and not self._resolved.run.name:  # a declared run may not leave its shelter
+            if self._watches_calls and self._means.scope is None:  # a confined run may not leave
                 stack.enter_context(privileged.serving(self._task.spool))
-            return run_job(self._shelter.enclose(traced), reporter)
+            if is_repeat:
+                return run_job(self._means.enclose(traced), reporter)
+            return run_unfrozen(self._resolved, traced, self._means, reporter)
+
+    def refused_writes(self, events: Events) -> list[Path]:
+        """Return the paths that the run tried to write, and could not."""
+        scope = self._means.scope
+        paths = events.paths(Wrote) | {path for path in events.paths(Made) if not path.exists()}
+        paths = {path for path in paths if "__pycache__" not in path.parts and not is_on_every_machine(path)}
+        return sorted(path for path in paths if scope is not None and scope.refuses(path.resolve()))
 
     def observe(
         self, ending: Ending, repeat: TracedRun | None = None, left_earlier: Collection[Path] = ()
     ) -> Observation:
-        """Read what the run left, and what a `repeat` of it without those binaries did. Shelters must still be open."""
+        """Read what the run left, and what a `repeat` of it without those binaries did. Their means must be open."""
         runs = [self] if repeat is None else [self, repeat]
         events = Events()
         written: dict[Path, Path] = {}
         for run in runs:
-            written |= run._shelter.written()
-            for event in read_journals(run._spool, run._as_outside):
+            written |= run._means.written()
+            for event in read_journals(run._spool):
                 events.add(event)
 
         def sort(events: Events, not_the_apps: Collection[str] = ()) -> Observation:
@@ -99,9 +106,3 @@ class TracedRun:
         with_tests = sort(copy.deepcopy(events))
         packages_left_out = Suite(self._resolved, self._root).keep_apps_part(events)
         return sort(events, packages_left_out)._replace(with_tests=with_tests)
-
-    def _as_outside(self, text: str) -> str:
-        """Return a part of an event with its paths as they are outside the shelter."""
-        if self._shelter.prefix and text.startswith("{"):  # JSON
-            return text.replace(json.dumps(self._shelter.prefix)[1:-1] + "/", "/")
-        return self._shelter.real_path(text)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -37,13 +36,13 @@ from ..runs import (
     Capture,
     Ending,
     ResolvedRun,
-    Shelter,
     echo_to_our_streams,
     machine_kind,
     open_service,
     resolve_run,
     unfrozen_job,
-    unfrozen_shelter,
+    unfrozen_means,
+    why_unconfinable,
 )
 from .builds import PackageWarning, find_leftovers, name_of_package
 from .events import Warned
@@ -66,7 +65,7 @@ class TraceResult(NamedTuple):
 
 def trace_command(command: Sequence[str], reporter: Reporter, *, fresh: bool = False) -> TraceResult:
     """Run a script, a console script or `-m module` in place, and add what it uses to its project's record."""
-    resolved = resolve_run(Run("", tuple(command)), Path.cwd(), find_root())
+    resolved = resolve_run(Run("", tuple(command)), Path.cwd(), find_root())._replace(is_in_place=True)
     assert resolved.program is not None
     settings = load_settings(find_root(resolved.program.script), after_prebuild=True)
     recorder = _Recorder(settings, reporter, fresh)
@@ -80,7 +79,7 @@ def trace_runs(settings: Settings, runs: Sequence[Run], reporter: Reporter, *, f
     recorder = _Recorder(settings, reporter, fresh)
     for resolved in resolved_runs:
         reporter.note(f"tracing the run {resolved.run.name}")
-        if not recorder.record(resolved):
+        if not recorder.record(resolved._replace(is_in_place=settings.unsheltered)):
             break
     return recorder.finish()
 
@@ -159,9 +158,12 @@ class _Recorder:
             started = time.monotonic()
             ending, traced = self._run(resolved, stack)
             observation = traced.observe(ending)
+            self._name_refused(traced.refused_writes(observation.events))
             leftovers = find_leftovers(observation.layout, observation.events, observation.builds.binaries)
             time_limit = 2 * (time.monotonic() - started) + _SECONDS_TO_COMPILE
-            for binaries in leftovers.attempts() if ending.has_succeeded and sys.platform == "linux" else ():
+            for binaries in leftovers.attempts() if ending.has_succeeded else ():
+                if why_unconfinable():
+                    break
                 self._reporter.note(
                     f"the app loaded {some_of(sorted(map(str, binaries)), 3)}, which an earlier run may have built. "
                     "Doing the run again where it cannot see that, or change any of your files."
@@ -179,14 +181,11 @@ class _Recorder:
     ) -> tuple[Ending, TracedRun]:
         """Do a run under the tracer. One from which files are `hidden` is a repeat, and prints nothing."""
         settings = self._settings
-        is_sheltered = bool(resolved.run.name or hidden)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="freeze-ops-trace-"))).resolve()
-        shelter = Shelter()
-        if is_sheltered:
-            shelter = stack.enter_context(unfrozen_shelter(resolved, settings.folder, scratch, hidden))
-        traced = TracedRun(resolved, settings.root, shelter, scratch)
+        means = stack.enter_context(unfrozen_means(resolved, settings.folder, scratch, hidden))
+        traced = TracedRun(resolved, settings.root, means, scratch)
         traced.generate_for(self._context, None if self._fresh else self._path, is_recording=True)
-        job = unfrozen_job(resolved, settings.folder, shelter, os.environ, scratch)
+        job = unfrozen_job(resolved, os.environ, scratch)
         if hidden:
             job = job._replace(capture=Capture(), timeout=time_limit)
         with contextlib.ExitStack() as while_running:
@@ -194,7 +193,15 @@ class _Recorder:
                 capture = job.capture or Capture(echo=echo_to_our_streams)
                 service = while_running.enter_context(open_service(resolved, capture))
                 job = job._replace(capture=capture, service=service)
-            return traced.run(job._replace(may_leave_processes=not is_sheltered), self._reporter), traced
+            job = job._replace(may_leave_processes=not resolved.run.name and not hidden)
+            return traced.run(job, self._reporter, is_repeat=bool(hidden)), traced
+
+    def _name_refused(self, paths: list[Path]) -> None:
+        if paths:
+            self._reporter.warn(
+                f"the run could not write {some_of(list(map(str, paths)))}, since a declared run changes nothing that "
+                "lasts. If it must, add that folder to its inputs. What it writes there is then thrown away."
+            )
 
     def _with_buildable_ops(self, observation: Observation) -> Observation:
         """Compile the ops that packages built by themselves, so that the freeze need not. Drop any that fails."""

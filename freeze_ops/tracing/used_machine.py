@@ -13,20 +13,10 @@ from pathlib import Path
 from .. import private
 from ..cache import cache_folder
 from ..installed import Owner
-from ..integrations import integration_classes
+from ..runs import compilers_caches, is_on_every_machine
 from ..toolchain import shared_libraries
 from .layout import Layout
 
-# These are on every machine, or describe the one that they are on, or whoever reads them does without.
-_ON_EVERY_MACHINE = re.compile(
-    r"/(proc|sys|dev|run|var/run)/.*"
-    r"|/etc/(ld\.so.*|hosts|hostname|passwd|group|(nsswitch|resolv|host|gai)\.conf|services|protocols|machine-id|mtab"
-    r"|localtime|timezone|locale\.alias|(os|lsb)-release|mime\.types|inputrc|ssl/.*|pki/.*|crypto-policies/.*"
-    r"|terminfo/.*|nvidia/.*|python[\d.]*/.*)"
-    r"|(/usr)?/(lib|lib64|share)/([\w-]+/)?(locale|gconv|terminfo|ssl|ca-certificates|nvidia|os-release)(/.*)?"
-    r"|/usr/share/zoneinfo/(Etc/)?UTC"
-    r"|(/usr)?(/local)?/lib(64)?/python[\d.]*/.*"
-)
 # Of an environment: Python itself, which a freezer brings, what only a compiler reads, and its own certificates.
 _PYTHONS_OWN = re.compile(r"(lib(64)?/python[\d.]*t?|Lib|DLLs|include|conda-meta|ssl|pyvenv\.cfg|bin|Scripts)(/.*)?")
 # Under the home folder, the names in these are a program's and say nothing of the author.
@@ -45,9 +35,8 @@ class UsedMachine:
         self._machine_files: set[str] = set()
         self._only_here: set[str] = set()
         self._layout = layout
-        self._provided_for = (f"{scratch}{os.sep}", *_compilers_caches())
+        self._provided_for = (f"{scratch}{os.sep}", f"{cache_folder()}{os.sep}", *compilers_caches(os.environ))
         self._provided_for += ("/System/", os.environ.get("SYSTEMROOT", "/System/"))  # macOS and Windows themselves
-        self._local_zones = _local_zones()
 
     @property
     def machine_files(self) -> set[str]:
@@ -97,9 +86,7 @@ class UsedMachine:
             self._machine_files.update([] if self._needs_no_word(path) else [f"{program}: {path}"])
 
     def _needs_no_word(self, path: Path) -> bool:
-        if path in self._local_zones:
-            return True
-        return str(path).startswith(self._provided_for) or bool(_ON_EVERY_MACHINE.fullmatch(str(path)))
+        return str(path).startswith(self._provided_for) or is_on_every_machine(path)
 
     def _add_from_home(self, path: Path) -> None:
         name = f"~/{path.relative_to(Path.home()).as_posix()}"
@@ -110,17 +97,6 @@ class UsedMachine:
         """Return whether a file is in a temporary folder that the run made or made sure of."""
         temporary = Path(tempfile.gettempdir())
         return any(temporary in folder.parents and self._layout.has_made(folder) for folder in path.parents)
-
-
-def _compilers_caches() -> list[str]:
-    """Return how the paths start of the caches whose content a pack has."""
-    starts = [f"{cache_folder()}{os.sep}", f"{Path.home() / '.nv'}{os.sep}"]
-    for integration in integration_classes():
-        for start in integration.compiled_caches:
-            starts.append(os.path.expanduser(start.format_map({"temporary": tempfile.gettempdir()})))
-        for name in integration.compiled_cache_variables:
-            starts += [os.path.join(os.environ[name], "")] if os.environ.get(name) else []
-    return starts
 
 
 def _shortened(names: set[str]) -> set[str]:
@@ -135,9 +111,3 @@ def _shortened(names: set[str]) -> set[str]:
             if len(members) > _MOST_NAMED and is_specific:
                 names = (names - members) | {folder}
     return names
-
-
-def _local_zones() -> set[Path]:
-    """Return the files of this machine's time zone. Another machine has its own."""
-    named = Path("/usr/share/zoneinfo", os.environ.get("TZ", "").removeprefix(":"))
-    return {named, named.resolve(), Path("/etc/localtime").resolve()}

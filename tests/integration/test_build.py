@@ -1,7 +1,6 @@
 """`freeze-ops build`, and `verify` on declared and single runs, with real freezes of a small packaged tool."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -103,10 +102,8 @@ def test_so_is_one_under_qemu(built, tmp_path):
     assert subprocess.run(["pgrep", "-f", f"(sleep|hang) {tmp_path.name}"]).returncode == 1
 
 
-def test_without_bubblewrap_too(built, command, monkeypatch, tmp_path):
+def test_by_each_means(built, command, means, monkeypatch, tmp_path):
     monkeypatch.chdir(built.root)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    Project(tmp_path).write("bwrap", "#!/bin/sh\nexit 1").chmod(0o755)  # as where namespaces are not allowed
     before = snapshot(built.root / "data")
     assert "as plain" in command("verify", "dist/counter")
     command("verify", "dist/counter", "--input", "data", "--", "spoil", "data/rows.txt")
@@ -125,13 +122,11 @@ def test_without_bubblewrap_too(built, command, monkeypatch, tmp_path):
     ],
 )
 def test_a_failure_names_its_cause_and_the_fix(built, kind, name, cause):
-    need("bwrap")
     printed = built.cli("verify", "dist/counter", "--", "need", kind, name, status=1).stdout
     assert cause in printed and "freeze-ops trace" in printed
 
 
 def test_a_hidden_path_is_pointed_out_and_an_input_is_shown(built, tmp_path):
-    need("bwrap")
     hidden = built.cli("verify", "dist/counter", "--", "count", "data/rows.txt", "new", status=1)
     assert "warning: data/rows.txt is on this machine, and is hidden from the app" in hidden.stderr
     assert "give it with --input" in hidden.stdout
@@ -146,7 +141,6 @@ def test_a_hidden_path_is_pointed_out_and_an_input_is_shown(built, tmp_path):
 
 
 def test_neither_side_can_change_the_project_or_its_inputs(built):
-    need("bwrap")
     before = snapshot(built.root)
     paths = ("data/rows.txt", "data/new.txt", built.root / "tiny.h", built.root / "data/rows.txt")
     against(built, "dist/counter", "spoil", *paths, flags=["--input", "data"], status=0)

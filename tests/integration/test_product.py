@@ -92,7 +92,7 @@ def test_a_service_whose_frozen_answer_differs_fails_its_proof(built, tmp_path):
     printed = project.cli("verify", "dist/shop", status=1).stdout
     assert "in the client's standard output differs" in printed
     assert "plain:  label 115\n" in printed and "frozen: label 116\n" in printed
-    assert "running batch in bubblewrap" in printed
+    assert "running batch with only the bundle" in printed
 
 
 def test_a_missing_model_file_fails_the_proof(built, tmp_path):

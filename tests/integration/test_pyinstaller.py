@@ -126,14 +126,13 @@ class TestInspectAndVerify:
         assert "is not a pack" in frozen.cli("inspect", "tiny.h", status=1).stderr
 
     def test_verify_runs_the_app_only_when_asked(self, frozen):
-        need("bwrap")
         quiet = frozen.cli("verify", "dist/app").stdout
-        assert "in bubblewrap" in quiet and "loaded  project:tiny" in quiet and "RESULT" not in quiet
+        assert "with only the bundle" in quiet and "loaded  project:tiny" in quiet and "RESULT" not in quiet
         assert "RESULT arguments ['--', '-x']" in frozen.cli("verify", "dist/app", "--", "--", "-x").stdout
 
-    def test_without_bubblewrap(self, frozen):
+    def test_with_no_program_on_the_path(self, frozen):
         output = frozen.cli("verify", "dist/app", "--", PATH="/nowhere").stdout
-        assert "in a scrubbed environment" in output and "RESULT 42" in output
+        assert "RESULT 42" in output
 
     def test_a_swallowed_miss_fails(self, frozen):
         assert (

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from support import Project, finished, linux_only, need, read_evidence, results
 
-from freeze_ops.tracing.system_calls import WATCHER_NAME
+from freeze_ops.watcher import WATCHER_NAME
 
 pytestmark = linux_only
 SYSTEM_FILE = "/etc/shells"

@@ -58,7 +58,7 @@ def trace(tiny, command, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("ready", ["PORT", "'^serving$'"])
-def test_what_the_client_makes_it_use_is_recorded_and_the_client_is_not(trace, tiny, ready, shelter):
+def test_what_the_client_makes_it_use_is_recorded_and_the_client_is_not(trace, tiny, ready, means):
     assert "heard b'wave'" in trace("", f"ready = {ready}\nclient = 'client.py PORT well'", status=0)
     modules = read_evidence(tiny.root / "freeze-ops.trace.json").used.modules
     assert "wave" in modules and "colorsys" not in modules

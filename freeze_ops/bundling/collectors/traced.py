@@ -25,6 +25,8 @@ def modules(plan: Plan, inventory: Inventory) -> Iterator[Entry]:
         path = plan.code.locator.module(name)
         if path is not None:
             yield Entry(Kind.MODULE, name, reason, path)
+        if path is not None and path.is_dir() and plan.has_real_files:  # a namespace package, whose members may all go
+            yield Entry(Kind.FOLDER, name.replace(".", "/"), reason, path)
 
 
 def files(plan: Plan, inventory: Inventory) -> Iterator[Entry]:

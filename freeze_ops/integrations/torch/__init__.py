@@ -36,7 +36,6 @@ class TorchIntegration(AppIntegration):
     machine_variables = ("ATEN_CPU_CAPABILITY",)
     cache_variables = ("TORCH_EXTENSIONS_DIR",)
     compiled_caches = ("~/.cache/torch_extensions/", "~/.cache/torch/kernels/")
-    compiled_cache_variables = ("TORCH_EXTENSIONS_DIR",)
 
     # Its C++ tests, its build tools, and what only a compiler reads.
     unused_files = (

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...binaries import open_binary
+from ...watcher import process
 from ..events import Called, Loaded
 from ..journal import Journal
-from . import process
 
 # x86-64's instruction for it. Other processors are not watched.
 _BREAKPOINT = b"\xcc"

@@ -18,10 +18,11 @@ from typing import Any
 from ...binaries import open_binary
 from ...pack import digests
 from ...runtime import replay
+from ...watcher import process
+from ...watcher.layer import View
 from ..events import BuiltAndLoaded, BuiltAndRun, BuiltBinaryUsed, CommandFinished, CompilerRan
 from ..journal import Journal
 from ..task import COMMAND_VARIABLE, Task
-from . import process
 
 # A command with more is not recorded, and nor is a build with a larger generated file.
 MOST_STEPS = 500
@@ -52,7 +53,8 @@ class _Step:
 
 
 class Compilers:
-    def __init__(self, task: Task, journal: Journal) -> None:
+    def __init__(self, task: Task, journal: Journal, view: View) -> None:
+        self._view = view
         self._task = task
         self._journal = journal
         self._project = os.path.join(task.root, "")
@@ -81,7 +83,7 @@ class Compilers:
 
     def on_new_program(self, thread: int) -> bool:
         """Return whether `on_exit` must be called for it."""
-        path = process.started_by_path(thread)
+        path = self._view.as_known(process.started_by_path(thread))
         self._note_use(BuiltAndRun, Path(f"/proc/{thread}/exe"), path)
         command_id = process.variable_of(thread, COMMAND_VARIABLE)
         if not command_id:
@@ -116,7 +118,7 @@ class Compilers:
 
     def on_code_mapped(self, file: Path) -> None:
         if self._made:
-            self._note_use(BuiltAndLoaded, file, os.readlink(file))
+            self._note_use(BuiltAndLoaded, file, self._view.as_known(os.readlink(file)))
 
     def on_exit(self, thread: int, status: int) -> None:
         command, step = self._commands.get(thread), self._steps.get(thread)
@@ -137,7 +139,8 @@ class Compilers:
         words = process.arguments_of(thread)
         if path in words[1:3]:  # it is a script, which has come after its interpreter
             words = words[words.index(path) :]
-        step = self._steps[thread] = _Step(thread, [path, *words[1:]], process.full_path(thread, ""))
+        folder = os.path.join(self._view.as_known(process.full_path(thread, "")), "")
+        step = self._steps[thread] = _Step(thread, [path, *words[1:]], folder)
         command.steps += 1
         if command.steps > MOST_STEPS:
             return
@@ -157,7 +160,7 @@ class Compilers:
         states: dict[str, Any] = {}
         for path in sorted(written):
             self._add_state(states, path)
-            with contextlib.suppress(OSError, ValueError), open_binary(Path(path)) as binary:
+            with contextlib.suppress(OSError, ValueError), open_binary(Path(self._view.actual(path))) as binary:
                 head = hashlib.sha256(binary.content[:_HEAD_BYTES]).hexdigest()
                 self._made.setdefault(head, set()).add((len(binary.content), states[path]["digest"]))
                 self._made_paths.add(path)
@@ -167,14 +170,15 @@ class Compilers:
 
     def _state_of(self, path: str) -> dict[str, Any] | None:
         """Return whether a file is from this run. Unless it is installed, add its digest and a copy of its text."""
-        if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        actual = self._view.actual(path)
+        if not os.path.isfile(actual) or not os.access(actual, os.R_OK):
             return None
-        is_new = os.stat(path).st_mtime_ns >= self._task.started_ns
+        is_new = os.stat(actual).st_mtime_ns >= self._task.started_ns
         if not is_new and path.startswith(self._installed):
             return {"is_new": False}
-        with open(path, "rb") as file:
+        with open(actual, "rb") as file:
             start = file.read(MOST_TEXT_BYTES + 1)
-        digest = _digest_of(Path(path), os.path.getsize(path))
+        digest = _digest_of(Path(actual), os.path.getsize(actual))
         state: dict[str, Any] = {"is_new": is_new, "digest": digest, "is_text": b"\0" not in start}
         if state["is_text"] and len(start) <= MOST_TEXT_BYTES:
             state["copy"] = f"{self._task.spool}/{digest}.text"

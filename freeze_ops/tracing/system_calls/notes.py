@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import ipaddress
+import mmap
 import os
 import re
 import socket
@@ -15,6 +17,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...runtime import replay
+from ...watcher import process
+from ...watcher.calls import PR_SET_DUMPABLE, Test
+from ...watcher.layer import View
+from ...watcher.ptrace import Call, Listener
 from ..budget import Budget, is_writing
 from ..events import (
     ASKED,
@@ -28,13 +34,13 @@ from ..events import (
     Started,
     Tested,
     Unseen,
+    Watching,
     Wrote,
 )
-from ..journal import Journal
-from ..task import UNWATCHED_VARIABLE, Task
-from . import MESSAGE, PACKAGE, PAUSE, process
+from ..journal import UNWATCHED_FLAG, Journal
+from ..task import UNWATCHED_VARIABLE, current_task
+from . import MESSAGE, PACKAGE, PAUSE
 from .breakpoints import Breakpoints
-from .calls import RENAME, Action, Call, calls_by_number
 from .compilers import Compilers
 from .privileged import is_privileged, lacks_privileges
 
@@ -43,12 +49,45 @@ _KERNELS_FOLDERS = ("/proc/", "/sys/", "/dev/")
 # The tracer inside a Python process says which of these are the app's modules.
 _CODE = (".py", ".pyc")
 _NAME_SERVICE_PORT = 53
-_USING_A_FILE = (Action.OPEN, Action.OPEN_HOW, Action.WRITE)
 # Which argument of mmap has the file.
 _DESCRIPTOR = 4
 # Of programs, and of hosts.
 _MOST_OF_A_KIND = 2000
 _MOST_ABOUT_ONE = 20
+
+
+class Action(enum.Enum):
+    OPEN = enum.auto()
+    # Its flags are in a structure.
+    OPEN_HOW = enum.auto()
+    WRITE = enum.auto()
+    MAKE_FOLDER = enum.auto()
+    TEST = enum.auto()
+
+
+class _PathCall(NamedTuple):
+    action: Action
+    # Which argument has the path, and whether the one before it has the folder.
+    argument: int = 0
+    has_folder: bool = False
+
+
+# `stat` is left out. Python makes several for each module that it opens, and it opens nothing.
+_PATH_CALLS = {
+    "open": _PathCall(Action.OPEN),
+    "openat": _PathCall(Action.OPEN, 1, True),
+    "openat2": _PathCall(Action.OPEN_HOW, 1, True),
+    "creat": _PathCall(Action.WRITE),
+    "rename": _PathCall(Action.WRITE, 1),
+    "renameat": _PathCall(Action.WRITE, 3, True),
+    "renameat2": _PathCall(Action.WRITE, 3, True),
+    "mkdir": _PathCall(Action.MAKE_FOLDER),
+    "mkdirat": _PathCall(Action.MAKE_FOLDER, 1, True),
+    "access": _PathCall(Action.TEST),
+    "faccessat": _PathCall(Action.TEST, 1, True),
+    "faccessat2": _PathCall(Action.TEST, 1, True),
+}
+_USING_A_FILE = (Action.OPEN, Action.OPEN_HOW, Action.WRITE)
 
 
 class _Program(NamedTuple):
@@ -57,15 +96,24 @@ class _Program(NamedTuple):
     named: frozenset[str] = frozenset()
 
 
-class Notes:
-    """Implements ptrace.py's `Listener`. Nothing that goes wrong here may harm the run."""
+class Notes(Listener):
+    """Nothing that goes wrong here may harm the run."""
 
-    def __init__(self, task: Task) -> None:
+    stops = dict.fromkeys(_PATH_CALLS, ()) | {
+        "openat": [Test(2, UNWATCHED_FLAG, wanted=False)],
+        "connect": (),
+        "sendmmsg": (),  # how glibc asks a name server
+        "mmap": [Test(2, mmap.PROT_EXEC), Test(3, mmap.MAP_PRIVATE)],
+        "prctl": [Test(0, PR_SET_DUMPABLE, is_equality=True)],  # after which the process's memory may be closed to us
+    }
+
+    def __init__(self, view: View) -> None:
+        task = current_task()
+        self._view = view
         self._journal = Journal(task.spool)
-        self._budget = Budget(task, self._journal)
+        self._budget = Budget(task, self._journal, view.actual)
         self._breakpoints = Breakpoints(self._journal, (*task.sites, *task.prefixes))
-        self._compilers = Compilers(task, self._journal)
-        self._calls = calls_by_number()
+        self._compilers = Compilers(task, self._journal, view)
         self._python = os.path.realpath(sys.executable)
         self._sites = tuple(os.path.join(site, "") for site in task.sites)
         self._passed_over = (*_KERNELS_FOLDERS, task.spool)
@@ -76,6 +124,11 @@ class Notes:
         self._asking_names: set[int] = set()
         self._counts: Counter[tuple[type, str]] = Counter()
 
+    def on_start(self, refusal: str) -> None:
+        self._journal.add(
+            Unseen(f"system calls, since this system refuses the watcher ({refusal})") if refusal else Watching()
+        )
+
     def on_new_thread(self, thread: int, creator: int | None) -> None:
         with contextlib.suppress(Exception):  # it has been killed
             if thread not in self._programs:
@@ -84,7 +137,6 @@ class Notes:
                 self._compilers.on_new_thread(thread, creator)
 
     def on_end(self, thread: int) -> None:
-        process.forget(thread)
         self._compilers.on_end(thread)
         self._programs.pop(thread, None)
         self._last_opened.pop(thread, None)
@@ -92,7 +144,6 @@ class Notes:
         self._asking_names.discard(thread)
 
     def on_new_program(self, thread: int) -> bool:
-        process.forget(thread)
         was_watched = self._programs.get(thread) is not None
         self._programs[thread] = None
         try:
@@ -110,26 +161,29 @@ class Notes:
         with contextlib.suppress(Exception):  # a file that it left has gone already
             self._compilers.on_exit(thread, status)
 
-    def on_call(self, thread: int, number: int, arguments: Sequence[int]) -> bool:
-        call, program = self._calls[number], self._programs.get(thread)
-        if self._compilers.is_watching(thread) and call.action in _USING_A_FILE:
+    def on_call(self, stopped: Call) -> bool:
+        thread, arguments = stopped.thread, stopped.arguments
+        call, program = _PATH_CALLS.get(stopped.name), self._programs.get(thread)
+        if stopped.name == "openat" and arguments[2] & UNWATCHED_FLAG:  # it has stopped for another listener
+            return False
+        if call is not None and self._compilers.is_watching(thread) and call.action in _USING_A_FILE:
             with contextlib.suppress(Exception):  # the call has a bad address, and will fail
                 self._note_for_build(thread, call, arguments)
         if program is None:
             return False
         try:
-            if call.action is Action.MAP_CODE:
+            if call is not None:
+                self._note_path(thread, program, call, arguments)
+            elif stopped.name == "mmap":
                 file = Path(f"/proc/{thread}/fd/{arguments[_DESCRIPTOR] & 0xFFFFFFFF}")
                 self._compilers.on_code_mapped(file)
                 return self._breakpoints.before_mapping(thread, file, arguments, self._last_opened.get(thread, ""))
-            if call.action is Action.SHUT_OTHERS_OUT:
+            elif stopped.name == "prctl":
                 self._breakpoints.take_all_out(thread)
-            elif call.action is Action.CONNECT:
+            elif stopped.name == "connect":
                 self._note_connection(thread, arguments[1])
-            elif call.action is Action.SEND:
-                self._note_question(thread, arguments[1])
             else:
-                self._note_path(thread, program, call, arguments)
+                self._note_question(thread, arguments[1])
         except PermissionError:
             self._journal.add(Unseen(f"what {program.file or 'Python'} did after it shut others out"))
         except Exception:  # the call has a bad address, and will fail
@@ -158,22 +212,22 @@ class Notes:
     def _note_program(self, thread: int) -> None:
         if process.variable_of(thread, UNWATCHED_VARIABLE):
             return
-        file, path = process.program_of(thread), process.started_by_path(thread)
+        file, path = map(self._view.as_known, [process.program_of(thread), process.started_by_path(thread)])
         parent = self._programs.get(process.creator_of(thread)) or _Program(_THIS_PYTHON)
         arguments = process.arguments_of(thread)
         program = _Program(_THIS_PYTHON)
         if file != self._python:
-            program = _Program(file, _paths_named_by(arguments[1:], process.full_path(thread, "")) - {path})
+            program = _Program(file, _paths_named_by(arguments[1:], self._full_path(thread, "")) - {path})
         words = tuple(word[:200] for word in arguments[:20])
         self._add_bounded(Started(path, program.file, parent.file, words), path)
-        if is_privileged(file) and lacks_privileges():
+        if is_privileged(self._view.actual(file)) and lacks_privileges():
             self._journal.add(Unseen(f"what {path} does with its privileges, which it lacks when a shell starts it"))
         if not replay.is_build_tool(os.path.basename(path)):  # what a compiler reads is an op's, and not a bundle's
             self._programs[thread] = program
 
     # Files.
 
-    def _note_path(self, thread: int, program: _Program, call: Call, arguments: Sequence[int]) -> None:
+    def _note_path(self, thread: int, program: _Program, call: _PathCall, arguments: Sequence[int]) -> None:
         text = process.read_text(thread, arguments[call.argument])
         if ".so" in text:
             self._last_opened[thread] = os.path.normpath(text)
@@ -185,7 +239,7 @@ class Notes:
         if not text or is_code or "__pycache__" in text or text.startswith(self._passed_over):
             return
         folder = _folder_argument(call, arguments)
-        given = process.full_path(thread, text, *folder)
+        given = self._full_path(thread, text, *folder)
         path = os.path.normpath(given)
         kind = self._kind_of(thread, call, arguments, path)
         if kind is None or path.startswith(self._passed_over):
@@ -197,12 +251,15 @@ class Notes:
         if dots and kind is Read and ".so" not in path and self._budget.is_in_package(path):
             self._budget.note(Tested(os.path.normpath(climbing)), user)  # it must exist
 
-    def _note_for_build(self, thread: int, call: Call, arguments: Sequence[int]) -> None:
+    def _note_for_build(self, thread: int, call: _PathCall, arguments: Sequence[int]) -> None:
         text = process.read_text(thread, arguments[call.argument])
-        path = os.path.normpath(process.full_path(thread, text, *_folder_argument(call, arguments)))
+        path = os.path.normpath(self._full_path(thread, text, *_folder_argument(call, arguments)))
         kind = self._kind_of(thread, call, arguments, path)
         if kind in (Read, Wrote):
             self._compilers.on_path(thread, path, is_written=kind is Wrote)
+
+    def _full_path(self, thread: int, text: str, *folder: int) -> str:
+        return self._view.as_known(process.full_path(thread, text, *folder))
 
     def _was_asked_for(self, path: str, program: _Program) -> bool:
         """Return whether a program's arguments name a path, or a package's data folder that it is in."""
@@ -212,7 +269,7 @@ class Notes:
                 return False
         return bool(program.named)
 
-    def _kind_of(self, thread: int, call: Call, arguments: Sequence[int], path: str) -> type[PathEvent] | None:
+    def _kind_of(self, thread: int, call: _PathCall, arguments: Sequence[int], path: str) -> type[PathEvent] | None:
         """Return the kind of event that a call is, if any."""
         if call.action is Action.TEST:
             return Tested if path.startswith(self._sites) and os.path.isfile(path) else None
@@ -225,7 +282,7 @@ class Notes:
             (flags,) = struct.unpack("Q", process.read_memory(thread, flags, 8))
         if flags & os.O_DIRECTORY:
             return None if flags & os.O_PATH else Listed
-        return Wrote if is_writing(flags, path) else Read
+        return Wrote if is_writing(flags, self._view.actual(path)) else Read
 
     # Hosts.
 
@@ -268,10 +325,9 @@ class Notes:
         self._journal.add(event)
 
 
-def _folder_argument(call: Call, arguments: Sequence[int]) -> Sequence[int]:
+def _folder_argument(call: _PathCall, arguments: Sequence[int]) -> Sequence[int]:
     """Return the descriptor of the folder that a call's path is relative to, if it takes one."""
-    has_folder = call.argument > 0 and call is not RENAME
-    return arguments[call.argument - 1 : call.argument] if has_folder else ()
+    return arguments[call.argument - 1 : call.argument] if call.has_folder else ()
 
 
 def _paths_named_by(arguments: list[str], folder: str) -> frozenset[str]:

@@ -6,10 +6,10 @@ import shutil
 import subprocess
 
 import pytest
-from support import FIXTURES, TINY, Project, linux_only, need, snapshot
+from support import FIXTURES, TINY, Project, linux_only, snapshot
 
 from freeze_ops import cli
-from freeze_ops.runs import sandbox
+from freeze_ops.runs import supervisor
 
 pytestmark = linux_only
 
@@ -31,11 +31,6 @@ def tiny(tmp_path_factory):
         patch.setattr(cli, "_prepare_process", lambda: None)
         assert cli.main(["build", "app.py"]) == 0
     return project
-
-
-@pytest.fixture
-def no_bubblewrap(monkeypatch):
-    monkeypatch.setattr(sandbox, "find_bubblewrap", lambda: None)
 
 
 @pytest.mark.parametrize(
@@ -61,16 +56,42 @@ def test_the_verdict_on_a_declared_run(tiny, command, monkeypatch, task, status,
 
 
 def test_proven_needs_a_result_a_plain_run_and_a_sandbox(tiny, command, request):
-    need("bwrap")
     declare(tiny, "work")
     assert "proven on: run one, with the ops tiny and 0 compiled" in command("verify", "dist/app", "--require-proof")
     declare(tiny, "work", match="")
     assert "Give it match or outputs" in command("verify", "dist/app", "--require-proof", status=1)
     declare(tiny, "work")
-    request.getfixturevalue("no_bubblewrap")
-    document = json.JSONDecoder().raw_decode(command("verify", "dist/app", "--json"))[0]
+    request.getfixturevalue("no_means")
+    refused = command("verify", "dist/app", status=1)
+    assert "unshare: Operation not permitted" in refused and "--unsheltered" in refused and "doing" not in refused
+    document = json.JSONDecoder().raw_decode(command("verify", "dist/app", "--json", "--unsheltered"))[0]
     assert document["passed"] and not document["verdict"]["proven"] and document["verdict"]["ops"] == ["tiny"]
-    assert "bubblewrap is not usable" in document["verdict"]["lacking"][0]
+    assert "unsheltered" in document["verdict"]["lacking"][0]
+
+
+def test_the_verdict_names_its_means(tiny, command, means):
+    declare(tiny, "work")
+    assert f"against the plain app. Confined by {means}" in command("verify", "dist/app", "--require-proof")
+
+
+def test_what_only_the_frozen_app_complains_of_is_shown(tiny, command):
+    declare(tiny, "complain")
+    said = command("verify", "dist/app").partition("Only the frozen app printed:")[2]
+    assert "RuntimeError: no cuSPARSE" in said and "on both sides" not in said
+
+
+def test_a_frozen_app_must_use_the_gpu_if_the_plain_one_did(tiny, command, monkeypatch):
+    monkeypatch.setattr(supervisor, "_GPU_DEVICES", (str(tiny.write("device", "x")),))
+    declare(tiny, "map_device", more='inputs = "device"')
+    assert "the plain app used the GPU, and the frozen one did not" in command("verify", "dist/app", status=1)
+
+
+def test_the_frozen_app_finds_nothing_of_this_machine_by_any_call(tiny, command, means, tmp_path):
+    secret = Project(tmp_path).write("private/secret", "x")
+    script = tiny.write("data/script", "#!/bin/sh\n")
+    script.chmod(0o755)
+    said = command("verify", "dist/app", "--input", "data", "--", "pry", secret)
+    assert "value found []\n" in said
 
 
 def test_a_binary_output_that_equals_only_the_traced_one_is_not_shown(tiny, command):
@@ -79,11 +100,8 @@ def test_a_binary_output_that_equals_only_the_traced_one_is_not_shown(tiny, comm
     assert "Not shown: weights.bin" in said and "proven on" not in said
 
 
-@pytest.mark.parametrize(("is_isolated", "inputs"), [(True, "."), (False, "."), (True, "data"), (False, "data")])
-@pytest.mark.slow
-def test_an_output_may_lie_in_an_input_and_nothing_is_harmed(tiny, command, request, shelter, is_isolated, inputs):
-    if not is_isolated:
-        request.getfixturevalue("no_bubblewrap")
+@pytest.mark.parametrize("inputs", [".", "data"])
+def test_an_output_may_lie_in_an_input_and_nothing_is_harmed(tiny, command, means, inputs):
     tiny.write("data/out/model.txt", "the author's")
     declare(tiny, "train data/out", more=f'inputs = "{inputs}"\noutputs = "data/out"')
     before = snapshot(tiny.root)
@@ -103,8 +121,7 @@ def test_a_path_that_the_run_writes_is_not_called_hidden(tiny, command):
     assert "hidden" not in command("verify", "dist/app")
 
 
-@pytest.mark.slow
-def test_inputs_may_be_many_links_to_files_elsewhere(tiny, command, shelter, tmp_path):
+def test_inputs_may_be_many_links_to_files_elsewhere(tiny, command, means, tmp_path):
     (tmp_path / "split").mkdir()
     for number in range(300):
         (tmp_path / f"split/{number}").symlink_to(Project(tmp_path).write(f"store/{number % 150}/{number}", "x"))

@@ -1,13 +1,14 @@
-"""Reading what a stopped process is, and what is in its memory."""
+"""Reading what a stopped process is, and reading and writing its memory."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import struct
 from typing import NamedTuple
 
-_AT_FDCWD = -100 & 0xFFFFFFFF
+WORKING_FOLDER = -100 & 0xFFFFFFFF
 # The entry of a program's auxiliary vector that has the path that it was started by.
 _AT_EXECFN = 31
 _MOST_PATH_BYTES = 4096
@@ -31,17 +32,21 @@ class Mapping(NamedTuple):
 
 def read_memory(thread: int, address: int, size: int) -> bytes:
     """Return up to `size` bytes."""
-    if thread not in _memories:
-        if len(_memories) >= _MOST_OPEN_MEMORIES:
-            forget(next(iter(_memories)))
-        _memories[thread] = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
-    return os.pread(_memories[thread], size, address)
+    return os.pread(_memory_of(thread), size, address)
 
 
 def write_memory(thread: int, bytes_by_address: dict[int, bytes]) -> None:
-    with open(f"/proc/{thread}/mem", "r+b", buffering=0) as memory:
-        for address, content in bytes_by_address.items():
-            os.pwrite(memory.fileno(), content, address)
+    for address, content in bytes_by_address.items():
+        if os.pwrite(_memory_of(thread), content, address) != len(content):
+            raise OSError(errno.EFAULT, os.strerror(errno.EFAULT))
+
+
+def _memory_of(thread: int) -> int:
+    if thread not in _memories:
+        if len(_memories) >= _MOST_OPEN_MEMORIES:
+            forget(next(iter(_memories)))
+        _memories[thread] = os.open(f"/proc/{thread}/mem", os.O_RDWR)
+    return _memories[thread]
 
 
 def mappings_of(thread: int) -> list[Mapping]:
@@ -67,7 +72,7 @@ def read_text(thread: int, address: int) -> str:
     return os.fsdecode(text)
 
 
-def full_path(thread: int, text: str, folder: int = _AT_FDCWD) -> str:
+def full_path(thread: int, text: str, folder: int = WORKING_FOLDER) -> str:
     """Return a path that may be relative to an open folder, or by default to the working one."""
     if text.startswith("/"):
         return text
@@ -76,7 +81,7 @@ def full_path(thread: int, text: str, folder: int = _AT_FDCWD) -> str:
 
 
 def is_working_folder(folder: int) -> bool:
-    return folder & 0xFFFFFFFF == _AT_FDCWD
+    return folder & 0xFFFFFFFF == WORKING_FOLDER
 
 
 def program_of(thread: int) -> str:
