@@ -14,13 +14,13 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {script: .ci/run, venv: .venv}
-          - {script: .ci/run -m slow tests/unit tests/integration tests/released, venv: .venv}
+          - {script: .ci/run, venv: .venv, namespaces: true}
+          - {script: .ci/run -m slow tests/unit tests/integration tests/released, venv: .venv, namespaces: true}
           - {script: .ci/run -m slow tests/slow/test_guide.py, venv: .venv}
           - {script: scripts/example tuneit --require-proof, venv: .venv-tuneit}
           - {script: scripts/example textsvc --require-proof, venv: .venv-textsvc}
           - {script: scripts/test-windows}
-          - {script: scripts/test-arm}
+          - {script: scripts/test-arm, namespaces: true}
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
@@ -32,9 +32,10 @@ jobs:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
         if: startsWith(matrix.script, 'scripts/test-')
-      - name: Allow the clean room its user namespaces
+      # The guide and the examples are proven on the runner as it comes.
+      - name: Allow the tests' clean room its user namespaces
+        if: matrix.namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
       - name: Give the script's environment the CPU build of torch, where pip would take a CUDA one
         if: matrix.venv
         run: |

@@ -19,7 +19,7 @@ def steps_of(guide):
         if name:
             yield f"printf %s {shlex.quote(block)} > {name}", ""
             continue
-        assert kind == "console"
+        assert kind in ("console", "yaml")
         yield from re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.M)
 
 
@@ -38,11 +38,13 @@ def pattern_for(shown):
 
 
 def test_the_guide_is_true(tmp_path):
-    for program in ("bwrap", "zstd"):
-        need(program)
+    need("zstd")
     finished([sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, CHECKOUT])
     (wheel,) = tmp_path.glob("freeze_ops-*.whl")
     guide = (CHECKOUT / "docs/guide.md").read_text("utf-8").replace("path/to/freeze-ops", shlex.quote(str(wheel)))
+    # For a machine that cannot reach torch's own index, this is another command that installs its CPU build.
+    installing = re.search(r"uv pip install --quiet .*", guide)[0]
+    guide = guide.replace(installing, os.environ.get("FREEZE_OPS_TEST_CPU_TORCH", installing))
     steps = list(steps_of(guide))
     assert len(steps) > 10
 
