@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,6 +20,10 @@ _INTERRUPTED = 130
 _POLL_SECONDS = 0.5
 # How long a process that outlives the app may take to end before the user is told of the wait.
 _GRACE_SECONDS = 0.3
+# The commands of the processes that free an app's semaphores and shared memory once it has ended, and then end too.
+_CLEANER = re.compile(r"resource_tracker import main|torch_shm_manager")
+# torch's starts its work after 2 s.
+_SECONDS_TO_CLEAN_UP = 5
 # A process that has one of these in its memory has a context on a GPU. Merely asking what GPUs there are maps neither.
 _GPU_DEVICES = ("/dev/nvidia-uvm", "/dev/dxg")
 _GPU_POLL_SECONDS = 0.05
@@ -150,8 +155,25 @@ class Supervisor:
         except psutil.Error:
             return False
 
+    def _is_needed_to_clean_up(self, process: psutil.Process) -> bool:
+        """Return whether it is a cleaner, or our helper, without which a cleaner's system calls would fail."""
+        try:
+            return process.name() == self._job.helper_name or any(map(_CLEANER.search, process.cmdline()))
+        except psutil.Error:
+            return False
+
     def _kill_all(self) -> None:
-        left_alone: set[psutil.Process] = set()
+        """Cleaners go last. Without their work, an app in place would leave its shared memory taken."""
+        cleaners = set(filter(self._is_needed_to_clean_up, self._living()))
+        self._kill_all_but(cleaners)
+        deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
+        while cleaners.intersection(self._living()) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self._kill_all_but(set())
+        self._process.wait()
+
+    def _kill_all_but(self, spared: set[psutil.Process]) -> None:
+        left_alone = set(spared)
         while living := set(self._living()) - left_alone:  # again and again, since one may start another meanwhile
             for process in living:
                 try:
@@ -159,7 +181,6 @@ class Supervisor:
                 except psutil.Error:  # it has ended, or has become another user's
                     left_alone.add(process)
             time.sleep(0.01)
-        self._process.wait()
 
 
 def _has_gpu_context(process: psutil.Process) -> bool:

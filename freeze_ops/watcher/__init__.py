@@ -15,6 +15,12 @@ The kernel can also hand such calls to a listener without ptrace. But a signal t
 """
 
 import enum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # each can be imported only on its own system
+    from . import calls, layer, process, ptrace
+
+__all__ = ["WATCHER_NAME", "Access", "calls", "layer", "process", "ptrace"]
 
 # What `ps` calls the watching process.
 WATCHER_NAME = "freeze-ops-eye"

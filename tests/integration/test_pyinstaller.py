@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from support import TINY, Project, clean_room, finished, linux_only, need, results
+from support import TINY, Project, clean_room, finished, linux_only, results
 
 from freeze_ops.installed import data_folder
 

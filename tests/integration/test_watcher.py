@@ -14,7 +14,7 @@ from support import Project, finished, linux_only, need, read_evidence, results
 from freeze_ops.watcher import WATCHER_NAME
 
 pytestmark = linux_only
-SYSTEM_FILE = "/etc/shells"
+SYSTEM_FILE = "/etc/issue"
 NEEDY = f"""
 import ctypes, os, socket, subprocess, sys
 libc = ctypes.CDLL(None)

@@ -8,14 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ... import watcher
 from ...files import paths_under, remove_tree
-from ...watcher.layer import PLACEHOLDER
+from ...watcher import WATCHER_NAME, Access, layer
 from ..job import Job
 from ..scope import SHARED_MEMORY, Scope, probe_scope
 from .base import Means, complaint_of
 
-_LAUNCHER = Path(watcher.__file__).with_name("launcher.py")
+_LAUNCHER = Path(layer.__file__).with_name("launcher.py")
 _PROBE = "import os; os.mkdir('made'); assert os.listdir() == ['made']"
 
 
@@ -34,7 +33,7 @@ class Watcher(Means):
         if self.scope is None and not job.observer:
             return job
         plan = {"observer": job.observer, "confining": self.scope and self._plan_for(self.scope)}
-        return self._started_by(_LAUNCHER, job, plan)._replace(helper_name=watcher.WATCHER_NAME)
+        return self._started_by(_LAUNCHER, job, plan)._replace(helper_name=WATCHER_NAME)
 
     def written(self) -> dict[Path, Path]:
         written = {}
@@ -43,13 +42,13 @@ class Watcher(Means):
             if os.path.islink(copy):
                 if not os.path.islink(real) or os.readlink(real) != os.readlink(copy):
                     written[Path(real)] = Path(copy)
-            elif os.path.isfile(copy) and os.lstat(copy).st_mode != PLACEHOLDER:
+            elif os.path.isfile(copy) and os.lstat(copy).st_mode != layer.PLACEHOLDER:
                 written[Path(real)] = Path(copy)
         return written
 
     def _plan_for(self, scope: Scope) -> dict[str, object]:
         trees = {"/": self._folder / "tree"}
-        if scope.listed.get(SHARED_MEMORY) is watcher.Access.EMPTY and os.access(SHARED_MEMORY, os.W_OK):
+        if scope.listed.get(SHARED_MEMORY) is Access.EMPTY and os.access(SHARED_MEMORY, os.W_OK):
             # A GPU's driver cannot pin the pages of a file on a disk.
             memory = Path(tempfile.mkdtemp(prefix="freeze-ops-", dir=SHARED_MEMORY))
             self._cleanups.callback(remove_tree, memory)
@@ -66,9 +65,9 @@ class Watcher(Means):
 @functools.cache
 def _refusal() -> str:
     """Have a run make a folder, and see that it can and that nothing is left."""
-    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as layer:
+    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as folder:
         scope = probe_scope(Path(name))
-        means = Watcher(scope, Path(layer).resolve())
+        means = Watcher(scope, Path(folder).resolve())
         complaint = complaint_of(means.enclose(Job([sys.executable, "-ISc", _PROBE], scope.folder, os.environ, None)))
         means.close()
         return complaint or ("it let a write through" if os.listdir(name) else "")

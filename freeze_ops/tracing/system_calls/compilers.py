@@ -18,8 +18,7 @@ from typing import Any
 from ...binaries import open_binary
 from ...pack import digests
 from ...runtime import replay
-from ...watcher import process
-from ...watcher.layer import View
+from ...watcher import layer, process
 from ..events import BuiltAndLoaded, BuiltAndRun, BuiltBinaryUsed, CommandFinished, CompilerRan
 from ..journal import Journal
 from ..task import COMMAND_VARIABLE, Task
@@ -53,7 +52,7 @@ class _Step:
 
 
 class Compilers:
-    def __init__(self, task: Task, journal: Journal, view: View) -> None:
+    def __init__(self, task: Task, journal: Journal, view: layer.View) -> None:
         self._view = view
         self._task = task
         self._journal = journal

@@ -17,10 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...runtime import replay
-from ...watcher import process
-from ...watcher.calls import PR_SET_DUMPABLE, Test
-from ...watcher.layer import View
-from ...watcher.ptrace import Call, Listener
+from ...watcher import calls, layer, process, ptrace
 from ..budget import Budget, is_writing
 from ..events import (
     ASKED,
@@ -96,18 +93,20 @@ class _Program(NamedTuple):
     named: frozenset[str] = frozenset()
 
 
-class Notes(Listener):
+class Notes(ptrace.Listener):
     """Nothing that goes wrong here may harm the run."""
 
     stops = dict.fromkeys(_PATH_CALLS, ()) | {
-        "openat": [Test(2, UNWATCHED_FLAG, wanted=False)],
+        "openat": [calls.Test(2, UNWATCHED_FLAG, wanted=False)],
         "connect": (),
         "sendmmsg": (),  # how glibc asks a name server
-        "mmap": [Test(2, mmap.PROT_EXEC), Test(3, mmap.MAP_PRIVATE)],
-        "prctl": [Test(0, PR_SET_DUMPABLE, is_equality=True)],  # after which the process's memory may be closed to us
+        "mmap": [calls.Test(2, mmap.PROT_EXEC), calls.Test(3, mmap.MAP_PRIVATE)],
+        "prctl": [
+            calls.Test(0, calls.PR_SET_DUMPABLE, is_equality=True)
+        ],  # after which the process's memory may be closed to us
     }
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: layer.View) -> None:
         task = current_task()
         self._view = view
         self._journal = Journal(task.spool)
@@ -161,7 +160,7 @@ class Notes(Listener):
         with contextlib.suppress(Exception):  # a file that it left has gone already
             self._compilers.on_exit(thread, status)
 
-    def on_call(self, stopped: Call) -> bool:
+    def on_call(self, stopped: ptrace.Call) -> bool:
         thread, arguments = stopped.thread, stopped.arguments
         call, program = _PATH_CALLS.get(stopped.name), self._programs.get(thread)
         if stopped.name == "openat" and arguments[2] & UNWATCHED_FLAG:  # it has stopped for another listener
