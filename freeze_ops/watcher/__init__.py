@@ -14,8 +14,9 @@ The kernel can also hand such calls to a listener without ptrace. But a signal t
 `open` or `stat` fails with EINTR.
 """
 
-import enum
 from typing import TYPE_CHECKING
+
+from .access import Access
 
 if TYPE_CHECKING:  # each can be imported only on its own system
     from . import calls, layer, process, ptrace
@@ -24,23 +25,3 @@ __all__ = ["WATCHER_NAME", "Access", "calls", "layer", "process", "ptrace"]
 
 # What `ps` calls the watching process.
 WATCHER_NAME = "freeze-ops-eye"
-
-
-class Access(str, enum.Enum):
-    """What a confined run can do with a path."""
-
-    # It reads and writes the real thing.
-    REAL = "real"
-    # It sees all of it, and what it writes there goes to a layer that is thrown away.
-    SHELTERED = "sheltered"
-    # The same, but it sees nothing that was there before.
-    HIDDEN = "hidden"
-    # A new folder is in its place, which is thrown away too.
-    EMPTY = "empty"
-    READ_ONLY = "read-only"
-    # It is not there, and cannot be made.
-    ABSENT = "absent"
-
-    @property
-    def is_layered(self) -> bool:
-        return self in (Access.SHELTERED, Access.HIDDEN, Access.EMPTY)

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..files import remove_tree
-from . import Access
+from .access import Access
 
 PLACEHOLDER = stat.S_IFREG | stat.S_ISVTX | stat.S_IRUSR
 _MOST_LINKS = 40

@@ -13,7 +13,8 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from . import Access, process
+from . import process
+from .access import Access
 from .calls import PR_SET_DUMPABLE, Test
 from .layer import Layer, Spot, failure
 from .ptrace import Call, Listener

@@ -97,7 +97,10 @@ def test_what_is_not_bundled_is_named_once_and_the_proof_is_given_the_systems_fi
     needs = json.loads(project.cli("inspect", "dist/app", "--json").stdout)["needs"]
     assert needs == {"programs": ["grep", "wc"], "files": list(used.machine_files), "hosts": [], "models": []}
     need("bwrap")
-    assert f"and {SYSTEM_FILE}" in project.cli("verify", "dist/app", "--against", "app.py", "--").output
+    assert (
+        f"It still needs from a machine: grep, wc, {SYSTEM_FILE}"
+        in project.cli("verify", "dist/app", "--against", "app.py", "--").output
+    )
 
 
 def test_hosts_by_name_and_port(project):
